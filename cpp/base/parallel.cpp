@@ -1,0 +1,101 @@
+#include "base/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <future>
+#include <thread>
+#include <vector>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace tv {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr std::chrono::milliseconds poll_interval{50};
+
+struct Cancelled {};
+
+thread_local void (*poll_for_interrupt)() = nullptr;
+thread_local Clock::time_point next_poll;
+thread_local const std::atomic<bool>* team_failed = nullptr;
+
+void run_team(int threads, const std::function<void(int)>& work) {
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads)
+  work(omp_get_thread_num());
+#else
+  std::vector<std::future<void> > others;
+  for (int worker = 1; worker < threads; ++worker) {
+    others.push_back(std::async(std::launch::async, work, worker));
+  }
+  work(0);
+#endif
+}
+
+}  // namespace
+
+#ifdef _OPENMP
+bool has_openmp() { return true; }
+int openmp_thread_limit() { return omp_get_max_threads(); }
+#else
+bool has_openmp() { return false; }
+int openmp_thread_limit() { return std::max(1u, std::thread::hardware_concurrency()); }
+#endif
+
+void checkpoint() {
+  if (team_failed && team_failed->load(std::memory_order_relaxed)) throw Cancelled{};
+  if (poll_for_interrupt && Clock::now() >= next_poll) {
+    poll_for_interrupt();
+    next_poll = Clock::now() + poll_interval;
+  }
+}
+
+void parallel_for(std::ptrdiff_t tasks, int threads,
+                  const std::function<void(std::ptrdiff_t, int)>& body) {
+  if (threads <= 1 || tasks <= 1) {
+    for (std::ptrdiff_t task = 0; task < tasks; ++task) {
+      checkpoint();
+      body(task, 0);
+    }
+    return;
+  }
+  std::atomic<std::ptrdiff_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+  const auto work = [&](int worker) {
+    team_failed = &failed;
+    try {
+      for (std::ptrdiff_t task; !failed && (task = next++) < tasks;) body(task, worker);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+    team_failed = nullptr;
+  };
+  // A fresh thread gets a fresh OpenMP pool, so a forked child never waits for its parent's
+  // threads. It also leaves this thread free to watch for Ctrl-C.
+  auto team = std::async(std::launch::async,
+                         [&] { run_team(int(std::min<std::ptrdiff_t>(threads, tasks)), work); });
+  try {
+    while (team.wait_for(poll_interval) != std::future_status::ready) checkpoint();
+  } catch (...) {
+    failed = true;
+    team.wait();
+    throw;
+  }
+  team.get();
+  if (failure) std::rethrow_exception(failure);
+}
+
+InterruptScope::InterruptScope(void (*poll)()) : outer_(poll_for_interrupt) {
+  poll_for_interrupt = poll;
+  next_poll = Clock::now() + poll_interval;
+}
+
+InterruptScope::~InterruptScope() { poll_for_interrupt = outer_; }
+
+}  // namespace tv

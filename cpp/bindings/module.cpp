@@ -1,0 +1,13 @@
+#include "bindings/bindings.hpp"
+#include "simd/dispatch.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace tv;
+  module.def("has_openmp", has_openmp);
+  module.def("openmp_thread_limit", openmp_thread_limit);
+  module.def("best_isa", [] { return static_cast<int>(best_isa()); });
+  module.def("active_isa", [] { return static_cast<int>(active_isa()); });
+  module.def("set_active_isa", [](unsigned char isa) { set_active_isa(static_cast<Isa>(isa)); });
+  register_fusion(module.def_submodule("fusion"));
+  register_texture(module.def_submodule("texture"));
+}

@@ -1,0 +1,17 @@
+"""Fusion of segmentation masks by topological voting, and texture segmentation."""
+
+import importlib
+from typing import Any
+
+from topovote._runtime import build_info, use_instruction_set
+
+__version__ = "0.1.0"
+__all__ = ["build_info", "use_instruction_set"]
+
+_LAZY_MODULES = ("io", "metrics", "plots", "reference", "texture")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f"topovote.{name}")
+    raise AttributeError(f"module 'topovote' has no attribute {name!r}")
