@@ -31,7 +31,7 @@ def cpu_quota(
     """The cores that the tightest control group above this process pays for."""
     cores = MAX_THREADS
     groups = {Path(line.split(":", 2)[-1].lstrip("/")) for line in _words(membership)} | {Path()}
-    for group in {above for group in groups for above in (group, *group.parents)}:
+    for group in {above for own in groups for above in (own, *own.parents)}:
         version1 = mount / "cpu" / group
         limit = _words(mount / group / "cpu.max") or (
             _words(version1 / "cpu.cfs_quota_us") + _words(version1 / "cpu.cfs_period_us")
