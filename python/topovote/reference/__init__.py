@@ -1,0 +1,23 @@
+"""NumPy versions of the votes that read like their formulas, for checking the fast path.
+
+They share no code with it, and take the same options less `threads` and `out`. They hold every
+intermediate array in memory, and they take an integer input at its word: whether a label map is
+really 8-bit probabilities or unmatched instances is for the fast path to notice.
+"""
+
+from topovote.reference._inspection import agreement, disagreement, kept, pairwise_jaccard, winner
+from topovote.reference._unbounded import medoid
+from topovote.reference._votes import arithmetic_vote, hybrid_vote, topological_vote, weighted_vote
+
+__all__ = [
+    "agreement",
+    "arithmetic_vote",
+    "disagreement",
+    "hybrid_vote",
+    "kept",
+    "medoid",
+    "pairwise_jaccard",
+    "topological_vote",
+    "weighted_vote",
+    "winner",
+]
