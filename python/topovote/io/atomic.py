@@ -1,0 +1,91 @@
+"""Files appear whole or not at all."""
+
+import contextlib
+import os
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Self
+
+from topovote.io.errors import FileError, cause
+from topovote.io.image import PathLike
+
+_PART = ".topovote-part"
+# Leaves room for the rest of a temporary name within the usual 255 bytes.
+_NAME_CHARACTERS = 50
+
+
+class Staging:
+    """Files written under hidden names, which `commit` puts in place. The rest are removed."""
+
+    def __init__(self) -> None:
+        self.parts: dict[Path, Path] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for part in self.parts.values():
+            part.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def open(self, path: Path) -> Iterator[IO[bytes]]:
+        part = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with open(part, "x+b") as file:
+                self.parts[path] = part
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+
+    def commit(self) -> None:
+        """Rename the files, in the order in which they were written."""
+        for path in list(self.parts):
+            with _writing(path):
+                os.replace(self.parts[path], path)
+            del self.parts[path]
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, FileError) as error:
+        raise FileError(f"{path}: cannot be written: {cause(error)}") from error
+
+
+@contextlib.contextmanager
+def atomic_write(path: PathLike, *, overwrite: bool = False) -> Iterator[IO[bytes]]:
+    """A binary file that appears at `path` only if the block ends without an error."""
+    check_output(path, overwrite=overwrite)
+    with Staging() as staging:
+        with staging.open(Path(path)) as file:
+            yield file
+        check_output(path, overwrite=overwrite)
+        staging.commit()
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, overwrite: bool) -> None:
+    """Refuse to replace an input, under any of its names, or another file unless asked to."""
+    if not os.path.lexists(path):
+        return
+    if os.path.exists(path):
+        if any(os.path.exists(source) and os.path.samefile(path, source) for source in inputs):
+            raise FileError(f"{path}: is an input, and inputs are never overwritten")
+        if not os.path.isfile(path):
+            raise FileError(f"{path}: exists and is not a file")
+    if not overwrite:
+        raise FileError(f"{path}: already exists (replace it with --overwrite)")
+
+
+def remove_parts(paths: Iterable[Path]) -> None:
+    """Delete what a killed process left of its attempts to write `paths`."""
+    names = defaultdict(set)
+    for path in paths:
+        names[path.parent].add(path.name[:_NAME_CHARACTERS])
+    for folder, wanted in names.items():
+        for part in folder.glob(f".*{_PART}"):
+            if part.name[1:].rsplit(".", 2)[0] in wanted:
+                part.unlink(missing_ok=True)

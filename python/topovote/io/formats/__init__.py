@@ -1,0 +1,104 @@
+"""One module per family of formats, each with `read` and `write`, loaded on first use."""
+
+import importlib
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topovote.io.atomic import atomic_write
+from topovote.io.errors import FileError, reading
+from topovote.io.image import Image, PathLike
+from topovote.io.streams import MAX_BYTES
+
+# A suffix stands before any shorter one that it ends with.
+FORMATS = {
+    **dict.fromkeys((".nii.gz", ".nii"), "nifti"),
+    **dict.fromkeys((".seg.nrrd", ".nrrd"), "nrrd"),
+    **dict.fromkeys((".ome.tiff", ".ome.tif", ".tiff", ".tif"), "tiff"),
+    **dict.fromkeys((".png", ".gif", ".bmp", ".ppm", ".pgm", ".pbm", ".jpg", ".jpeg"), "picture"),
+    **dict.fromkeys((".npy", ".npz"), "arrays"),
+    ".mha": "mha",
+}
+READ_ONLY = (".jpg", ".jpeg")
+_AXES = {"nifti": "xyz", "nrrd": "xyz", "mha": "xyz", "tiff": "zyx", "picture": "zyx"}
+
+
+def suffix_of(path: PathLike) -> str:
+    """The known suffix of a file name, in lower case, or an empty string."""
+    name = Path(path).name.lower()
+    return next((suffix for suffix in FORMATS if name.endswith(suffix)), "")
+
+
+def format_of(path: PathLike, *, writing: bool = False) -> str:
+    suffix = suffix_of(path)
+    if not suffix:
+        raise FileError(f"{path}: unknown file type; the name must end in {', '.join(FORMATS)}")
+    if writing and suffix in READ_ONLY:
+        raise FileError(f"{path}: JPEG would change the values; write .png instead")
+    return FORMATS[suffix]
+
+
+def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) -> Image:
+    """Read a file as it is stored.
+
+    Args:
+        max_bytes: A file whose header claims more is refused before it is decoded.
+        key: The array to take from an npz file that holds several.
+
+    Raises:
+        FileError: The file is missing, empty, truncated, corrupt, too large or of unknown type.
+    """
+    path = Path(path)
+    name = format_of(path)
+    module = importlib.import_module(f"{__name__}.{name}")
+    with reading(path):
+        if path.stat().st_size == 0:
+            raise FileError("the file is empty")
+        options = {"key": key} if name == "arrays" else {}
+        image: Image = module.read(path, max_bytes, **options)
+        if image.affine is not None and not (
+            np.isfinite(image.affine).all() and np.linalg.det(image.affine)
+        ):
+            raise FileError("its voxel spacing or orientation is zero or not a number")
+    return replace(image, path=path, format=name)
+
+
+def encode(file: IO[bytes], path: Path, image: Image) -> None:
+    """Write `image` to an open file, in the format that `path` names."""
+    name = format_of(path, writing=True)
+    if name != image.format:
+        image = replace(image, header=None)
+    if image.axes and _AXES.get(name, image.axes) != image.axes:
+        spatial = image.array.ndim - image.colour
+        order = [*reversed(range(spatial)), *range(spatial, image.array.ndim)]
+        spacing = image.spacing and image.spacing[::-1]
+        image = replace(image, array=image.array.transpose(order), spacing=spacing)
+    if image.colour and _AXES.get(name) == "xyz":
+        raise FileError("this format cannot hold colours")
+    importlib.import_module(f"{__name__}.{name}").write(file, suffix_of(path), image)
+
+
+def write(
+    path: PathLike, array: ArrayLike, *, like: Image | None = None, overwrite: bool = False
+) -> None:
+    """Write an array atomically, in the format that `path` names. Values are never changed.
+
+    Args:
+        like: Gives its geometry, header, palette and segments. `array` has its axes.
+        overwrite: Whether an existing file may be replaced.
+    """
+    format_of(path, writing=True)
+    array = np.asarray(array)
+    image = Image(array)
+    if like is not None:
+        stored = like.array.shape
+        if array.shape not in (stored, stored[: len(stored) - like.colour]):
+            raise FileError(f"{path}: shape {array.shape} is not that of {like.path}, {stored}")
+        colour = like.colour and array.shape == stored
+        palette = like.palette if array.dtype.kind in "iu" else None
+        image = replace(like, array=array, colour=colour, palette=palette)
+    with atomic_write(path, overwrite=overwrite) as file:
+        encode(file, Path(path), image)

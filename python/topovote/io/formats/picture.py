@@ -1,0 +1,104 @@
+"""PNG, GIF, BMP, PPM and JPEG, through Pillow."""
+
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import PIL.Image
+
+from topovote.io.errors import FileError
+from topovote.io.image import Array, Image
+from topovote.io.streams import check_size
+
+_PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
+_KEPT_INFO = ("dpi", "icc_profile", "transparency")
+_pixel_limit_lock = threading.Lock()
+
+
+def _open(path: Path) -> Any:
+    # Our size limit stands in for Pillow's, which is a global.
+    with _pixel_limit_lock:
+        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+        try:
+            return PIL.Image.open(path, formats=_PILLOW_FORMATS)
+        except PIL.UnidentifiedImageError:
+            raise ValueError(f"not one of {', '.join(_PILLOW_FORMATS)}") from None
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = limit
+
+
+def read(path: Path, max_bytes: int) -> Image:
+    with _open(path) as picture:
+        bands = len(picture.getbands())
+        deep = picture.mode[0] == "I" or ";16" in str(picture.tile[0].args)
+        dtype = np.float32 if picture.mode == "F" else np.uint16 if deep else np.uint8
+        check_size((picture.height, picture.width, bands)[: 2 + (bands > 1)], dtype, max_bytes)
+        # Decoding alone skips the checksums of a PNG.
+        picture.verify()
+    with _open(path) as picture:
+        if picture.format in ("GIF", "PNG") and picture.is_animated:
+            raise FileError("holds several frames; save a stack as TIFF")
+        if deep and bands > 1 and picture.format == "PNG":
+            # Pillow keeps only the high byte of 16-bit colour.
+            import imagecodecs
+
+            array = imagecodecs.png_decode(path.read_bytes())
+        elif picture.mode == "1":
+            array = np.asarray(picture).view(np.uint8) != 0
+        else:
+            array = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
+        palette = picture.getpalette() if picture.mode == "P" else None
+        return Image(
+            array.astype(np.uint16) if picture.mode == "I" else array,
+            axes="zyx",
+            colour=bands > 1,
+            palette=np.array(palette, np.uint8).reshape(-1, 3) if palette else None,
+            lossy=picture.format in ("JPEG", "MPO"),
+            header={name: picture.info[name] for name in _KEPT_INFO if name in picture.info},
+        )
+
+
+def _storable(array: Array, suffix: str) -> Array:
+    if array.dtype == bool:
+        return array if suffix in (".png", ".bmp", ".pbm") else array.astype(np.uint8) * 255
+    limit = 65535 if suffix in (".png", ".pgm", ".ppm") else 255
+    high = array.max()
+    if not 0 <= array.min() <= high <= limit or (array.dtype.kind == "f" and (array % 1).any()):
+        raise FileError(f"{suffix} holds whole numbers from 0 to {limit} only; write .tif instead")
+    deep = high > 255 or (array.dtype == np.uint16 and limit > 255)
+    return array.astype(np.uint16 if deep else np.uint8, copy=False)
+
+
+def write(file: IO[bytes], suffix: str, image: Image) -> None:
+    array = image.array
+    if array.ndim == 3 and 1 in array.shape and not image.colour:
+        array = array.squeeze(array.shape.index(1))
+    is_colour = array.ndim == 3 and array.shape[2] <= 4 and (image.colour or not image.format)
+    if array.ndim != 2 and not is_colour:
+        raise FileError(f"{suffix} cannot hold shape {array.shape}; write .tif or .nii.gz instead")
+    array = _storable(array, suffix)
+    if is_colour and array.dtype == np.uint16:
+        import imagecodecs
+
+        if suffix != ".png":
+            raise FileError(f"{suffix} cannot hold 16-bit colour; write .png instead")
+        file.write(imagecodecs.png_encode(np.ascontiguousarray(array)))
+        return
+    picture = PIL.Image.fromarray(array)
+    options = dict(image.header or {})
+    if image.palette is not None and array.dtype == np.uint8 and suffix in (".png", ".gif", ".bmp"):
+        # Entries past the end would be cut to the palette's bit depth.
+        spare = np.arange(len(image.palette), int(array.max()) + 1, dtype=np.uint8).repeat(3)
+        picture.putpalette(image.palette[:256].astype(np.uint8).tobytes() + spare.tobytes())
+    else:
+        options.pop("transparency", None)
+        if not is_colour:
+            options.pop("icc_profile", None)
+    if suffix == ".gif" and is_colour:
+        if picture.getcolors(256) is None:
+            raise FileError(".gif holds 256 colours at most; write .png instead")
+        picture = picture.convert("RGB").quantize(256)
+    name = "PPM" if suffix in (".pgm", ".pbm") else suffix[1:].upper()
+    # Optimising would renumber the indices of a GIF.
+    picture.save(file, name, optimize=False, compress_level=3, **options)

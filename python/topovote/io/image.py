@@ -1,0 +1,85 @@
+"""What a file holds."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+PathLike: TypeAlias = str | os.PathLike[str]
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A named structure of a 3D Slicer file: the voxels of one layer that hold one value."""
+
+    name: str
+    layer: int
+    value: int
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """The pixels of a file as they are stored, and what is needed to write its like.
+
+    Attributes:
+        array: Axes are (x, y, z) for NIfTI, NRRD and MHA, (z, y, x) for pictures and TIFF, and as
+            saved for NumPy files. `axes` says which.
+        affine: From array indices to RAS millimetres, if the file has a position.
+        spacing: Millimetres per spatial axis, if the file states them.
+        colour: The last axis holds grey and alpha, RGB or RGBA.
+        palette: `(entries, 3)` colours, if `array` holds indices.
+        segments: Set for a 3D Slicer segmentation, whose layers, if several, are the first axis.
+        header: Private to `format`.
+    """
+
+    array: Array
+    path: Path = Path()
+    format: str = ""
+    axes: Literal["xyz", "zyx"] | None = None
+    affine: Array | None = None
+    spacing: tuple[float, ...] | None = None
+    colour: bool = False
+    palette: Array | None = None
+    segments: tuple[Segment, ...] | None = None
+    lossy: bool = False
+    header: Any = None
+
+    def pixels(self) -> Array:
+        """The picture as it is seen: grey values, or RGB along a last axis. Alpha is dropped."""
+        if self.palette is not None:
+            shown = self.palette[:, 0] if is_grey(self.palette) else self.palette
+            return np.take(shown, self.array, axis=0, mode="clip")
+        if self.colour:
+            return self.array[..., 0] if self.array.shape[-1] == 2 else self.array[..., :3]
+        return self.array
+
+    def placement(self) -> Array:
+        """`affine`, or for a file without a position the one that ITK would assume."""
+        if self.affine is not None:
+            return self.affine
+        steps = np.ones(4)
+        steps[: len(self.spacing or ())] = self.spacing or ()
+        return LPS_TO_RAS * steps
+
+    def geometry(self) -> "Image":
+        """This image without palette, colours or segments: the `like` for other content."""
+        return replace(self, colour=False, palette=None, segments=None)
+
+
+def is_grey(colours: Array, tolerance: int = 0) -> bool:
+    """Whether red, green and blue, along the last axis, are equal."""
+    red, green, blue = (colours[..., channel] for channel in range(3))
+    if tolerance == 0:
+        return np.array_equal(red, green) and np.array_equal(red, blue)
+    return all(np.abs(red.astype(np.int32) - other).max() <= tolerance for other in (green, blue))
+
+
+def spacing_of(affine: Array, ndim: int) -> tuple[float, ...]:
+    return tuple(np.linalg.norm(affine[:3, : min(ndim, 3)], axis=0).tolist())

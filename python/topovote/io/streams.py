@@ -1,0 +1,60 @@
+"""Bounded reading and repeatable writing of raw and gzipped voxels."""
+
+import math
+from collections.abc import Sequence
+from typing import IO, Any, Literal, cast
+
+import numpy as np
+from isal import igzip
+from numpy.typing import DTypeLike
+
+from topovote.io.errors import FileError
+from topovote.io.image import Array
+
+MAX_BYTES = 4 << 30
+_CHUNK = 1 << 24
+
+
+def check_size(shape: Sequence[int], dtype: DTypeLike, max_bytes: int) -> None:
+    """Refuse what a header claims before any memory is spent on it."""
+    extent = " x ".join(str(length) for length in shape)
+    if np.dtype(dtype).kind not in "biuf":
+        raise FileError(f"holds {np.dtype(dtype)} values, not plain numbers")
+    if not len(shape) or min(shape) < 1:
+        raise FileError(f"holds no pixels: its shape is ({extent})")
+    size = math.prod(int(length) for length in shape) * np.dtype(dtype).itemsize
+    if size > max_bytes:
+        raise FileError(
+            f"too large: {extent} values take {size:,} bytes, over the size limit of "
+            f"{max_bytes:,} (raise it with --max-size, or max_bytes=)"
+        )
+
+
+def read_array(
+    stream: Any, shape: Sequence[int], dtype: DTypeLike, order: Literal["C", "F"] = "C"
+) -> Array:
+    """The next array of a stream, in native byte order."""
+    array = np.empty(math.prod(shape), dtype)
+    buffer = array.view(np.uint8).data
+    done = 0
+    while done < len(buffer):
+        count = stream.readinto(buffer[done : done + _CHUNK])
+        if not count:
+            raise EOFError(f"the data end after {done:,} of {len(buffer):,} bytes")
+        done += count
+    return array.astype(array.dtype.newbyteorder("="), copy=False).reshape(shape, order=order)
+
+
+def read_to_end(stream: Any) -> None:
+    """A checksum is tested only at the end of its stream."""
+    if len(stream.read(1 << 16)) == 1 << 16:
+        raise ValueError("it holds more data than its header says")
+
+
+def gzip_reader(file: IO[bytes]) -> IO[bytes]:
+    return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))
+
+
+def gzip_writer(file: IO[bytes]) -> IO[bytes]:
+    """Stores no name and no time, so equal content gives equal files."""
+    return cast(IO[bytes], igzip.IGzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0))
