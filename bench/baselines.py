@@ -1,5 +1,7 @@
 """What a careful user would write without topovote."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import cv2
@@ -13,8 +15,8 @@ _FLOAT32_TIE = 1e-5
 def _opencv_scores(masses: Array | list[Array], radius: int) -> tuple[Array, Array]:
     """Local scores and areas, from one box filter per pair and one per member.
 
-    With x = sum |a - b|, 1 - J is 2x / (area_a + area_b + x). No loop allocates, and OpenCV may
-    use every core.
+    With x = sum |a - b|, 1 - J is 2x / (area_a + area_b + x). No loop allocates, and the
+    pairs are shared among the cores, because a box filter by itself leaves most of them idle.
     """
 
     def box(image: Array, out: Array) -> None:
@@ -23,18 +25,28 @@ def _opencv_scores(masses: Array | list[Array], radius: int) -> tuple[Array, Arr
 
     n, shape = len(masses), masses[0].shape
     areas = np.empty((n, *shape), np.float32)
-    for mass, area in zip(masses, areas, strict=True):
-        box(mass, area)
-    areas += 1e-20  # so that empty against empty is 0 / tiny, with no test per pair
     scores = np.full((n, *shape), n, np.float32)
-    difference = np.empty_like(masses[0])
-    x, total = np.empty((2, *shape), np.float32)
-    for i, k in combinations(range(n), 2):
-        box(cv2.absdiff(masses[i], masses[k], difference), x)
-        cv2.add(cv2.add(areas[i], areas[k], total), x, total)
-        cv2.divide(x, total, x, scale=2)
-        scores[i] -= x
-        scores[k] -= x
+    locks = [threading.Lock() for _ in range(n)]
+    pairs, cores = list(combinations(range(n), 2)), cv2.getNumThreads()
+
+    def measure(k: int) -> None:
+        box(masses[k], areas[k])
+        areas[k] += 1e-20  # so that empty against empty is 0 / tiny, with no test per pair
+
+    def compare(core: int) -> None:
+        difference = np.empty_like(masses[0])
+        x, total = np.empty((2, *shape), np.float32)
+        for i, k in pairs[core * len(pairs) // cores : (core + 1) * len(pairs) // cores]:
+            box(cv2.absdiff(masses[i], masses[k], difference), x)
+            cv2.add(cv2.add(areas[i], areas[k], total), x, total)
+            cv2.divide(x, total, x, scale=2)
+            for member in (i, k):
+                with locks[member]:
+                    scores[member] -= x
+
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(measure, range(n)))
+        list(pool.map(compare, range(cores)))
     return scores, areas
 
 
