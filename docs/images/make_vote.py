@@ -54,6 +54,8 @@ def main() -> None:
     caveat = "Synthetic masks, drawn to show the effect. Gains on real ensembles are smaller."
     bottom.text(0.99, 0.035, caveat, ha="right", fontsize=9.5, color="#555b66")
     figure.savefig(HERE / "vote.png", dpi=130)
+    small = Image.open(HERE / "vote.png").convert("RGB").quantize(64, Image.Quantize.MAXCOVERAGE)
+    small.save(HERE / "vote.png", optimize=True)
 
 
 if __name__ == "__main__":
