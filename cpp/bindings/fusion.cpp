@@ -1,7 +1,225 @@
-#include "bindings/bindings.hpp"
+#include <pybind11/stl.h>
+
+#include <cmath>
+
+#include "bindings/members.hpp"
+#include "fusion/local_vote.hpp"
+#include "fusion/region_scores.hpp"
+#include "fusion/share_vote.hpp"
+#include "fusion/survey.hpp"
 
 namespace tv {
+namespace {
 
-void register_fusion(py::module_) {}
+// The Python layer explains mistakes. These checks only keep the core's memory safe.
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+template <class T>
+using Table = py::array_t<T, py::array::c_style>;
+
+template <class T>
+Index rows_of(const Table<T>& table, Index width) {
+  require(table.ndim() == 2 && table.shape(0) > 0 && table.shape(1) == width, "wrong table shape");
+  return table.shape(0);
+}
+
+int checked(int threads) { return std::clamp(threads, 1, 1024); }
+
+BoundEnsemble make_ensemble(const Members& members, Kind kind, const py::dtype& row_dtype,
+                            std::vector<double> on, double cutoff) {
+  Ensemble ensemble = members.ensemble();
+  const Dtype dtype = dtype_of(row_dtype);
+  ensemble.kind = kind, ensemble.dtype = dtype, ensemble.cutoff = cutoff;
+  ensemble.on = std::move(on);
+  require(ensemble.on.size() == ensemble.members.size(), "one on value per member");
+  require(cutoff > 0 && cutoff <= 1, "cutoff out of range");
+  require((kind == Kind::classes) == members.class_axis().has_value(), "classes need a class axis");
+  for (int k = 0; k < ensemble.size(); ++k) {
+    const Dtype own = ensemble.members[k].dtype;
+    require(ensemble.on[k] >= 0 && ensemble.on[k] <= (item_size(own) == 1 ? 255 : 65535) &&
+                (own != Dtype::i8 || ensemble.on[k] < 128) &&
+                (own != Dtype::i16 || ensemble.on[k] < 32768),
+            "on value out of range");
+    const bool readable =
+        dtype == Dtype::f64 || (dtype == Dtype::f32 && own == Dtype::f16) ||
+        (dtype == own && (own == Dtype::u8 || own == Dtype::u16 || own == Dtype::f32));
+    require(ensemble.is_soft()
+                ? readable
+                : !is_float(dtype) && (kind == Kind::binary) == (dtype == Dtype::boolean),
+            "the kind cannot be read as that dtype");
+  }
+  return {members, std::move(ensemble)};
+}
+
+Scoring make_scoring(Distance distance, double low, double high, bool hard) {
+  require(0 <= low && low < high && high <= 1, "ramp out of range");
+  return {distance, {low, high}, hard};
+}
+
+Rule make_rule(Rule::Kind kind, double value, const std::vector<double>& weights) {
+  const int n = int(weights.size());
+  require(n > 0 && n <= max_members, "too few or too many weights");
+  require(kind == Rule::best ? value >= 1 && value <= n : value >= 0 && value <= 1e30, "bad rule");
+  return {kind, value, n, weights.data()};
+}
+
+Output make_output(const BoundEnsemble& bound, Product product, const py::array& out, double on) {
+  const Ensemble& ensemble = bound.ensemble;
+  const Dtype dtype = dtype_of(out.dtype());
+  std::optional<Index> layers;
+  int layer_axis = 0;
+  bool fits = dtype == Dtype::f32;
+  if (product == Product::mask) {
+    fits = !is_float(dtype) && (ensemble.kind != Kind::labels || dtype == ensemble.dtype);
+  } else if (product == Product::probability) {
+    fits |= dtype == Dtype::f64 && ensemble.is_soft();
+    if (ensemble.kind == Kind::classes) {
+      layers = ensemble.classes, layer_axis = *bound.members.class_axis();
+    }
+  } else if (product == Product::winner) {
+    fits = dtype == Dtype::i16;
+  } else if (product != Product::disagreement) {
+    layers = ensemble.size();
+    if (product == Product::kept) fits = dtype == Dtype::boolean;
+  }
+  require(fits && on >= 1 && on <= 65535, "wrong output dtype");
+  const bool scaled = product == Product::mask && ensemble.kind == Kind::binary;
+  return {product, bound.members.output_view(out, layers, layer_axis), scaled ? on : 1};
+}
+
+Regions make_regions(const Members& members, const std::optional<py::array>& map, Index count) {
+  require(count >= 1 && count <= INT32_MAX && (map || count == 1), "bad region count");
+  if (!map) return {};
+  const Array view = members.view(*map);
+  require(view.dtype == Dtype::i32 && !view.byte_swapped, "regions must be int32");
+  return {view, count};
+}
+
+auto survey_members(const Members& members, bool sample, int threads) {
+  WithoutGil released;
+  std::vector<std::tuple<double, double, double, bool, bool>> ranges;
+  for (const ValueRange& r : survey(members.ensemble(), sample, checked(threads))) {
+    ranges.emplace_back(r.least, r.least_positive, r.greatest, r.has_nan, r.has_fraction);
+  }
+  return ranges;
+}
+
+Table<double> shared_foreground(const Members& members, int limit) {
+  std::vector<double> values;
+  {
+    WithoutGil released;
+    values = sample_shared_foreground(members.ensemble(), limit);
+  }
+  const Index n = members.ensemble().size();
+  return Table<double>({Index(values.size()) / n, n}, values.data());
+}
+
+void local_vote(const BoundEnsemble& bound, const Scoring& scoring,
+                const std::vector<Index>& radius, Rule::Kind kind, double value,
+                const std::vector<double>& weights, Product product, const py::array& out,
+                double on, int threads) {
+  const Rule rule = make_rule(kind, value, weights);
+  require(rule.members == bound.ensemble.size(), "one weight per member");
+  require(product != Product::winner || (kind == Rule::best && value == 1), "one winner only");
+  const Output output = make_output(bound, product, out, on);
+  const Shape box = bound.members.reorder(radius);
+  WithoutGil released;
+  vote_locally(bound.ensemble, scoring, box, rule, output, checked(threads));
+}
+
+Table<uint64_t> region_sums(const BoundEnsemble& bound, const Scoring& scoring,
+                            const std::optional<py::array>& map, Index count, int threads) {
+  const Regions regions = make_regions(bound.members, map, count);
+  Table<uint64_t> sums({count, sums_per_region(bound.ensemble.size())});
+  uint64_t* target = sums.mutable_data();
+  {
+    WithoutGil released;
+    sum_regions(bound.ensemble, scoring, regions, target, checked(threads));
+  }
+  return sums;
+}
+
+py::tuple region_scores(const BoundEnsemble& bound, const Scoring& scoring,
+                        const Table<uint64_t>& sums, const std::vector<double>& weights) {
+  const Index n = bound.ensemble.size(), regions = rows_of(sums, sums_per_region(n));
+  require(Index(weights.size()) == n, "one weight per member");
+  Table<double> scores({regions, n}), areas({regions, n});
+  double *scores_data = scores.mutable_data(), *areas_data = areas.mutable_data();
+  {
+    WithoutGil released;
+    score_regions(bound.ensemble, scoring, sums.data(), regions, weights.data(), scores_data,
+                  areas_data);
+  }
+  return py::make_tuple(scores, areas);
+}
+
+Table<double> region_shares(Rule::Kind kind, double value, const std::vector<double>& weights,
+                            const Table<double>& scores, const Table<double>& areas) {
+  const Rule rule = make_rule(kind, value, weights);
+  const Index n = rule.members, regions = rows_of(scores, n);
+  require(rows_of(areas, n) == regions, "wrong table shape");
+  Table<double> shares({regions, n});
+  double* target = shares.mutable_data();
+  {
+    WithoutGil released;
+    share_regions(rule, scores.data(), areas.data(), regions, target);
+  }
+  return shares;
+}
+
+void share_vote(const BoundEnsemble& bound, const std::optional<py::array>& map,
+                const Table<double>& shares, Product product, const py::array& out, double on,
+                int threads) {
+  const Regions regions = make_regions(bound.members, map, rows_of(shares, bound.ensemble.size()));
+  require(product <= Product::disagreement, "not a product of a vote by shares");
+  const Output output = make_output(bound, product, out, on);
+  WithoutGil released;
+  vote_by_shares(bound.ensemble, regions, shares.data(), output, checked(threads));
+}
+
+}  // namespace
+
+void register_fusion(py::module_ module) {
+  module.attr("MAX_MEMBERS") = max_members;
+  module.attr("MAX_CLASSES") = max_classes;
+  module.attr("MAX_EXTENT") = max_extent;
+  module.attr("SCORE_TOLERANCE") = score_tolerance;
+  py::enum_<Kind>(module, "Kind")
+      .value("binary", Kind::binary)
+      .value("labels", Kind::labels)
+      .value("probabilities", Kind::probabilities)
+      .value("classes", Kind::classes);
+  py::enum_<Distance>(module, "Distance")
+      .value("jaccard", Distance::jaccard)
+      .value("dice", Distance::dice)
+      .value("accuracy", Distance::accuracy)
+      .value("euclidean", Distance::euclidean);
+  py::enum_<Rule::Kind>(module, "Rule")
+      .value("best", Rule::best)
+      .value("threshold", Rule::threshold)
+      .value("power", Rule::power);
+  py::enum_<Product>(module, "Product")
+      .value("mask", Product::mask)
+      .value("probability", Product::probability)
+      .value("disagreement", Product::disagreement)
+      .value("scores", Product::scores)
+      .value("winner", Product::winner)
+      .value("kept", Product::kept);
+  py::class_<Members>(module, "Members")
+      .def(py::init<std::vector<py::array>, std::optional<int>>())
+      .def("empty", &Members::empty)
+      .def("can_write", &Members::can_write)
+      .def("survey", survey_members)
+      .def("shared_foreground", shared_foreground);
+  py::class_<BoundEnsemble>(module, "Ensemble").def(py::init(&make_ensemble));
+  py::class_<Scoring>(module, "Scoring").def(py::init(&make_scoring));
+  module.def("local_vote", local_vote);
+  module.def("region_sums", region_sums);
+  module.def("region_scores", region_scores);
+  module.def("region_shares", region_shares);
+  module.def("share_vote", share_vote);
+}
 
 }  // namespace tv

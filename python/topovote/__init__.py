@@ -4,9 +4,34 @@ import importlib
 from typing import Any
 
 from topovote._runtime import build_info, use_instruction_set
+from topovote.fusion import (
+    agreement,
+    arithmetic_vote,
+    disagreement,
+    hybrid_vote,
+    kept,
+    medoid,
+    pairwise_jaccard,
+    topological_vote,
+    weighted_vote,
+    winner,
+)
 
 __version__ = "0.1.0"
-__all__ = ["build_info", "use_instruction_set"]
+__all__ = [
+    "agreement",
+    "arithmetic_vote",
+    "build_info",
+    "disagreement",
+    "hybrid_vote",
+    "kept",
+    "medoid",
+    "pairwise_jaccard",
+    "topological_vote",
+    "use_instruction_set",
+    "weighted_vote",
+    "winner",
+]
 
 _LAZY_MODULES = ("io", "metrics", "plots", "reference", "texture")
 

@@ -1,0 +1,56 @@
+// NumPy arrays to the core's views.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <optional>
+#include <vector>
+
+#include "bindings/bindings.hpp"
+#include "fusion/ensemble.hpp"
+
+namespace tv {
+
+Dtype dtype_of(const py::dtype& dtype);
+
+// The members of an ensemble, with their axes reordered so that x varies fastest in memory.
+class Members {
+ public:
+  Members(std::vector<py::array> arrays, std::optional<int> class_axis);
+
+  // Only members, shape and classes are set.
+  const Ensemble& ensemble() const { return ensemble_; }
+
+  // One value per axis of the image, in the core's order.
+  Shape reorder(const std::vector<Index>& per_axis) const;
+
+  // A view of an array of the image's shape. With `layers`, it has that many along `layer_axis`.
+  Array view(const py::array& array, std::optional<Index> layers = {}, int layer_axis = 0) const;
+
+  // The same for an array that the core may write to.
+  Array output_view(const py::array& array, std::optional<Index> layers = {},
+                    int layer_axis = 0) const;
+
+  // Whether output_view() accepts it.
+  bool can_write(const py::array& array, std::optional<Index> layers, int layer_axis) const;
+
+  // A new array in the members' memory order, with layers outermost.
+  py::array empty(const py::dtype& dtype, std::optional<Index> layers, int layer_axis) const;
+
+  std::optional<int> class_axis() const { return class_axis_; }
+
+ private:
+  std::vector<py::array> arrays_;
+  std::optional<int> class_axis_;
+  std::vector<Index> image_shape_;
+  std::array<int, 3> axes_{};  // the image's axis for z, y and x; -1 for none
+  Ensemble ensemble_{};
+};
+
+// Members with a meaning.
+struct BoundEnsemble {
+  Members members;
+  Ensemble ensemble;
+};
+
+}  // namespace tv

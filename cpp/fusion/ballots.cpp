@@ -1,0 +1,90 @@
+#include "fusion/ballots.hpp"
+
+namespace tv {
+
+Ballots::Ballots(const Ensemble& ensemble, const BlockFormat& format, const Output& output)
+    : ensemble_(ensemble),
+      format_(format),
+      output_(output),
+      labels_(format.members * lanes),
+      values_(Index(format.members) * format.classes * lanes) {
+  if (ensemble.kind == Kind::classes && output.product == Product::probability) {
+    class_means_.reserve(format.classes * lanes);
+  }
+}
+
+void Ballots::open(const Segment& segment, const Pixels& pixels, int block, int first, int last) {
+  segment_ = segment;
+  block_ = pixels.values(block);
+  positions_ = pixels.positions(block);
+  first_ = std::max(first - block * lanes, 0);
+  last_ = std::min(last - block * lanes, lanes);
+  has_labels_ = ranked_ = false;
+}
+
+const int32_t* Ballots::labels() {
+  if (!has_labels_) ranked_ = decode_.labels(format_, block_, labels_.data());
+  has_labels_ = true;
+  return labels_.data();
+}
+
+const double* Ballots::values() {
+  decode_.doubles(block_, format_.dtype, format_.members * format_.classes, values_.data());
+  return values_.data();
+}
+
+const double* Ballots::tie_values() {
+  if (ensemble_.kind == Kind::probabilities) return values();
+  decode_.doubles(labels(), Dtype::i32, format_.members, values_.data());
+  return values_.data();
+}
+
+Tally& Ballots::count(const double* shares) {
+  const int n = format_.members;
+  if (ensemble_.kind == Kind::labels || output_.product == Product::disagreement) {
+    votes_.plurality(shares, labels(), n, tally_);
+  } else if (ensemble_.kind == Kind::classes) {
+    votes_.class_means(shares, values(), n, format_.classes, ensemble_.one(), class_means_.data(),
+                       tally_);
+  } else {
+    votes_.mean(shares, tie_values(), n, ensemble_.one(), ensemble_.cutoff, tally_);
+  }
+  return tally_;
+}
+
+bool Ballots::leads_by(const double* needed) const {
+  bool leads = true;
+  for (int p = first_; p < last_; ++p) leads &= tally_.lead[p] > needed[p];
+  return leads;
+}
+
+void Ballots::write() {
+  if (output_.product == Product::mask) return write_mask();
+  if (output_.product == Product::disagreement) {
+    for (double& share : tally_.share) share = 1 - share;
+  }
+  const bool layered = class_means_.data();
+  for (int layer = 0; layer < (layered ? format_.classes : 1); ++layer) {
+    const double* shares = layered ? &class_means_[layer * lanes] : tally_.share;
+    output_.array.dtype == Dtype::f64 ? write_layer<double>(shares, layer)
+                                      : write_layer<float>(shares, layer);
+  }
+}
+
+void Ballots::write_mask() {
+  if (output_.on != 1) {
+    for (int32_t& label : tally_.label) label *= int32_t(output_.on);
+  }
+  with_bits(output_.array.dtype, [&](auto type) {
+    using T = decltype(type);
+    if (!ranked_) return write_layer<T>(tally_.label);
+    T ids[lanes] = {};
+    for (int at = 0; at < format_.members * lanes; ++at) {
+      if (labels_[at] == tally_.label[at % lanes])
+        ids[at % lanes] = static_cast<const T*>(block_)[at];
+    }
+    write_layer<T>(ids);
+  });
+}
+
+}  // namespace tv

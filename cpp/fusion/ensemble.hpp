@@ -1,0 +1,59 @@
+// What is voted on, how it is scored, and what is wanted back.
+#pragma once
+
+#include <stdexcept>
+#include <vector>
+
+#include "base/array.hpp"
+#include "simd/decode_kernels.hpp"
+
+namespace tv {
+
+constexpr int max_members = 1024;
+constexpr int max_classes = 65536;
+constexpr Index max_extent = 1 << 29;
+
+enum class Kind { binary, labels, probabilities, classes };
+
+struct Ensemble {
+  std::vector<Array> members;
+  Shape shape;
+  int classes = 1;
+  Kind kind;
+  Dtype dtype;             // that rows are read as
+  std::vector<double> on;  // each member's value for foreground; 0 for any that is not zero
+  double cutoff;
+
+  int size() const { return int(members.size()); }
+  bool is_soft() const { return kind == Kind::probabilities || kind == Kind::classes; }
+  // The stored value of probability 1.
+  double one() const {
+    return !is_soft() || is_float(dtype) ? 1 : dtype == Dtype::u8 ? 255 : 65535;
+  }
+  double bytes() const { return double(pixel_count(shape)) * size() * classes * item_size(dtype); }
+};
+
+// The kind is decided from a sample and checked in the pass that votes. The caller finds the cause.
+struct UnexpectedValue : std::invalid_argument {
+  UnexpectedValue()
+      : std::invalid_argument("a member holds a value that its kind does not allow") {}
+};
+
+enum class Distance { jaccard, dice, accuracy, euclidean };
+
+struct Scoring {
+  Distance distance = Distance::jaccard;
+  Ramp ramp{0, 1};
+  bool hard = true;  // score each member's own labels, not its masses
+};
+
+enum class Product { mask, probability, disagreement, scores, winner, kept };
+
+// Rows are contiguous. Scores, kept members and per-class probabilities have layers.
+struct Output {
+  Product product;
+  Array array;
+  double on = 1;  // foreground in a binary mask
+};
+
+}  // namespace tv

@@ -1,0 +1,212 @@
+#include "fusion/local_vote.hpp"
+
+#include <memory>
+
+#include "base/segments.hpp"
+#include "fusion/judge.hpp"
+#include "fusion/scanner.hpp"
+#include "fusion/tiling.hpp"
+#include "fusion/window_sums.hpp"
+
+namespace tv {
+namespace {
+
+struct Job {
+  const Ensemble& ensemble;
+  const Scoring& scoring;
+  Shape radius;
+  const Rule& rule;
+  const Output& output;
+  Metric metric;
+  PairLayout layout;
+  Tiling tiling;
+};
+
+// A scanned row, kept from when it enters the window until it leaves.
+struct ScannedRow {
+  Pixels mixed, open;
+  Buffer<uint8_t> common;
+  bool has_common = false;
+
+  RowTerms terms() const { return {mixed, has_common ? common.data() : nullptr}; }
+};
+
+// Sweeps the window through tiles, along z if it spans slices and else along y.
+class Sweep {
+ public:
+  explicit Sweep(const Job& job)
+      : job_(job),
+        axis_(job.radius[0] > 0 ? 0 : 1),
+        scanner_(job.ensemble, job.scoring, int(job.tiling.max_reach(2)),
+                 job.ensemble.members[0].strides[1]),
+        open_are_mixed_(job.tiling.keeps_rows() && scanner_.open_are_mixed(job.output.product)),
+        terms_(job.ensemble, job.scoring, scanner_.mixed_format(), job.layout),
+        sums_(job.layout, terms_),
+        ballots_(job.ensemble, scanner_.open_format(), job.output),
+        judge_(job.layout, job.rule, job.output.product),
+        steps_kept_(std::min(2 * job.radius[axis_] + 1, job.tiling.max_reach(axis_))),
+        rows_per_step_(axis_ == 0 ? job.tiling.max_reach(1) : 1),
+        rows_(job.tiling.keeps_rows() ? steps_kept_ * rows_per_step_ : 1) {}
+
+  void run(const Tile& tile) {
+    tile_ = tile;
+    core_begin_ = int(tile.core[2].begin - tile.reach[2].begin);
+    core_end_ = core_begin_ + int(tile.core[2].size());
+    if (axis_ == 0) return sweep_volume();
+    for (Index z = tile.core[0].begin; z < tile.core[0].end; ++z) sweep_slice(z);
+  }
+
+ private:
+  template <class Move, class Vote>
+  void sweep(Move move, Vote vote) {
+    Range inside{tile_.reach[axis_].begin, tile_.reach[axis_].begin};
+    for (Index at = tile_.core[axis_].begin; at < tile_.core[axis_].end; ++at) {
+      const Range wanted = window(axis_, at);
+      for (; inside.begin < wanted.begin; ++inside.begin) move(inside.begin, true);
+      for (; inside.end < wanted.end; ++inside.end) move(inside.end, false);
+      vote(at);
+    }
+  }
+
+  void sweep_slice(Index z) {
+    sums_.reset(int(tile_.reach[2].size()), 0, int(job_.radius[2]));
+    sweep([&](Index y, bool leaves) { sums_.add_to_columns(terms_of(z, y, leaves), leaves); },
+          [&](Index y) { vote_on_row(z, y); });
+  }
+
+  void sweep_volume() {
+    const Range rows = tile_.reach[1];
+    sums_.reset(int(tile_.reach[2].size()), int(rows.size()), int(job_.radius[2]));
+    sweep(
+        [&](Index z, bool leaves) {
+          for (Index y = rows.begin; y < rows.end; ++y) {
+            sums_.add_to_plane(int(y - rows.begin), terms_of(z, y, leaves), leaves);
+          }
+        },
+        [&](Index z) {
+          for (Index y = tile_.core[1].begin; y < tile_.core[1].end; ++y) vote_on_row(z, y);
+          sums_.cover_plane_rows(0, 0);
+        });
+  }
+
+  Range window(int axis, Index centre) const {
+    return {std::max(centre - job_.radius[axis], tile_.reach[axis].begin),
+            std::min(centre + job_.radius[axis] + 1, tile_.reach[axis].end)};
+  }
+
+  Segment segment(Index z, Index y) const {
+    return {z, y, tile_.reach[2].begin, int(tile_.reach[2].size())};
+  }
+
+  ScannedRow& slot(Index z, Index y) {
+    if (!job_.tiling.keeps_rows()) return rows_[0];
+    if (axis_ == 1) return rows_[y % steps_kept_];
+    return rows_[z % steps_kept_ * rows_per_step_ + (y - tile_.reach[1].begin)];
+  }
+
+  RowTerms terms_of(Index z, Index y, bool leaves) {
+    ScannedRow& row = slot(z, y);
+    const bool kept = job_.tiling.keeps_rows();
+    if (leaves && kept) return row.terms();
+    checkpoint();
+    scanner_.load(segment(z, y));
+    const uint8_t* common = scanner_.find_mixed(row.mixed);
+    if (!kept) return {row.mixed, common};
+    row.has_common = common;
+    const Index padded = round_up(tile_.reach[2].size(), chunk);
+    if (common) std::copy_n(common, padded, row.common.reserve(padded));
+    if (tile_.core[0].holds(z) && tile_.core[1].holds(y)) prepare_vote(row);
+    return row.terms();
+  }
+
+  void prepare_vote(ScannedRow& row) {
+    scanner_.settle(job_.output, core_begin_, core_end_);
+    if (!open_are_mixed_) scanner_.find_open(job_.output.product, core_begin_, core_end_, row.open);
+  }
+
+  void vote_on_row(Index z, Index y) {
+    ScannedRow& row = slot(z, y);
+    if (!job_.tiling.keeps_rows()) {
+      scanner_.load(segment(z, y));
+      prepare_vote(row);
+    }
+    const Pixels& open = open_are_mixed_ ? row.mixed : row.open;
+    const int32_t* x = open.positions();
+    int first = 0, last = open.size();
+    while (first < last && x[first] < core_begin_) ++first;
+    while (first < last && x[last - 1] >= core_end_) --last;
+    if (first == last) return;
+    checkpoint();
+
+    const Range rows = window(1, y);
+    if (axis_ == 0) {
+      const Index top = tile_.reach[1].begin;
+      sums_.cover_plane_rows(int(rows.begin - top), int(rows.end - top));
+    }
+    const double column_most = job_.metric.pixel_most * double(window(0, z).size() * rows.size());
+    double mismatch[lanes];
+    const ScoreInput input{sums_.words(), sums_.common(), mismatch, job_.rule.weights,
+                           job_.metric.measure};
+    sums_.start_row();
+    for (int block = first / lanes; block * lanes < last; ++block) {
+      const int32_t* centres = open.positions(block);
+      sums_.slide(centres);
+      if (job_.metric.soft) {
+        for (int p = 0; p < lanes; ++p) sums_.common()[p] *= job_.metric.unit;
+      }
+      if (input.measure == Measure::match) {
+        for (int p = 0; p < lanes; ++p) {
+          mismatch[p] = column_most * double(window(2, tile_.reach[2].begin + centres[p]).size());
+        }
+      }
+      ballots_.open(segment(z, y), open, block, first, last);
+      judge_.decide(input, ballots_);
+    }
+  }
+
+  const Job& job_;
+  const int axis_;
+  Scanner scanner_;
+  const bool open_are_mixed_;
+  PairTerms terms_;
+  WindowSums sums_;
+  Ballots ballots_;
+  Judge judge_;
+  const Index steps_kept_, rows_per_step_;
+  std::vector<ScannedRow> rows_;
+  Tile tile_{};
+  int core_begin_ = 0, core_end_ = 0;
+};
+
+// The most that a ScannedRow holds for one pixel.
+Index scanned_pixel_bytes(const Ensemble& ensemble) {
+  const Index values = ensemble.kind == Kind::binary
+                           ? divide_up(ensemble.size(), 8)
+                           : Index(ensemble.size()) * item_size(ensemble.dtype);
+  return 1 + 2 * (values + sizeof(int32_t)) * ensemble.classes;
+}
+
+}  // namespace
+
+void vote_locally(const Ensemble& ensemble, const Scoring& scoring, Shape radius, const Rule& rule,
+                  const Output& output, int threads) {
+  if (pixel_count(ensemble.shape) == 0) return;
+  double window_pixels = 1;
+  for (int axis = 0; axis < 3; ++axis) {
+    radius[axis] = std::clamp<Index>(radius[axis], 0, ensemble.shape[axis] - 1);
+    window_pixels *= double(std::min(2 * radius[axis] + 1, ensemble.shape[axis]));
+  }
+  const Metric metric(ensemble, scoring);
+  const PairLayout layout = metric.packed_layout(window_pixels);
+  const double work = ensemble.bytes() + double(pixel_count(ensemble.shape)) * cell_bytes(layout);
+  const Tiling tiling(ensemble.shape, radius, cell_bytes(layout), scanned_pixel_bytes(ensemble),
+                      threads_worth_starting(work / 4, threads));
+  const Job job{ensemble, scoring, radius, rule, output, metric, layout, tiling};
+  std::vector<std::unique_ptr<Sweep>> sweeps(tiling.threads());
+  parallel_for(tiling.size(), tiling.threads(), [&](Index tile, int thread) {
+    if (!sweeps[thread]) sweeps[thread] = std::make_unique<Sweep>(job);
+    sweeps[thread]->run(tiling[tile]);
+  });
+}
+
+}  // namespace tv

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "fusion/ensemble.hpp"
+#include "simd/vote_kernels.hpp"
+
+namespace tv {
+
+// Votes at each pixel by the members' scores in the box round it.
+void vote_locally(const Ensemble& ensemble, const Scoring& scoring, Shape radius, const Rule& rule,
+                  const Output& output, int threads);
+
+}  // namespace tv

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/buffer.hpp"
+#include "simd/decode_kernels.hpp"
+
+namespace tv {
+
+// Some pixels of a segment, with every member's value, in blocks of `lanes`.
+class Pixels {
+ public:
+  int size() const { return size_; }
+  int blocks() const { return int(divide_up(size_, lanes)); }
+  // Offsets in the segment, padded to whole blocks.
+  const int32_t* positions(int block = 0) const { return positions_.data() + block * lanes; }
+  const void* values(int block) const { return values_.data() + block * block_bytes_; }
+
+  void clear() { size_ = 0; }
+
+  // Starts a new block. `positions` must have room to be padded.
+  void append(Rows rows, int32_t* positions, int count) {
+    if (count == 0) return;
+    const int first = blocks() * lanes, padded = int(round_up(count, lanes));
+    std::fill(positions + count, positions + padded, positions[count - 1]);
+    std::copy_n(positions, padded, positions_.reserve(first + padded) + first);
+    block_bytes_ = Index(rows.count) * lanes * item_size(rows.dtype);
+    char* values = values_.reserve((first + padded) / lanes * block_bytes_);
+    scan_kernels().gather(rows, positions, count, values + first / lanes * block_bytes_);
+    size_ = first + count;
+  }
+
+ private:
+  int size_ = 0;
+  Index block_bytes_ = 0;
+  Buffer<int32_t> positions_;
+  Buffer<char> values_;
+};
+
+}  // namespace tv

@@ -1,0 +1,182 @@
+#include "fusion/region_scores.hpp"
+
+#include <numeric>
+
+#include "base/segments.hpp"
+#include "fusion/pair_terms.hpp"
+#include "fusion/scanner.hpp"
+
+namespace tv {
+namespace {
+
+// One thread's sums.
+class Summer {
+ public:
+  Summer(const Ensemble& ensemble, const Scoring& scoring, const Regions& regions, int max_length)
+      : regions_(regions),
+        metric_(ensemble, scoring),
+        table_layout_(metric_.plain_layout(true)),
+        layout_(regions.whole_image() ? lane_layout() : table_layout_),
+        scanner_(ensemble, scoring, max_length, Index(max_length) * item_size(ensemble.dtype)),
+        terms_(ensemble, scoring, scanner_.mixed_format(), layout_),
+        common_(regions.count),
+        pixels_(regions.count) {
+    table_.zeroed(regions.count * table_layout_.words);
+  }
+
+  void operator()(const Segment& segment) {
+    scanner_.load(segment);
+    regions_.whole_image() ? add_to_lanes(segment) : add_to_regions(segment);
+  }
+
+  void add_into(uint64_t* sums) {
+    if (regions_.whole_image()) flush_lanes();
+    const bool pairs_share = metric_.measure != Measure::match;
+    for (Index region = 0; region < regions_.count; ++region) {
+      const uint64_t* cell = &table_[region * table_layout_.words];
+      const uint64_t common = common_[region] * uint64_t(metric_.unit);
+      for (int j = 0; j < metric_.members; ++j) {
+        for (int i = 0; i <= j; ++i) *sums++ += *cell++ + (pairs_share || i == j ? common : 0);
+      }
+      *sums++ += pixels_[region];
+    }
+  }
+
+ private:
+  // For the whole image each lane keeps its own sums, which are emptied before they can overflow.
+  PairLayout lane_layout() {
+    const double term_most = metric_.term == Term::squared_gap ? 0x1p32 : metric_.unit;
+    blocks_between_flushes_ = metric_.soft ? 32767 : 255;
+    return metric_.packed_layout(blocks_between_flushes_ * term_most / metric_.pixel_most);
+  }
+
+  void add_to_lanes(const Segment& segment) {
+    const uint8_t* common = scanner_.find_mixed(mixed_, 0.4);
+    for (int block = 0; block < mixed_.blocks(); ++block) {
+      terms_.compute(mixed_.values(block), true);
+      if (++blocks_in_lanes_ == blocks_between_flushes_) flush_lanes();
+    }
+    if (common)
+      common_[0] +=
+          std::accumulate(common, common + segment.length, uint16_t{0}, std::plus<uint16_t>());
+    pixels_[0] += segment.length;
+  }
+
+  void flush_lanes() {
+    with_bits(layout_.wide ? Dtype::u64 : Dtype::u32, [&](auto type) {
+      using Word = decltype(type);
+      const Word mask = Word(-1) >> (8 * sizeof(Word) - layout_.bits);
+      uint64_t* sum = table_.data();
+      for (int j = 0; j < layout_.members; ++j) {
+        const int shift = j % layout_.fields * layout_.bits;
+        const Word* words = static_cast<const Word*>(terms_.words()) +
+                            first_word(j / layout_.fields, layout_.fields) * lanes;
+        for (int i = 0; i <= j; ++i, words += lanes) {
+          uint64_t total = 0;
+          for (int p = 0; p < lanes; ++p) total += words[p] >> shift & mask;
+          *sum++ += total;
+        }
+      }
+    });
+    terms_.clear();
+    blocks_in_lanes_ = 0;
+  }
+
+  void add_to_regions(const Segment& segment) {
+    const uint8_t* common = scanner_.find_mixed(mixed_);
+    for (int block = 0; block < mixed_.blocks(); ++block) {
+      int32_t where[lanes];
+      for (int p = 0; p < lanes; ++p) where[p] = regions_.at(segment, mixed_.positions(block)[p]);
+      terms_.compute(mixed_.values(block));
+      pair_kernels().scatter(layout_, terms_.words(), where, false, table_.data());
+    }
+    for (int x = 0; x < segment.length;) {
+      const int32_t region = regions_.at(segment, x);
+      const int start = x;
+      while (++x < segment.length && regions_.at(segment, x) == region) continue;
+      pixels_[region] += x - start;
+      if (common) common_[region] += std::accumulate(common + start, common + x, 0);
+    }
+  }
+
+  const Regions& regions_;
+  const Metric metric_;
+  int blocks_between_flushes_ = 0, blocks_in_lanes_ = 0;
+  const PairLayout table_layout_, layout_;
+  Scanner scanner_;
+  PairTerms terms_;
+  Pixels mixed_;
+  Buffer<uint64_t> table_;
+  std::vector<uint64_t> common_, pixels_;
+};
+
+// Moves rows [first, first + lanes) of a table into the lanes of a block. Lanes past its end repeat
+// the last row.
+template <class T>
+void rows_to_lanes(const T* table, Index rows, Index width, Index first, T* block) {
+  for (int p = 0; p < lanes; ++p) {
+    const T* row = table + std::min(first + p, rows - 1) * width;
+    for (Index i = 0; i < width; ++i) block[i * lanes + p] = row[i];
+  }
+}
+
+void lanes_to_rows(const double* block, Index rows, Index width, Index first, double* table) {
+  for (Index row = first; row < std::min(first + lanes, rows); ++row) {
+    for (Index i = 0; i < width; ++i) table[row * width + i] = block[i * lanes + row - first];
+  }
+}
+
+}  // namespace
+
+void sum_regions(const Ensemble& ensemble, const Scoring& scoring, const Regions& regions,
+                 uint64_t* sums, int threads) {
+  const Index size = regions.count * sums_per_region(ensemble.size());
+  std::fill_n(sums, size, 0);
+  std::vector<Array> arrays = ensemble.members;
+  if (!regions.whole_image()) arrays.push_back(regions.map);
+  const Segments segments(ensemble.shape, arrays, cached_length(ensemble));
+  // Each thread has its own table.
+  threads = int(std::clamp<Index>((32 << 20) / std::max<Index>(size, 1), 1, threads));
+  const double work = ensemble.bytes() * (1 + ensemble.size() / 16.0);
+  const auto summers = segments.visit(threads_worth_starting(work, threads), [&] {
+    return std::make_unique<Summer>(ensemble, scoring, regions, segments.max_length());
+  });
+  for (const auto& summer : summers) summer->add_into(sums);
+}
+
+void score_regions(const Ensemble& ensemble, const Scoring& scoring, const uint64_t* sums,
+                   Index regions, const double* weights, double* scores, double* areas) {
+  const Metric metric(ensemble, scoring);
+  const Index n = metric.members, width = sums_per_region(n);
+  Buffer<uint64_t> words(width * lanes);
+  Buffer<double> block_scores(n * lanes), block_areas(n * lanes);
+  double common[lanes] = {}, mismatch[lanes];
+  for (Index first = 0; first < regions; first += lanes) {
+    checkpoint();
+    rows_to_lanes(sums, regions, width, first, words.data());
+    for (int p = 0; p < lanes; ++p) {
+      mismatch[p] = metric.pixel_most * std::max(1.0, double(words[(width - 1) * lanes + p]));
+    }
+    pair_kernels().scores(metric.plain_layout(true),
+                          {words.data(), common, mismatch, weights, metric.measure},
+                          block_scores.data(), block_areas.data());
+    lanes_to_rows(block_scores.data(), regions, n, first, scores);
+    lanes_to_rows(block_areas.data(), regions, n, first, areas);
+  }
+}
+
+void share_regions(const Rule& rule, const double* scores, const double* areas, Index regions,
+                   double* shares) {
+  const Index n = rule.members;
+  Buffer<double> block_scores(n * lanes), block_areas(n * lanes), block_shares(n * lanes);
+  for (Index first = 0; first < regions; first += lanes) {
+    checkpoint();
+    rows_to_lanes(scores, regions, n, first, block_scores.data());
+    rows_to_lanes(areas, regions, n, first, block_areas.data());
+    vote_kernels().shares(rule, block_scores.data(), block_areas.data(), nullptr,
+                          block_shares.data());
+    lanes_to_rows(block_shares.data(), regions, n, first, shares);
+  }
+}
+
+}  // namespace tv

@@ -1,0 +1,104 @@
+#include "fusion/row_reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "simd/convert_kernels.hpp"
+
+namespace tv {
+namespace {
+
+bool needs_conversion(Dtype from, Dtype to) {
+  return to == Dtype::boolean ? item_size(from) > 1 : from != to;
+}
+
+template <class T>
+T reversed_bytes(T value) {
+  T result = 0;
+  for (unsigned i = 0; i < sizeof(T); ++i) result = T(result << 8 | (value >> 8 * i & 255));
+  return result;
+}
+
+void make_plain(const Array& array, const char* source, int length, char* target) {
+  with_bits(array.dtype, [=, stride = array.strides[2], swap = array.byte_swapped](auto type) {
+    auto* values = reinterpret_cast<decltype(type)*>(target);
+    if (stride == sizeof type) {
+      std::memcpy(values, source, length * sizeof type);
+    } else {
+      for (int x = 0; x < length; ++x) std::memcpy(values + x, source + x * stride, sizeof type);
+    }
+    if (swap) std::transform(values, values + length, values, reversed_bytes<decltype(type)>);
+  });
+}
+
+}  // namespace
+
+RowReader::RowReader(const Ensemble& ensemble, int max_length)
+    : ensemble_(ensemble),
+      // The extra chunk keeps rows of a round length out of each other's cache sets.
+      padded_length_(round_up(max_length, chunk) + chunk),
+      rows_(size_t(ensemble.size()) * ensemble.classes) {
+  for (const Array& member : ensemble.members) {
+    in_place_.push_back(member.is_plain() && !needs_conversion(member.dtype, ensemble.dtype));
+  }
+}
+
+const void* const* RowReader::read(const Segment& segment, bool copy) {
+  const Index size = item_size(ensemble_.dtype), length = segment.length;
+  Index row = 0;
+  for (int k = 0; k < ensemble_.size(); ++k) {
+    const Array& member = ensemble_.members[k];
+    for (int c = 0; c < ensemble_.classes; ++c, ++row) {
+      const char* source = member.at(segment, c);
+      if (in_place_[k] && length >= chunk && !copy) {
+        rows_[row] = source;
+        continue;
+      }
+      char* target =
+          converted_.reserve(rows_.size() * padded_length_ * size) + row * padded_length_ * size;
+      if (length < chunk) std::memset(target, 0, chunk * size);
+      if (copy || needs_conversion(member.dtype, ensemble_.dtype)) {
+        convert(k, source, segment.length, target);
+      } else {
+        make_plain(member, source, segment.length, target);
+      }
+      rows_[row] = target;
+    }
+  }
+  return rows_.data();
+}
+
+void RowReader::convert(int k, const char* source, int length, char* target) {
+  const ConvertKernels& kernels = convert_kernels();
+  const Array& member = ensemble_.members[k];
+  const void* values = source;
+  Dtype from = member.dtype;
+  if (!member.is_plain()) {
+    make_plain(member, source, length, packed_.reserve(padded_length_ * sizeof(double)));
+    values = packed_.data();
+  }
+  // Two types are first made ordinary: halves, and bools, whose true may be any byte.
+  if (from == Dtype::f16) {
+    kernels.widen_halves(static_cast<const uint16_t*>(values), length,
+                         widened_.reserve(padded_length_));
+    values = widened_.data(), from = Dtype::f32;
+  } else if (from == Dtype::boolean) {
+    auto* flags = reinterpret_cast<uint8_t*>(widened_.reserve(padded_length_));
+    kernels.to_flags(values, from, length, 0, flags);
+    values = flags;
+  }
+  const Dtype to = ensemble_.dtype;
+  const double on = ensemble_.on[k];
+  if (is_float(to)) return kernels.to_floats(values, from, length, on, to, target);
+  const bool expected = to == Dtype::boolean ? kernels.to_flags(values, from, length, on,
+                                                                reinterpret_cast<uint8_t*>(target))
+                                             : kernels.to_labels(values, from, length, to, target);
+  if (!expected) throw UnexpectedValue();
+}
+
+int cached_length(const Ensemble& ensemble) {
+  const Index pixel_bytes = Index(ensemble.size()) * ensemble.classes * item_size(ensemble.dtype);
+  return int(std::clamp<Index>((128 << 10) / pixel_bytes / chunk * chunk, 4 * chunk, 4096));
+}
+
+}  // namespace tv

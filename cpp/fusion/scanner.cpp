@@ -1,0 +1,222 @@
+#include "fusion/scanner.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "simd/convert_kernels.hpp"
+
+namespace tv {
+namespace {
+
+// The bits of the least stored probability for which `holds`, which it must for 1.
+template <class Holds>
+uint64_t least_bits(const Ensemble& ensemble, Holds holds) {
+  return with_probability(ensemble.dtype, [&](auto type) {
+    const double one = ensemble.one();
+    decltype(type) value = decltype(type)(one);
+    uint64_t low = 0, high = 0;
+    std::memcpy(&high, &value, sizeof value);
+    while (low < high) {
+      const uint64_t middle = (low + high) / 2;
+      std::memcpy(&value, &middle, sizeof value);
+      holds(value / one) ? high = middle : low = middle + 1;
+    }
+    return low;
+  });
+}
+
+}  // namespace
+
+Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index ahead)
+    : ensemble_(ensemble),
+      hard_(scoring.hard || !ensemble.is_soft()),
+      reader_(ensemble, max_length) {
+  const Index padded = round_up(max_length, chunk);
+  const int n = ensemble.size();
+  for (auto* row : {&low_, &high_}) row->reserve(padded * std::max(2, item_size(ensemble.dtype)));
+  for (auto* row : {&contested_, &foreground_, &mixed_, &full_, &common_}) row->reserve(padded);
+  positions_.reserve(padded + lanes);
+  input_ = {nullptr, n * ensemble.classes, ensemble.dtype, 0, ahead};
+
+  if (ensemble.is_soft()) {
+    const auto mass = [&](double p) { return mass_of(p, scoring.ramp); };
+    cutoff_bits_ = least_bits(ensemble, [&](double p) { return p >= ensemble.cutoff; });
+    one_bits_ = least_bits(ensemble, [](double p) { return p >= 1; });
+    if (!hard_) {
+      some_bits_ = least_bits(ensemble, [&](double p) { return mass(p) > 0; });
+      full_bits_ = least_bits(ensemble, [&](double p) { return mass(p) == full_mass; });
+    }
+  }
+  if (ensemble.kind == Kind::binary) {
+    // Wider members are checked as the reader narrows them.
+    for (int k = 0; k < n; ++k) {
+      on_bytes_.push_back(item_size(ensemble.members[k].dtype) == 1 ? uint8_t(ensemble.on[k]) : 0);
+    }
+    own_labels_ = {nullptr, int(divide_up(n, 8)), Dtype::u8, 0, 0};
+  } else if (ensemble.kind == Kind::classes) {
+    own_labels_ = {nullptr, n, Dtype::u16, 0, 0};
+    class_rows_.resize(n);
+    for (auto* row : {&class_low_, &class_high_}) row->reserve(padded * item_size(ensemble.dtype));
+  }
+  const Index row_bytes = (padded + chunk) * item_size(own_labels_.dtype);
+  derived_.zeroed(own_labels_.count * row_bytes);
+  for (int k = 0; k < own_labels_.count; ++k) derived_rows_.push_back(&derived_[k * row_bytes]);
+  own_labels_.data = derived_rows_.data();
+}
+
+void Scanner::load(const Segment& segment) {
+  segment_ = segment;
+  contested_known_ = false;
+  // The bits of -0 pass for a value above 1, so floats get a second try without it.
+  if (!load_once(false) && !(is_float(ensemble_.dtype) && load_once(true))) throw UnexpectedValue();
+}
+
+bool Scanner::load_once(bool copy) {
+  input_.data = reader_.read(segment_, copy);
+  input_.length = own_labels_.length = segment_.length;
+  if (ensemble_.kind == Kind::binary) {
+    return kernels_.pack_bits(input_, on_bytes_.data(), (uint8_t* const*)derived_rows_.data(),
+                              (uint8_t*)low_.data(), (uint8_t*)high_.data());
+  }
+  if (ensemble_.kind != Kind::classes) {
+    own_labels_ = input_;
+    return kernels_.extremes(input_, one_bits_, low_.data(), high_.data());
+  }
+  Rows member = input_;
+  member.count = ensemble_.classes;
+  for (int k = 0; k < ensemble_.size(); ++k, member.data += member.count) {
+    if (!kernels_.argmax(member, one_bits_, class_high_.data(), (uint16_t*)derived_rows_[k])) {
+      return false;
+    }
+  }
+  return kernels_.extremes(own_labels_, ~uint64_t{0}, low_.data(), high_.data());
+}
+
+void Scanner::find_contested() {
+  if (contested_known_) return;
+  contested_known_ = true;
+  any_foreground_ =
+      ensemble_.kind == Kind::probabilities
+          ? kernels_.split_range(low_.data(), high_.data(), input_.dtype, segment_.length,
+                                 cutoff_bits_, cutoff_bits_, contested_.data(), foreground_.data())
+          : kernels_.split_labels(low_.data(), high_.data(), own_labels_.dtype, segment_.length,
+                                  contested_.data(), foreground_.data());
+}
+
+void Scanner::gather_all(Rows rows, int begin, int end, Pixels& pixels) {
+  std::iota(positions_.data(), positions_.data() + (end - begin), begin);
+  pixels.append(rows, positions_.data(), end - begin);
+}
+
+bool Scanner::gather_flagged(Rows rows, const uint8_t* flags, int begin, int end, double dense,
+                             Pixels& pixels) {
+  const int count = kernels_.list(flags, begin, end, positions_.data());
+  const bool all = count > dense * (end - begin);
+  all ? gather_all(rows, begin, end, pixels) : pixels.append(rows, positions_.data(), count);
+  return all;
+}
+
+const uint8_t* Scanner::find_mixed(Pixels& mixed, double dense) {
+  mixed.clear();
+  const int length = segment_.length;
+  if (hard_) {
+    find_contested();
+    const bool all = gather_flagged(own_labels_, contested_.data(), 0, length, dense, mixed);
+    return any_foreground_ && !all ? foreground_.data() : nullptr;
+  }
+  if (ensemble_.kind == Kind::classes) return find_mixed_classes(mixed);
+  const bool any_full = kernels_.split_range(low_.data(), high_.data(), input_.dtype, length,
+                                             some_bits_, full_bits_, mixed_.data(), full_.data());
+  const bool all = gather_flagged(input_, mixed_.data(), 0, length, dense, mixed);
+  return any_full && !all ? full_.data() : nullptr;
+}
+
+// Each foreground class is scored like a probability map of its own, so that the many classes that
+// have no mass at a pixel cost nothing there.
+const uint8_t* Scanner::find_mixed_classes(Pixels& mixed) {
+  const int length = segment_.length;
+  const Rows rows{class_rows_.data(), ensemble_.size(), input_.dtype, length, 0};
+  bool any_full = false;
+  common_.zeroed(round_up(length, chunk));
+  for (int c = 1; c < ensemble_.classes; ++c) {
+    for (int k = 0; k < rows.count; ++k) class_rows_[k] = input_.data[k * ensemble_.classes + c];
+    kernels_.extremes(rows, ~uint64_t{0}, class_low_.data(), class_high_.data());
+    if (kernels_.split_range(class_low_.data(), class_high_.data(), rows.dtype, length, some_bits_,
+                             full_bits_, mixed_.data(), full_.data())) {
+      kernels_.merge_full(full_.data(), length, common_.data(), mixed_.data());
+      any_full = true;
+    }
+    gather_flagged(rows, mixed_.data(), 0, length, 1, mixed);
+  }
+  return any_full ? common_.data() : nullptr;
+}
+
+bool Scanner::all_open(Product product) const {
+  if (product == Product::probability) return ensemble_.is_soft();
+  return product != Product::mask && product != Product::disagreement;
+}
+
+bool Scanner::open_are_mixed(Product product) const {
+  return hard_ && ensemble_.kind != Kind::classes && !all_open(product);
+}
+
+void Scanner::find_open(Product product, int begin, int end, Pixels& open, double dense) {
+  open.clear();
+  if (all_open(product)) return gather_all(open_rows(), begin, end, open);
+  find_contested();
+  // A tally of classes has a tolerance, so it might not repeat what settle() says.
+  if (ensemble_.kind == Kind::classes) dense = 1;
+  gather_flagged(open_rows(), contested_.data(), begin, end, dense, open);
+}
+
+void Scanner::settle(const Output& output, int begin, int end) {
+  if (all_open(output.product)) return;
+  const Dtype dtype = output.array.dtype;
+  const int length = end - begin;
+  char* target = output.array.at({segment_.z, segment_.y, segment_.x + begin, length});
+  const bool has_labels = ensemble_.kind == Kind::labels || ensemble_.kind == Kind::classes;
+  if (output.product == Product::disagreement) {
+    std::fill_n(reinterpret_cast<float*>(target), length, 0.0f);
+  } else if (has_labels && output.product == Product::probability) {
+    std::fill_n(reinterpret_cast<float*>(target), length, 1.0f);
+  } else if (has_labels) {
+    const int size = item_size(own_labels_.dtype);
+    if (size == item_size(dtype)) {
+      std::memcpy(target, &low_[Index(begin) * size], Index(length) * size);
+    } else {
+      convert_kernels().to_labels(&low_[Index(begin) * size], own_labels_.dtype, length, dtype,
+                                  target);
+    }
+  } else {
+    find_contested();
+    if (output.on == 1 && item_size(dtype) == 1) {
+      std::memcpy(target, &foreground_[begin], length);
+    } else {
+      convert_kernels().scale_counts(&foreground_[begin], length, output.on, dtype, target);
+    }
+  }
+}
+
+const uint8_t* Scanner::count_foreground() {
+  kernels_.count_bits(own_labels_, common_.data());
+  return common_.data();
+}
+
+BlockFormat Scanner::open_format() const {
+  const Coding coding = ensemble_.is_soft()              ? Coding::probabilities
+                        : ensemble_.kind == Kind::labels ? Coding::labels
+                                                         : Coding::bits;
+  return {coding, ensemble_.dtype, ensemble_.size(), ensemble_.classes, cutoff_bits_};
+}
+
+BlockFormat Scanner::mixed_format() const {
+  BlockFormat format = open_format();
+  format.classes = 1;
+  if (hard_ && ensemble_.kind == Kind::classes) {
+    format.coding = Coding::labels;
+    format.dtype = own_labels_.dtype;
+  }
+  return format;
+}
+
+}  // namespace tv

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "fusion/pixels.hpp"
+#include "fusion/row_reader.hpp"
+
+namespace tv {
+
+// Reads a segment once, and sorts its pixels. Those where the members agree need next to no work:
+// they add the same to every score, and their result is known.
+class Scanner {
+ public:
+  // `ahead` is the distance in bytes to the rows that will be read soon.
+  Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index ahead);
+
+  void load(const Segment& segment);
+
+  // Gathers the pixels whose scored values differ. If more than the share `dense` of them do, it
+  // takes all, which is quicker to gather. Returns flags for the pixels that are full foreground
+  // in all members, or null if there are none.
+  const uint8_t* find_mixed(Pixels& mixed, double dense = 1);
+
+  // Writes the result of the pixels in [begin, end) that need no vote.
+  void settle(const Output& output, int begin, int end);
+
+  // Gathers the pixels in [begin, end) that do need one.
+  void find_open(Product product, int begin, int end, Pixels& open, double dense = 1);
+
+  // Whether find_mixed already gives all open pixels, in open_format().
+  bool open_are_mixed(Product product) const;
+
+  // For binary masks with at most 255 members: how many are foreground at each pixel.
+  const uint8_t* count_foreground();
+
+  // The members' values in open_format(): for binary masks, planes of eight members a byte.
+  Rows open_rows() const { return ensemble_.kind == Kind::binary ? own_labels_ : input_; }
+
+  BlockFormat mixed_format() const;
+  BlockFormat open_format() const;
+
+ private:
+  bool load_once(bool copy);
+  bool all_open(Product product) const;
+  void find_contested();
+  bool gather_flagged(Rows rows, const uint8_t* flags, int begin, int end, double dense,
+                      Pixels& pixels);
+  void gather_all(Rows rows, int begin, int end, Pixels& pixels);
+  const uint8_t* find_mixed_classes(Pixels& mixed);
+
+  const ScanKernels& kernels_ = scan_kernels();
+  const Ensemble& ensemble_;
+  const bool hard_;
+  RowReader reader_;
+  // Bits of the least probability that has any mass, has full mass, is foreground; and of 1.
+  uint64_t some_bits_ = 1, full_bits_ = 1, cutoff_bits_ = 1, one_bits_ = ~uint64_t{0};
+  std::vector<uint8_t> on_bytes_;
+
+  Segment segment_{};
+  Rows input_{};
+  Rows own_labels_{};  // bit planes, argmax rows, or the input itself
+  std::vector<const void*> derived_rows_, class_rows_;
+  Buffer<char> derived_, low_, high_, class_low_, class_high_;
+  Buffer<uint8_t> contested_, foreground_, mixed_, full_, common_;
+  Buffer<int32_t> positions_;
+  bool contested_known_ = false, any_foreground_ = false;
+};
+
+}  // namespace tv

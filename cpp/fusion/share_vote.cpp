@@ -1,0 +1,104 @@
+#include "fusion/share_vote.hpp"
+
+#include "base/segments.hpp"
+#include "fusion/ballots.hpp"
+#include "fusion/scanner.hpp"
+#include "simd/convert_kernels.hpp"
+
+namespace tv {
+namespace {
+
+class Voter {
+ public:
+  Voter(const Ensemble& ensemble, const Regions& regions, const double* shares,
+        const Output& output, int max_length)
+      : members_(ensemble.size()),
+        regions_(regions),
+        shares_(shares),
+        output_(output),
+        scanner_(ensemble, {}, max_length, Index(max_length) * item_size(ensemble.dtype)),
+        ballots_(ensemble, scanner_.open_format(), output),
+        lane_shares_(members_ * lanes) {
+    for (int at = 0; at < members_ * lanes; ++at) lane_shares_[at] = shares[at / lanes];
+    by_head_count_ = ensemble.kind == Kind::binary && regions.whole_image() && members_ < 256 &&
+                     output.product != Product::disagreement &&
+                     std::equal(shares + 1, shares + members_, shares);
+    while (double(majority_) / members_ < ensemble.cutoff - tally_tolerance) ++majority_;
+    if (by_head_count_) flags_.reserve(2 * round_up(max_length, chunk));
+  }
+
+  void operator()(const Segment& segment) {
+    scanner_.load(segment);
+    if (by_head_count_) return count_heads(segment);
+    scanner_.settle(output_, 0, segment.length);
+    scanner_.find_open(output_.product, 0, segment.length, open_, 0.6);
+    for (int block = 0; block < open_.blocks(); ++block) {
+      if (!regions_.whole_image()) look_up_shares(segment, open_.positions(block));
+      ballots_.open(segment, open_, block, 0, open_.size());
+      ballots_.count(lane_shares_.data());
+      ballots_.write();
+    }
+  }
+
+ private:
+  // Equal votes on binary masks are so cheap that it does not pay to find the open pixels.
+  void count_heads(const Segment& segment) {
+    const uint8_t* counts = scanner_.count_foreground();
+    double step = 1.0 / members_;
+    if (output_.product == Product::mask) {
+      uint8_t* unused = &flags_[round_up(segment.length, chunk)];
+      scan_kernels().split_range(counts, counts, Dtype::u8, segment.length, majority_, majority_,
+                                 unused, flags_.data());
+      counts = flags_.data(), step = output_.on;
+    }
+    convert_kernels().scale_counts(counts, segment.length, step, output_.array.dtype,
+                                   output_.array.at(segment));
+  }
+
+  void look_up_shares(const Segment& segment, const int32_t* positions) {
+    for (int p = 0; p < lanes; ++p) {
+      const double* shares = shares_ + Index(regions_.at(segment, positions[p])) * members_;
+      for (int k = 0; k < members_; ++k) lane_shares_[k * lanes + p] = shares[k];
+    }
+  }
+
+  const int members_;
+  const Regions& regions_;
+  const double* shares_;
+  const Output& output_;
+  Scanner scanner_;
+  Ballots ballots_;
+  Buffer<double> lane_shares_;
+  Pixels open_;
+  bool by_head_count_;
+  int majority_ = 1;
+  Buffer<uint8_t> flags_;
+};
+
+}  // namespace
+
+void vote_by_shares(const Ensemble& ensemble, const Regions& regions, const double* shares,
+                    const Output& output, int threads) {
+  Ensemble voters = ensemble;
+  std::vector<double> voter_shares;
+  if (regions.whole_image()) {
+    voters.members.clear(), voters.on.clear();
+    for (int k = 0; k < ensemble.size(); ++k) {
+      if (!(shares[k] > 0)) continue;
+      voters.members.push_back(ensemble.members[k]);
+      voters.on.push_back(ensemble.on[k]);
+      voter_shares.push_back(shares[k]);
+    }
+    if (voter_shares.empty()) throw std::invalid_argument("no member has a share of the vote");
+    shares = voter_shares.data();
+  }
+  std::vector<Array> arrays = voters.members;
+  arrays.push_back(output.array);
+  if (!regions.whole_image()) arrays.push_back(regions.map);
+  const Segments segments(voters.shape, arrays, cached_length(voters));
+  segments.visit(threads_worth_starting(voters.bytes(), threads), [&] {
+    return std::make_unique<Voter>(voters, regions, shares, output, segments.max_length());
+  });
+}
+
+}  // namespace tv

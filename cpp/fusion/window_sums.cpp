@@ -1,0 +1,90 @@
+#include "fusion/window_sums.hpp"
+
+#include "base/parallel.hpp"
+
+namespace tv {
+namespace {
+
+// Past this size one block takes long enough to be worth a look at the clock.
+constexpr int slow_block_words = 4096;
+
+}  // namespace
+
+void WindowSums::reset(int width, int plane_rows, int radius_x) {
+  const Index cell = cell_bytes(layout_);
+  width_ = width, radius_ = radius_x;
+  padded_width_ = round_up(width, chunk);
+  columns_.zeroed(width * cell);
+  common_columns_.zeroed(padded_width_);
+  window_.cell = cell_.zeroed(cell);
+  scratch_.reserve(lanes * cell);
+  words_.reserve(lanes * cell);
+  // Cells are cleared when they come into use, so most of a sparse plane is never touched.
+  plane_.reserve(Index(plane_rows) * width * cell);
+  plane_common_.zeroed(plane_rows * padded_width_);
+  plane_uses_.zeroed(plane_rows * padded_width_);
+  plane_active_.zeroed(plane_rows * padded_width_);
+  listed_.reserve(padded_width_ + lanes);
+  row_uses_.assign(plane_rows, {});
+  covered_begin_ = covered_end_ = 0;
+}
+
+void WindowSums::add(RowTerms row, bool subtract, char* cells, int32_t* common) {
+  for (int block = 0; block < row.mixed.blocks(); ++block) {
+    if (layout_.words > slow_block_words) checkpoint();
+    terms_.compute(row.mixed.values(block));
+    kernels_.scatter(layout_, terms_.words(), row.mixed.positions(block), subtract, cells);
+  }
+  if (row.common) kernels_.add_flags(row.common, width_, subtract, common);
+}
+
+void WindowSums::add_to_columns(RowTerms row, bool subtract) {
+  add(row, subtract, columns_.data(), common_columns_.data());
+}
+
+void WindowSums::add_to_plane(int y, RowTerms row, bool subtract) {
+  const Index cell = cell_bytes(layout_), start = y * padded_width_;
+  const int step = subtract ? -1 : 1;
+  char* cells = &plane_[Index(y) * width_ * cell];
+  int32_t* uses = &plane_uses_[start];
+  uint8_t* active = &plane_active_[start];
+  const int32_t* positions = row.mixed.positions();
+  for (int i = 0, count = row.mixed.size(); i < count; ++i) {
+    const int32_t x = positions[i];
+    if (uses[x] == 0) std::memset(cells + x * cell, 0, cell);
+    uses[x] += step;
+    active[x] = uses[x] > 0;
+  }
+  add(row, subtract, cells, &plane_common_[start]);
+  row_uses_[y].mixed += step * row.mixed.size();
+  row_uses_[y].common += row.common ? step : 0;
+}
+
+void WindowSums::add_plane_row(int y, bool subtract) {
+  const Index start = y * padded_width_;
+  if (row_uses_[y].mixed > 0) {
+    if (layout_.words > slow_block_words) checkpoint();
+    const int count = scan_kernels().list(&plane_active_[start], 0, width_, listed_.data());
+    kernels_.add_cells(layout_, &plane_[Index(y) * width_ * cell_bytes(layout_)], listed_.data(),
+                       count, subtract, columns_.data());
+  }
+  if (row_uses_[y].common > 0) {
+    kernels_.add_counts(&plane_common_[start], width_, subtract, common_columns_.data());
+  }
+}
+
+void WindowSums::cover_plane_rows(int begin, int end) {
+  // An empty range uncovers all, which must happen before the plane changes.
+  const int keep_from = begin == end ? covered_end_ : std::min(begin, covered_end_);
+  for (int y = covered_begin_; y < keep_from; ++y) add_plane_row(y, true);
+  for (int y = std::max(begin, covered_end_); y < end; ++y) add_plane_row(y, false);
+  covered_begin_ = begin, covered_end_ = end;
+}
+
+void WindowSums::slide(const int32_t* centres) {
+  if (layout_.words > slow_block_words) checkpoint();
+  kernels_.slide(layout_, columns_.data(), common_columns_.data(), width_, radius_, centres,
+                 window_, scratch_.data(), words_.data(), common_);
+}
+
+}  // namespace tv

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "fusion/pair_terms.hpp"
+#include "fusion/pixels.hpp"
+
+namespace tv {
+
+// What one row adds to the sums.
+struct RowTerms {
+  const Pixels& mixed;
+  const uint8_t* common;  // may be null
+};
+
+// Pair sums over a window that moves through a tile: integral images, kept as rolling sums along
+// z (a plane of cells), y (a row of them) and x (one). Only mixed pixels touch a cell, and the x
+// sum visits only the columns near a pixel that is asked for.
+class WindowSums {
+ public:
+  WindowSums(const PairLayout& layout, PairTerms& terms) : layout_(layout), terms_(terms) {}
+
+  // `plane_rows` is 0 if the window spans one slice.
+  void reset(int width, int plane_rows, int radius_x);
+
+  // Within one slice, rows go straight to the columns.
+  void add_to_columns(RowTerms row, bool subtract);
+
+  // Across slices they go to the plane, and the columns cover some of its rows.
+  void add_to_plane(int y, RowTerms row, bool subtract);
+  void cover_plane_rows(int begin, int end);
+
+  // Sums the windows round one block of rising centres. Start each row with start_row().
+  void start_row() { window_.begin = window_.end = 0; }
+  void slide(const int32_t* centres);
+  const void* words() const { return words_.data(); }
+  double* common() { return common_; }
+
+ private:
+  void add(RowTerms row, bool subtract, char* cells, int32_t* common);
+  void add_plane_row(int y, bool subtract);
+
+  const PairKernels& kernels_ = pair_kernels();
+  const PairLayout layout_;
+  PairTerms& terms_;
+  int width_ = 0, radius_ = 0;
+  Index padded_width_ = 0;
+
+  Buffer<char> plane_;
+  Buffer<int32_t> plane_common_, plane_uses_, listed_;
+  Buffer<uint8_t> plane_active_;
+  struct RowUse {
+    Index mixed = 0, common = 0;
+  };
+  std::vector<RowUse> row_uses_;
+  int covered_begin_ = 0, covered_end_ = 0;
+
+  Buffer<char> columns_, cell_, scratch_, words_;
+  Buffer<int32_t> common_columns_;
+  Window window_{};
+  double common_[lanes];
+};
+
+}  // namespace tv

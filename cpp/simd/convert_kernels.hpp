@@ -1,0 +1,30 @@
+// Rows of one element type to rows of another.
+#pragma once
+
+#include "base/dtype.hpp"
+#include "simd/dispatch.hpp"
+
+namespace tv {
+
+struct ValueRange {
+  double least, least_positive, greatest;
+  bool has_nan, has_fraction;
+};
+
+// Those that return bool say whether every value was as described.
+struct ConvertKernels {
+  void (*widen_halves)(const uint16_t* halves, int length, float* target);
+  // Non-zero becomes 1. Values are 0 or `on`; with on = 0, anything but NaN.
+  bool (*to_flags)(const void* source, Dtype from, int length, double on, uint8_t* target);
+  // Floats are whole numbers that `to` holds.
+  bool (*to_labels)(const void* source, Dtype from, int length, Dtype to, void* target);
+  // Divides by `one` into f32 or f64, and turns -0 into 0.
+  void (*to_floats)(const void* source, Dtype from, int length, double one, Dtype to, void* target);
+  // target = count * step, in the type `to`.
+  void (*scale_counts)(const uint8_t* counts, int length, double step, Dtype to, void* target);
+  void (*extend_range)(const double* values, int length, ValueRange& range);
+};
+
+TV_DECLARE_KERNELS(ConvertKernels, convert_kernels)
+
+}  // namespace tv

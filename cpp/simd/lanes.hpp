@@ -1,0 +1,52 @@
+// Helpers for kernel files, all with internal linkage (see dispatch.hpp).
+#pragma once
+
+#include <cstring>
+
+#include "base/dtype.hpp"
+
+#ifdef _MSC_VER
+#define TV_SIMD
+#define TV_INLINE __forceinline
+#else
+#define TV_SIMD _Pragma("omp simd")
+#define TV_INLINE inline __attribute__((always_inline))
+#endif
+
+// A loop whose iterations are independent, for the compiler to vectorise.
+#define TV_EACH(i, count) TV_SIMD for (int i = 0; i < (count); ++i)
+
+namespace tv {
+namespace {
+
+template <class T>
+TV_INLINE T least(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+TV_INLINE T greatest(T a, T b) {
+  return a < b ? b : a;
+}
+
+TV_INLINE double magnitude(double value) { return greatest(value, -value); }
+
+template <class To, class From>
+TV_INLINE To same_bits(From value) {
+  To result;
+  memcpy(&result, &value, sizeof result);
+  return result;
+}
+
+// Half to even, for 0 <= value < 2^52. SSE2 has no rounding instruction.
+TV_INLINE double nearest_whole(double value) { return (value + 0x1p52) - 0x1p52; }
+
+template <int count, class T>
+TV_INLINE bool any_set(const T* values) {
+  T seen = 0;
+  for (int i = 0; i < count; ++i) seen |= values[i];
+  return seen != 0;
+}
+
+}  // namespace
+}  // namespace tv

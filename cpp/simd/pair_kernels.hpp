@@ -1,0 +1,69 @@
+// Sums over pairs of members, and the scores that follow from them.
+//
+// A pixel adds one term to each pair, and its area to each member. Several of these sums share a
+// machine word; adding and subtracting whole words is exact as long as each final sum fits its
+// field. The words of one pixel or window form a "cell". Terms and scores are computed with pixels
+// in the vector lanes (Word words[layout.words][lanes]), sums with a cell's words in the lanes.
+#pragma once
+
+#include "simd/scan_kernels.hpp"
+
+namespace tv {
+
+enum class Term { both, lesser, same_label, gap, squared_gap, other_label };
+enum class Measure { jaccard, dice, match };
+
+// Members form groups of `fields`. A group has a word for each member i up to its own last, and
+// that word holds the pair of i with each member of the group. The pair (i, i) is the area of i.
+struct PairLayout {
+  int members;
+  Term term;
+  bool wide;  // 64-bit words, else 32-bit
+  int bits;   // of a field
+  int fields;
+  int words;  // padded to whole cache lines
+};
+
+static constexpr Index first_word(int group, int fields) {
+  return Index(fields) * group * (group + 1) / 2;
+}
+
+// The columns whose cells are summed in `cell`.
+struct Window {
+  int begin, end;
+  int64_t common;
+  void* cell;
+};
+
+struct ScoreInput {
+  const void* words;
+  const double* common;    // per lane: mass that all members share, which is in no word
+  const double* mismatch;  // per lane: the greatest possible sum, for Measure::match
+  const double* weights;
+  Measure measure;
+};
+
+struct PairKernels {
+  // Sets `words` from masses or labels, or adds to them.
+  void (*terms)(const PairLayout& layout, const int32_t* values, bool add, void* words);
+  // cells[where[lane]] += or -= that lane's words.
+  void (*scatter)(const PairLayout& layout, const void* words, const int32_t* where, bool subtract,
+                  void* cells);
+  // target[x] += or -= source[x], for the listed cells.
+  void (*add_cells)(const PairLayout& layout, const void* source, const int32_t* where, int count,
+                    bool subtract, void* target);
+  // target[x] += or -= source[x], in whole chunks.
+  void (*add_flags)(const uint8_t* source, int length, bool subtract, int32_t* target);
+  void (*add_counts)(const int32_t* source, int length, bool subtract, int32_t* target);
+  // Moves the window to each lane's centre, and gives its sums. `scratch` holds a cell per lane.
+  void (*slide)(const PairLayout& layout, const void* columns, const int32_t* common_columns,
+                int width, int radius, const int32_t* centres, Window& window, void* scratch,
+                void* words, double* common);
+  void (*rough_scores)(const PairLayout& layout, const ScoreInput& input, float* scores,
+                       float* areas);
+  void (*scores)(const PairLayout& layout, const ScoreInput& input, double* scores, double* areas);
+};
+
+TV_DECLARE_KERNELS(PairKernels, pair_kernels)
+
+}  // namespace tv

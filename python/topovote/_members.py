@@ -1,0 +1,134 @@
+"""The user's masks as a checked list of arrays, read where they lie."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from topovote._core import fusion as core
+
+Array: TypeAlias = NDArray[Any]
+Masks: TypeAlias = ArrayLike | Iterable[ArrayLike]
+
+
+class Members:
+    """The members that take part, with their weights scaled to mean 1.
+
+    `numbers` are their places among the `total` that the caller gave, and `shape` is that of the
+    image, without a class axis.
+    """
+
+    def __init__(
+        self, masks: Masks, class_axis: int | None = None, weights: ArrayLike | None = None
+    ) -> None:
+        given = _split(masks)
+        self.total = len(given)
+        self.numbers, self.weights = _weigh(weights, self.total)
+        self.arrays = [_as_array(given[number], number) for number in self.numbers]
+        self.member_shape = self._common_shape()
+        self.class_axis = None if class_axis is None else self._checked_axis(class_axis)
+        self.shape = tuple(n for axis, n in enumerate(self.member_shape) if axis != self.class_axis)
+        if len(self.shape) not in (2, 3):
+            raise ValueError(
+                f"member {self.numbers[0]} has shape {self.member_shape}, but masks must be 2D or "
+                "3D: pass an array (n, *shape) or a sequence of n arrays, and class_axis= for "
+                "per-class probabilities"
+            )
+        if max(self.shape) > core.MAX_EXTENT:
+            raise ValueError(f"shape {self.shape} is past the limit of {core.MAX_EXTENT} per axis")
+        self.core = core.Members(self.arrays, self.class_axis)
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    @property
+    def classes(self) -> int | None:
+        return None if self.class_axis is None else self.member_shape[self.class_axis]
+
+    def _common_shape(self) -> tuple[int, ...]:
+        shape: tuple[int, ...] = self.arrays[0].shape
+        for number, array in zip(self.numbers, self.arrays, strict=True):
+            if array.shape != shape:
+                raise ValueError(
+                    f"member {number} has shape {array.shape}, "
+                    f"but member {self.numbers[0]} has shape {shape}"
+                )
+        return shape
+
+    def _checked_axis(self, class_axis: int) -> int:
+        shape = self.member_shape
+        if not is_integer(class_axis) or not -len(shape) <= class_axis < len(shape):
+            raise ValueError(
+                f"class_axis counts the axes of one member, whose shape is {shape}; "
+                f"got {class_axis!r}"
+            )
+        axis = int(class_axis) % len(shape)
+        if not 2 <= shape[axis] <= core.MAX_CLASSES:
+            raise ValueError(
+                f"class_axis={class_axis} of a member of shape {shape} has length {shape[axis]}, "
+                f"but there must be 2 to {core.MAX_CLASSES} classes, background included"
+            )
+        return axis
+
+
+def is_integer(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
+def _split(masks: Any) -> Sequence[Any]:
+    if isinstance(masks, str | bytes | Mapping):
+        raise ValueError(f"masks must be an array or a sequence of arrays, got {type(masks)}")
+    if isinstance(masks, list | tuple | np.ndarray):
+        given = masks
+    elif hasattr(masks, "__array__"):
+        given = _as_array(masks, 0)
+    else:
+        given = list(masks) if isinstance(masks, Iterable) else np.asarray(masks)
+    if isinstance(given, np.ndarray) and given.ndim == 0:
+        raise ValueError(f"masks must be an array or a sequence of arrays, got {masks!r}")
+    if len(given) == 0:
+        raise ValueError("masks has no members")
+    if len(given) > core.MAX_MEMBERS:
+        raise ValueError(f"masks has {len(given)} members, past the limit of {core.MAX_MEMBERS}")
+    return given  # type: ignore[return-value]
+
+
+def _as_array(member: Any, number: int) -> Array:
+    if type(member) is not np.ndarray:
+        if isinstance(member, np.ma.MaskedArray) and np.ma.is_masked(member):
+            raise ValueError(f"member {number} has masked pixels: fill them first")
+        if getattr(member, "requires_grad", False):
+            member = member.detach()
+        try:
+            member = np.asarray(member)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise ValueError(f"member {number} cannot be read as an array: {error}") from error
+    if member.dtype.kind not in "buif" or member.itemsize > 8:
+        raise ValueError(
+            f"member {number} has dtype {member.dtype}; masks are bool, integer or float "
+            "of at most 64 bits"
+        )
+    array: Array = member
+    return array
+
+
+def _weigh(weights: ArrayLike | None, count: int) -> tuple[list[int], list[float]]:
+    if weights is None:
+        return list(range(count)), [1.0] * count
+    try:
+        values = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"weights must be numbers, got {weights!r}") from error
+    if values.shape != (count,):
+        raise ValueError(f"weights must be {count} numbers, one per member; got {weights!r}")
+    for number in np.flatnonzero(~(np.isfinite(values) & (values >= 0))):
+        raise ValueError(
+            f"weights must be finite and not negative, but member {number} has {values[number]}"
+        )
+    if not values.any():
+        raise ValueError("weights are all 0, which leaves no members")
+    values = values / values.max()
+    numbers = np.flatnonzero(values)
+    return numbers.tolist(), (values[numbers] / values[numbers].mean()).tolist()

@@ -1,0 +1,128 @@
+"""Scores the members, applies a rule, and makes the product that was asked for."""
+
+import math
+
+import numpy as np
+
+from topovote._core import fusion as core
+from topovote._hausdorff import Shapes, hausdorff
+from topovote._members import Array, Masks, Members
+from topovote.fusion import options
+from topovote.fusion.ensemble import Ensemble, with_ensemble
+from topovote.fusion.medoid import total_distances
+from topovote.fusion.options import Reading, Rule, Scoring
+from topovote.fusion.regions import index_regions
+
+Product = core.Product
+
+
+def elect(
+    masks: Masks,
+    reading: Reading,
+    scoring: Scoring,
+    rule: Rule | None,
+    product: Product,
+    out: Array | None = None,
+) -> Array:
+    """`rule` is None if the product is the scores."""
+    options.check_scoring(scoring, rule)
+    run = _by_region if scoring.radius is None else _by_window
+
+    def work(ensemble: Ensemble) -> Array:
+        result = run(ensemble, scoring, rule or options.BEST, product, out)
+        return _in_callers_numbering(result, ensemble.members, product)
+
+    return with_ensemble(masks, reading, work)
+
+
+def count(masks: Masks, reading: Reading, product: Product, out: Array | None) -> Array:
+    """A product of the vote in which every member has just its prior weight."""
+    return with_ensemble(
+        masks,
+        reading,
+        lambda ensemble: ensemble.vote(np.array([ensemble.members.weights]), product, out),
+    )
+
+
+def whole_image_sums(ensemble: Ensemble, scoring: Scoring) -> Array:
+    """The pairs (i, j) for j = 0, 1, ... and i <= j, where (j, j) is an area; then the pixels."""
+    core_scoring = ensemble.core_scoring(scoring, ensemble.pixels)
+    sums: Array = core.region_sums(ensemble.core, core_scoring, None, 1, ensemble.threads)[0]
+    return sums
+
+
+def _by_window(
+    ensemble: Ensemble, scoring: Scoring, rule: Rule, product: Product, out: Array | None
+) -> Array:
+    members = ensemble.members
+    radius = options.radius_per_axis(scoring.radius, members.shape)
+    window = math.prod(min(2 * r + 1, n) for r, n in zip(radius, members.shape, strict=True))
+    core_scoring = ensemble.core_scoring(scoring, window)
+    kind, value = rule.for_core(len(members), members.total)
+
+    def write(to: Array) -> None:
+        core.local_vote(
+            ensemble.core,
+            core_scoring,
+            radius,
+            kind,
+            value,
+            members.weights,
+            product,
+            to,
+            ensemble.meaning.mask_on,
+            ensemble.threads,
+        )
+
+    return ensemble.produce(product, out, write)
+
+
+def _by_region(
+    ensemble: Ensemble, scoring: Scoring, rule: Rule, product: Product, out: Array | None
+) -> Array:
+    members = ensemble.members
+    kind, value = rule.for_core(len(members), members.total)
+    core_scoring = ensemble.core_scoring(scoring, ensemble.pixels)
+    regions, count = index_regions(ensemble, scoring.regions)
+    sums = core.region_sums(ensemble.core, core_scoring, regions, count, ensemble.threads)
+    scores, areas = core.region_scores(ensemble.core, core_scoring, sums, members.weights)
+    if not scoring.is_bounded:
+        scores = -_unbounded_distances(ensemble, scoring)[np.newaxis]
+    if product is Product.scores:
+        return _per_pixel(scores if regions is None else scores.astype(np.float32), regions)
+    shares = core.region_shares(kind, value, members.weights, scores, areas)
+    if product is Product.kept:
+        return _per_pixel(shares > 0, regions)
+    if product is Product.winner:
+        return _per_pixel(shares.argmax(axis=1).astype(np.int16), regions)
+    return ensemble.vote(shares, product, out, regions)
+
+
+def _unbounded_distances(ensemble: Ensemble, scoring: Scoring) -> Array:
+    members = ensemble.members
+    if callable(scoring.distance):
+        hardened = scoring.hard and ensemble.is_soft
+        masks = (
+            [ensemble.own_labels(k) for k in range(len(members))] if hardened else members.arrays
+        )
+        return total_distances(masks, scoring.distance, members.weights, members.numbers)
+    spacing = options.spacing_per_axis(scoring.spacing, len(members.shape))
+    shapes = [Shapes(ensemble.own_labels(k), spacing) for k in range(len(members))]
+    return total_distances(shapes, hausdorff, members.weights, members.numbers)
+
+
+def _per_pixel(per_region: Array, regions: Array | None) -> Array:
+    return np.asarray(per_region[0]) if regions is None else per_region.T.take(regions, axis=-1)
+
+
+def _in_callers_numbering(result: Array, members: Members, product: Product) -> Array:
+    """Makes room again for the members of weight 0."""
+    if len(members) == members.total:
+        return result
+    if product is Product.winner:
+        return np.asarray(np.array(members.numbers, result.dtype)[result])
+    if product is Product.scores or product is Product.kept:
+        complete = np.zeros((members.total, *result.shape[1:]), result.dtype)
+        complete[members.numbers] = result
+        return complete
+    return result

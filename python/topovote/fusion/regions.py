@@ -1,0 +1,41 @@
+"""The `regions=` option, as an index per pixel."""
+
+import numpy as np
+
+from topovote._core import fusion as core
+from topovote._members import Array
+from topovote.fusion.ensemble import Ensemble
+from topovote.fusion.options import Regions
+
+
+def index_regions(ensemble: Ensemble, regions: Regions) -> tuple[Array | None, int]:
+    """Each pixel's region as int32, or None for the whole image; and how many there may be."""
+    if regions is None:
+        return None, 1
+    if isinstance(regions, str):
+        if regions != "objects":
+            raise ValueError(f"regions must be a label image or 'objects', got {regions!r}")
+        return _objects(ensemble)
+    labels, shape = np.asarray(regions), ensemble.members.shape
+    if labels.shape != shape:
+        raise ValueError(f"regions has shape {labels.shape}, but the masks have shape {shape}")
+    kind = labels.dtype.kind
+    if kind not in "buif" or (kind == "f" and not np.array_equal(labels, np.round(labels))):
+        raise ValueError(f"regions must hold whole numbers, got dtype {labels.dtype}")
+    if kind == "b":
+        labels = labels != 0
+    highest = labels.max(initial=0)
+    if labels.min(initial=0) >= 0 and highest <= labels.size // 64:
+        return labels.astype(np.int32, copy=False), int(highest) + 1
+    distinct, index = np.unique(labels, return_inverse=True)
+    return index.reshape(shape).astype(np.int32), len(distinct)
+
+
+def _objects(ensemble: Ensemble) -> tuple[Array, int]:
+    from scipy import ndimage
+
+    # Some member has foreground wherever they disagree or the first one has.
+    everyone = np.ones((1, len(ensemble.members)))
+    union = (ensemble.vote(everyone, core.Product.disagreement) > 0) | (ensemble.own_labels(0) != 0)
+    labels, count = ndimage.label(union, np.ones((3,) * union.ndim), output=np.int32)
+    return labels, count + 1
