@@ -138,6 +138,12 @@ def test_hausdorff_follows_the_spacing(votes):
     assert votes.winner(masks, distance="hausdorff", spacing=(1, 10)) == 0
 
 
+def test_hausdorff_ties_go_to_the_larger_scored_mass(votes):
+    masks = np.array([[[0.5, 0.5, 0.0]], [[0.0, 0.4, 1.0]]])
+    assert votes.winner(masks, distance="hausdorff") == 1
+    assert votes.winner(masks, distance="hausdorff", hard=True) == 0
+
+
 def test_medoid(votes):
     assert votes.medoid([0, 10, 3, 4, 5], lambda a, b: abs(a - b)) == 3
     assert votes.medoid([7, 1], lambda a, b: abs(a - b)) == 0
