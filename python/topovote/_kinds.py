@@ -18,7 +18,7 @@ _INTEGERS = [
     (np.dtype(code), np.iinfo(code).min, min(np.iinfo(code).max + 1, 2**63))
     for code in ("u1", "i1", "u2", "i2", "u4", "i4", "i8", "u8")
 ]
-_MANY_VALUES = 16
+MANY_VALUES = 16
 
 
 class Meaning(NamedTuple):
@@ -201,17 +201,22 @@ def _binary(dtypes: Sequence[Dtype], ons: Sequence[int], mask_dtype: Dtype) -> M
     return Meaning("binary", _BOOL, tuple(on or if_empty for on in ons), mask_dtype, first)
 
 
-def _refuse_look_alikes(members: Members, found: Sequence[Values]) -> None:
-    """Labels are few, or the members use them alike. Probabilities and instance ids are neither."""
-    spread = max(values.greatest for values in found) - min(values.least for values in found)
-    if len(members) < 2 or spread <= _MANY_VALUES:
-        return
+def unmatched_values(members: Members) -> int:
+    """How many values lie in the shared foreground, if the members seldom agree on them; else 0."""
     shared = members.core.shared_foreground(max(256, 8192 // len(members)))
     neighbours = np.roll(shared, 1, axis=1)
     both = (shared != 0) & (neighbours != 0)
     distinct, which = np.unique(shared[both], return_inverse=True)
     seconded = np.bincount(which, (shared == neighbours)[both]) >= 0.3 * np.bincount(which)
-    if len(distinct) > _MANY_VALUES and seconded.mean() < 0.5:
+    return len(distinct) if 2 * seconded.sum() < len(distinct) else 0
+
+
+def _refuse_look_alikes(members: Members, found: Sequence[Values]) -> None:
+    """Labels are few, or the members use them alike. Probabilities and instance ids are neither."""
+    spread = max(values.greatest for values in found) - min(values.least for values in found)
+    if len(members) < 2 or spread <= MANY_VALUES:
+        return
+    if unmatched_values(members) > MANY_VALUES:
         raise ValueError(
             "the members hold many values, and share foreground but seldom its values. Pass "
             "kind='probabilities' for 8- or 16-bit probabilities, kind='binary' for instance masks "

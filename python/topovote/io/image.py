@@ -83,3 +83,11 @@ def is_grey(colours: Array, tolerance: int = 0) -> bool:
 
 def spacing_of(affine: Array, ndim: int) -> tuple[float, ...]:
     return tuple(np.linalg.norm(affine[:3, : min(ndim, 3)], axis=0).tolist())
+
+
+def with_normal(affine: Array) -> Array:
+    """The affine of a 2D image, whose third step files leave out or set at will."""
+    normal = np.cross(affine[:3, 0], affine[:3, 1])
+    complete = affine.copy()
+    complete[:3, 2] = normal / (np.linalg.norm(normal) or 1)
+    return complete

@@ -6,7 +6,7 @@ from typing import IO, Any
 import nibabel
 import numpy as np
 
-from topovote.io.image import Array, Image, spacing_of
+from topovote.io.image import Array, Image, spacing_of, with_normal
 from topovote.io.streams import check_size, gzip_reader, gzip_writer, read_array, read_to_end
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}
@@ -20,7 +20,7 @@ def _affine(header: Any) -> Array | None:
     if not (header["sform_code"] or header["qform_code"]):
         return None
     affine: Array = np.diag([_unit(header)] * 3 + [1.0]) @ header.get_best_affine()
-    return affine
+    return affine if affine[:3, 2].any() else with_normal(affine)
 
 
 def _read_header(stream: IO[bytes]) -> Any:

@@ -13,7 +13,7 @@ import nrrd
 import numpy as np
 
 from topovote.io.errors import FileError
-from topovote.io.image import LPS_TO_RAS, Array, Image, Segment, spacing_of
+from topovote.io.image import LPS_TO_RAS, Array, Image, Segment, spacing_of, with_normal
 from topovote.io.streams import check_size, gzip_reader, gzip_writer, read_array, read_to_end
 
 _SEGMENT_FIELD = re.compile(r"Segment(\d+)_(.+)")
@@ -48,10 +48,7 @@ def _affine(header: dict[str, Any]) -> Array | None:
     width = min(steps.shape[1], 3)
     affine[:width, : len(steps)] = steps.T[:width]
     affine[:width, 3] = header.get("space origin", np.zeros(3))[:width]
-    if len(steps) == 2:
-        normal = np.cross(affine[:3, 0], affine[:3, 1])
-        affine[:3, 2] = normal / np.linalg.norm(normal)
-    return _to_ras(header) @ affine
+    return _to_ras(header) @ (with_normal(affine) if len(steps) == 2 else affine)
 
 
 def _take_segments(header: dict[str, Any], layered: bool) -> tuple[Segment, ...]:
@@ -139,11 +136,13 @@ def _header_for(image: Image) -> dict[str, Any]:
     if image.header is None and (image.affine is not None or image.spacing):
         lps = LPS_TO_RAS @ image.placement()
         spatial = min(ndim, 3)
-        header["space"] = "left-posterior-superior"
-        header["space directions"] = np.vstack(
-            [lps[:3, :spatial].T, np.full((ndim - spatial, 3), np.nan)]
-        )
-        header["space origin"] = lps[:3, 3]
+        if spatial == 2 and lps[2, :2].any():
+            raise FileError("a 2D NRRD cannot hold a tilted slice; write .nii.gz instead")
+        # ITK reads a 2D file only if its space is 2D too.
+        header |= {"space": "left-posterior-superior"} if spatial == 3 else {"space dimension": 2}
+        unused = np.full((ndim - spatial, spatial), np.nan)
+        header["space directions"] = np.vstack([lps[:spatial, :spatial].T, unused])
+        header["space origin"] = lps[:spatial, 3]
         header["kinds"] = ["domain"] * spatial + ["list"] * (ndim - spatial)
     elif (stored := _affine(header)) is not None and image.affine is not None:
         shift = np.rint(np.linalg.solve(stored, image.affine)[:3, 3]).astype(int)

@@ -1,0 +1,173 @@
+"""What `_kinds` needs for files, whose dtypes say little and whose cases share one kind.
+
+Arrays that look like 8-bit probabilities are refused. Files are told from instance masks here.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from topovote._kinds import MANY_VALUES, ON_VALUES, unmatched_values
+from topovote._members import Array, Members
+
+_SAMPLE_PIXELS = 1 << 15
+_SEVERAL = 8
+# Fewer pixels than this could as well be the faint trace in a nearly empty probability map.
+_FIRM_AREA = 400
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the members of one case look like.
+
+    Attributes:
+        looks: Per member: "empty", "binary", "labels", "graded" (integers that fade in and out
+            over most of their range) or "fractions".
+        doubt: Why the case cannot be taken for label maps, if it cannot.
+        firm: Why the case cannot be taken for probabilities, if it cannot.
+    """
+
+    looks: tuple[str, ...]
+    doubt: str | None = None
+    firm: str | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return set(self.looks) == {"empty"}
+
+    @property
+    def is_soft(self) -> bool:
+        return not {"graded", "fractions"}.isdisjoint(self.looks)
+
+
+def check_range(values: Array, name: str) -> None:
+    if values.dtype.kind == "f":
+        low, high = values.min(), values.max()
+        if np.isnan(low):
+            raise ValueError(f"{name}: holds NaN")
+        if low < 0 or high > 1:
+            raise ValueError(
+                f"{name}: holds fractions from {low:.4g} to {high:.4g}, which are neither labels "
+                "nor probabilities; turn logits into probabilities first"
+            )
+
+
+def class_axes(values: Array) -> list[int]:
+    """The outer axes of a 3D array along which it sums to 1 everywhere."""
+    axes = []
+    for axis in (0, -1) if values.ndim == 3 else ():
+        stack = np.moveaxis(values, axis, 0)
+        if 1 < len(stack) < min(stack.shape[1:]) and all(
+            np.abs(part.sum(axis=0, dtype=np.float32) - 1).max() < 0.01
+            for part in (stack[:, :1, :1], stack)
+        ):
+            axes.append(axis)
+    return axes
+
+
+def is_binary(values: Array, high: int | None = None) -> bool:
+    """Whether all that is not 0 is 1, or all 255, or all 65535."""
+    high = int(values.max()) if high is None else high
+    if high <= 1:
+        return values.dtype.kind in "bu" or bool(values.min() >= 0)
+    return high in ON_VALUES and np.count_nonzero(values) == np.count_nonzero(values == high)
+
+
+def _sample(members: Sequence[Array]) -> list[Array]:
+    """The same rows of each member, spread over those that hold foreground."""
+    rows = [each.T if members[0].flags.f_contiguous else each for each in members]
+    filled = np.nonzero(np.logical_or.reduce([each.any(axis=-1) for each in rows[:3] + rows[-1:]]))
+    step = 1 + len(filled[0]) // max(_SAMPLE_PIXELS // rows[0].shape[-1], 32)
+    return [each[tuple(index[::step] for index in filled)].ravel() for each in rows]
+
+
+def _texture(sample: Array) -> tuple[int, float]:
+    """How many non-zero values there are, and how often the median one differs from both sides.
+
+    Each value counts once, so that the saturated inside of a probability map cannot hide its edge.
+    """
+    middle = sample[1:-1]
+    alone = ((middle != sample[:-2]) & (middle != sample[2:]))[middle != 0]
+    if not alone.size:
+        return 0, 0.0
+    _, index, counts = np.unique(middle[middle != 0], return_inverse=True, return_counts=True)
+    return len(counts), float(np.median(np.bincount(index, alone) / counts))
+
+
+def firmness(members: Sequence[Array], names: Sequence[str]) -> str | None:
+    """Why these cannot be nearly empty probability maps: they hold large, flat, sharp shapes."""
+    highs = [0 if each.dtype.kind in "bf" else int(each.max()) for each in members]
+    for values, high, name in zip(members, highs, names, strict=True):
+        if 0 < high < 4 * MANY_VALUES and np.count_nonzero(values) >= _FIRM_AREA:
+            (sample,) = _sample([values])
+            count, alone = _texture(sample)
+            jumps = np.abs(np.diff(sample.astype(np.int64))).max() > 1
+            all_ones = max(highs) == 1 and all(each.dtype.kind != "f" for each in members)
+            if alone < 0.2 and (all_ones or (count > 1 and jumps)):
+                return f"{name}: looks like a mask or a label map, not like probabilities"
+    return None
+
+
+def _look(values: Array, name: str) -> tuple[str, int]:
+    if values.dtype.kind == "f":
+        check_range(values, name)
+        return "fractions", 1
+    high = int(values.max())
+    if is_binary(values, high):
+        return "binary" if high else "empty", high
+    return "labels", high
+
+
+def examine(members: Sequence[Array], names: Sequence[str]) -> Evidence:
+    """Look at the members of one case. Only those with large values are sampled."""
+    looks, highs = map(list, zip(*map(_look, members, names), strict=True))
+    doubt = None
+    suspects = [k for k, look in enumerate(looks) if look == "labels" and highs[k] >= _SEVERAL]
+    samples = _sample([members[k] for k in suspects]) if suspects else []
+    unmatched = unmatched_values(Members(members)) if suspects and len(members) > 1 else 0
+    for k, sample in zip(suspects, samples, strict=True):
+        count, alone = _texture(sample)
+        dtype = members[k].dtype
+        is_bright = dtype in (np.uint8, np.uint16) and highs[k] > np.iinfo(dtype).max // 2
+        # A few objects, or a few shades, are given away by being flat, or by being thin.
+        few = _SEVERAL - 1 if alone <= 0.5 else 2 if is_bright else MANY_VALUES
+        if count > MANY_VALUES and alone > 0.5 and is_bright:
+            looks[k] = "graded"
+        elif unmatched > few:
+            doubt = doubt or (
+                f"{names[k]}: holds many values, and the members share foreground but seldom its "
+                "values; use --kind probabilities for shades, --kind binary for objects with "
+                "unmatched ids, or --kind labels"
+            )
+    return Evidence(tuple(looks), doubt)
+
+
+def decide(cases: Sequence[Evidence]) -> str:
+    """The kind of a run. The few cases that contradict it are left to fail by themselves."""
+    soft = sum(case.is_soft for case in cases)
+    if soft and soft >= sum(case.firm is not None and not case.is_soft for case in cases):
+        return "probabilities"
+    doubts = [case.doubt for case in cases if case.doubt]
+    if 2 * len(doubts) > sum(not case.is_empty for case in cases):
+        raise ValueError(doubts[0])
+    return "labels" if any("labels" in case.looks for case in cases) else "binary"
+
+
+def binary_members(cases: Sequence[Evidence]) -> tuple[int, ...]:
+    """The members that have shown "on" and "off", and nothing between."""
+    histories = (set(looks) - {"empty"} for looks in zip(*(c.looks for c in cases), strict=True))
+    return tuple(index for index, looks in enumerate(histories) if looks == {"binary"})
+
+
+def confirm(case: Evidence, kind: str, names: Sequence[str]) -> str:
+    """The kind of one case in a run of binary masks or label maps."""
+    if "graded" in case.looks:
+        raise ValueError(
+            f"{names[case.looks.index('graded')]}: looks like probabilities, unlike the other "
+            "cases; say which with --kind"
+        )
+    if case.doubt:
+        raise ValueError(case.doubt)
+    # A rare second class may appear in any case.
+    return "labels" if "labels" in case.looks else kind

@@ -1,0 +1,219 @@
+"""From the pixels of a mask file to one number per pixel, and back."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from topovote.io.errors import FileError
+from topovote.io.image import Array, Image, is_grey
+
+WHITE = 0xFFFFFF
+# How far from grey a palette may be that was meant as black and white.
+_TINT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """The numbers of a mask, and how its file showed them.
+
+    Attributes:
+        coding: The numbers are plain, indices into a palette of colours, or colours as 0xRRGGBB.
+        table: The number that each palette entry stands for, unless that is its index.
+        blank: The stored pixel for background, in a picture with transparency.
+        ink: The stored pixel for foreground, where the mask is all in the transparency.
+        background: The stored number for background, once the mask has been inverted.
+    """
+
+    image: Image
+    values: Array
+    coding: Literal["numbers", "indices", "colours"] = "numbers"
+    table: Array | None = None
+    blank: Array | None = None
+    ink: Array | None = None
+    background: int = 0
+
+
+def pack(colours: Array) -> Array:
+    packed = colours[..., 0].astype(np.uint32)
+    for channel in (1, 2):
+        packed <<= 8
+        packed |= colours[..., channel]
+    return packed
+
+
+def _unpack(packed: Array) -> Array:
+    return np.stack([(packed >> shift).astype(np.uint8) for shift in (16, 8, 0)], axis=-1)
+
+
+def used_entries(image: Image) -> Array:
+    indices = image.array.ravel()
+    # Masks are made of runs, and counting one pixel of each is far quicker.
+    return np.unique(np.append(indices[:-1][indices[:-1] != indices[1:]], indices[-1]))
+
+
+def _through(coded: Coded, table: Array, coding: Literal["numbers", "colours"]) -> Coded:
+    values = np.take(table, coded.image.array, mode="clip")
+    return replace(coded, values=values, coding=coding, table=table)
+
+
+def _greys(palette: Array) -> Array:
+    grey = palette[:, 1]
+    if is_grey(palette):
+        return grey
+    return np.select([grey <= _TINT, grey >= 255 - _TINT], [0, 255], grey).astype(np.uint8)
+
+
+def as_colours(coded: Coded) -> Coded:
+    """A palette or grey picture by the colours that it shows."""
+    if coded.coding == "colours":
+        return coded
+    if coded.image.palette is not None and not coded.background:
+        return _through(coded, pack(coded.image.palette), "colours")
+    values = coded.values.astype(np.uint32) * np.uint32(0x010101)
+    return replace(coded, values=values, coding="colours", background=coded.background and WHITE)
+
+
+def _from_palette(image: Image, palette: Array) -> Coded:
+    coded = Coded(image, image.array, "indices")
+    if is_grey(palette, _TINT):
+        return _through(coded, _greys(palette), "numbers")
+    used, colours = used_entries(image), pack(palette)
+    # A palette made to fit one picture puts black anywhere, and its indices mean nothing.
+    black = used[np.take(colours, used, mode="clip") == 0]
+    is_fitted = np.count_nonzero(colours) <= len(used)
+    return as_colours(coded) if is_fitted and colours[0] and black.size else coded
+
+
+def _from_channels(image: Image) -> Coded:
+    stored = image.array
+    shown = stored[..., :3] if stored.shape[-1] > 2 else stored[..., [0, 0, 0]]
+    blank = None
+    if stored.shape[-1] in (2, 4):
+        alpha = stored[..., -1]
+        low, high = alpha.min(), alpha.max()
+        # Alpha that is 0 throughout was never set, unless nothing else is there either.
+        if low == 0 and (high > 0 or (shown == shown.flat[0]).all()):
+            blank = stored[np.unravel_index(alpha.argmin(), alpha.shape)]
+            ink = stored[np.unravel_index(alpha.argmax(), alpha.shape)]
+            if is_grey(ink[:3] if len(ink) > 2 else ink[[0, 0, 0]]) and (
+                (shown[alpha > 0] == ink[0]).all() and ink[0] in (0, 255, 65535)
+            ):
+                graded = np.count_nonzero(alpha) != np.count_nonzero(alpha == high)
+                values = alpha.copy() if graded else (alpha > 0).astype(np.uint8) * 255
+                return Coded(image, values, blank=blank, ink=ink if high else None)
+            shown = shown * (alpha > high // 2)[..., None]
+    if is_grey(shown, 4 * _TINT if image.lossy else 0):
+        return Coded(image, np.ascontiguousarray(shown[..., 1]), blank=blank)
+    if image.lossy or shown.dtype != np.uint8:
+        how = "JPEG has blurred its colours" if image.lossy else "its colours have over 8 bits"
+        raise FileError(f"{image.path}: not a mask of colour-coded classes: {how}")
+    return Coded(image, pack(shown), "colours", blank=blank)
+
+
+def _whole_numbers(values: Array) -> Array:
+    """Floats as integers, or bool, if they are whole, or were before a writer rescaled them."""
+    low, high = float(values.min()), float(values.max())
+    if not -(2.0**53) < low <= high < 2.0**53:
+        return values
+    # Probabilities give themselves away in a sample.
+    sample = values.ravel("K")[::101]
+    if high <= 1 and (sample != np.rint(sample)).any():
+        return values
+    dtype = np.result_type(np.min_scalar_type(round(low)), np.min_scalar_type(round(high)))
+    dtype = np.dtype(bool) if (round(low), round(high)) in ((0, 0), (0, 1), (1, 1)) else dtype
+    whole = values.astype(dtype)
+    if np.array_equal(whole, values):
+        return whole
+    stored = np.unique(values)
+    meant = np.rint(stored)
+    # Squeezing labels into 8 bits moves each by up to half a step.
+    slack = min(high / 500, 0.45) if high > 1.5 else 1e-4
+    if np.abs(stored - meant).max() <= slack and len(np.unique(meant)) == len(stored):
+        return np.rint(values).astype(dtype)
+    # Rescaling also leaves a probability of 1 a rounding error above it.
+    return values.clip(0, 1) if low >= -1e-6 and 1 < high <= 1 + 1e-6 else values
+
+
+def decode(image: Image) -> Coded:
+    if image.palette is not None:
+        return _from_palette(image, image.palette)
+    coded = _from_channels(image) if image.colour else Coded(image, image.array)
+    if coded.values.dtype.kind == "f":
+        return replace(coded, values=_whole_numbers(coded.values))
+    return coded
+
+
+def _flipped(values: Array, coding: str, background: int) -> Array:
+    """Swaps `background` with 0. It is its own inverse."""
+    if values.dtype == bool:
+        return ~values
+    if coding == "colours":
+        return np.where((values == 0) | (values == WHITE), values ^ np.uint32(WHITE), values)
+    return background - values
+
+
+def invert(coded: Coded) -> Coded:
+    """A mask that is drawn dark on white."""
+    palette = coded.image.palette
+    if palette is not None and coded.coding == "indices":
+        in_grey = is_grey(np.take(palette, used_entries(coded.image), axis=0, mode="clip"), _TINT)
+        coded = _through(coded, _greys(palette), "numbers") if in_grey else as_colours(coded)
+    high = coded.values.max()
+    if coded.coding == "colours":
+        background = WHITE
+    elif coded.values.dtype.kind in "bf" or high == 1 or (high == 0 and coded.image.axes != "zyx"):
+        background = 1
+    else:
+        background = 65535 if coded.values.dtype == np.uint16 and not 0 < high <= 255 else 255
+        if not high <= background <= np.iinfo(coded.values.dtype).max:
+            raise FileError(f"{coded.image.path}: cannot be inverted: it has no white")
+    values = _flipped(coded.values, coded.coding, background)
+    return replace(coded, values=values, background=background)
+
+
+def _to_palette(values: Array, coded: Coded, palette: Array) -> tuple[Array, Array] | None:
+    """Indices and a palette, grown if need be, that show `values`; None if it cannot hold them."""
+    if coded.table is None:
+        return (values, palette) if values.max() < 256**coded.image.array.itemsize else None
+    wanted = np.unique(values)
+    new = wanted[~np.isin(wanted, coded.table)]
+    table = np.append(coded.table, new)
+    if len(table) > 256 or (coded.coding == "numbers" and wanted[-1] > 255):
+        return None
+    added = _unpack(new.astype(np.uint32) * (1 if coded.coding == "colours" else 0x010101))
+    entries = (table == wanted[:, None]).argmax(axis=1).astype(np.uint8)
+    return entries[np.searchsorted(wanted, values)], np.vstack([palette, added])
+
+
+def holding(values: Array, dtype: np.dtype[np.generic]) -> Array:
+    """`values` as `dtype`, if that changes none of them."""
+    if values.dtype == dtype:
+        return values
+    cast = values.astype(dtype)
+    return cast if np.can_cast(values.dtype, dtype) or np.array_equal(cast, values) else values
+
+
+def encode(values: Array, coded: Coded, pictorial: bool) -> Image:
+    """An image that shows `values` as the file of `coded` would. Only pictures take colours."""
+    like = coded.image
+    plain = replace(like, colour=False, palette=None)
+    if coded.background:
+        values = _flipped(values, coded.coding, coded.background)
+    if pictorial and like.palette is not None and (fit := _to_palette(values, coded, like.palette)):
+        return replace(like, array=holding(fit[0], like.array.dtype), palette=fit[1])
+    if pictorial and coded.coding == "colours":
+        shown = _unpack(values)
+    else:
+        values = holding(values, like.array.dtype)
+        if not (pictorial and like.colour and values.dtype == like.array.dtype) or like.lossy:
+            return replace(plain, array=values)
+        shown = np.repeat(values[..., None], 1 if like.array.shape[-1] == 2 else 3, axis=-1)
+    if like.colour and like.array.shape[-1] == shown.shape[-1] + 1:
+        opaque = like.array[..., -1].max() or 255
+        shown = np.concatenate([shown, np.full_like(shown[..., :1], opaque)], axis=-1)
+        if coded.ink is not None:
+            shown[values != 0] = coded.ink
+        if coded.blank is not None:
+            shown[values == 0] = coded.blank
+    return replace(plain, array=shown, colour=True)

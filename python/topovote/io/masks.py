@@ -1,0 +1,95 @@
+"""One member's file as a 2D or 3D mask, or as a stack of classes or layers."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from topovote import _survey
+from topovote.io import coding, formats
+from topovote.io.coding import Coded
+from topovote.io.errors import FileError
+from topovote.io.streams import MAX_BYTES
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about the files.
+
+    Attributes:
+        kind: "binary", "labels" or "probabilities"; None to tell from the content.
+        class_axis: The axis of a member that holds one probability per class.
+        invert: The indices of the members that draw the object dark on white.
+        pad: Whether a member on the same lattice may have another extent; it is 0 beyond its own.
+        key: The array to take from npz files that hold several.
+        max_bytes: The limit on one decoded file, or one class of an nnU-Net prediction.
+    """
+
+    kind: str | None = None
+    class_axis: int | None = None
+    invert: tuple[int, ...] = ()
+    pad: bool = False
+    key: str | None = None
+    max_bytes: int = MAX_BYTES
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, "binary", "labels", "probabilities"):
+            raise ValueError(f"kind must be binary, labels or probabilities, got {self.kind!r}")
+        if self.class_axis is not None and (self.is_hard or self.invert):
+            raise ValueError(
+                "a class axis holds probabilities: it takes no other kind or inversion"
+            )
+
+    @property
+    def is_hard(self) -> bool:
+        return self.kind in ("binary", "labels")
+
+
+def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
+    image = formats.read(path, max_bytes=reading.max_bytes, key=reading.key)
+    values = image.array
+    if values.ndim not in (3, 4) or not -values.ndim <= axis < values.ndim:
+        raise FileError(f"{path}: shape {values.shape} is not 2D or 3D with a class axis {axis}")
+    if image.spacing and len(image.spacing) == values.ndim:
+        image = replace(image, spacing=tuple(np.delete(image.spacing, axis).tolist()))
+    if values.dtype.kind != "f" and values.max() <= 1:
+        values = values.astype(np.float32)
+    return Coded(image, np.moveaxis(values, axis, 0))
+
+
+def _unring(coded: Coded, kind: str | None) -> Coded:
+    """JPEG leaves ripples round black and white, which only a threshold removes."""
+    values = coded.values
+    on = values >= 128
+    blurred = np.count_nonzero((values >= 80) & (values < 176))
+    edges = np.count_nonzero(on[..., 1:] != on[..., :-1])
+    if kind == "binary" or (
+        kind is None and blurred <= edges / 8 and (on.any() or not values.any())
+    ):
+        return replace(coded, values=on.view(np.uint8) * np.uint8(255))
+    if kind == "probabilities":
+        return coded
+    raise FileError(
+        f"{coded.image.path}: this JPEG is not black and white, and JPEG does not keep labels; "
+        "use --kind probabilities, or --kind binary to threshold it"
+    )
+
+
+def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
+    coded = coding.decode(formats.read(path, max_bytes=reading.max_bytes, key=reading.key))
+    values = coded.values
+    if coded.image.segments is None and values.ndim == 4 and 1 in values.shape:
+        values = values.squeeze(values.shape.index(1))
+        coded = replace(coded, values=values)
+    if values.ndim not in ((2, 3) if coded.image.segments is None else (3, 4)):
+        raise FileError(
+            f"{path}: is {values.ndim}D, with shape {values.shape}, and a mask is 2D or 3D"
+            + "; split a series into volumes, or name an axis of classes with --class-axis"
+            * (values.ndim > 3)
+        )
+    may_be_one_hot = reading.kind is None and coded.image.axes != "xyz"
+    if (values.dtype.kind == "f" or may_be_one_hot) and (axes := _survey.class_axes(values)):
+        raise FileError(f"{path}: sums to 1 along an axis of classes; use --class-axis {axes[0]}")
+    if inverted:
+        coded = coding.invert(coded)
+    return _unring(coded, reading.kind) if coded.image.lossy else coded
