@@ -1,0 +1,1 @@
+"""Runs of many cases, from files to files. Private: the command line is its interface."""

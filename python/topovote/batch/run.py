@@ -1,0 +1,66 @@
+"""A whole run of `topovote fuse`, short of printing."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from topovote._runtime import thread_count
+from topovote.batch import plan, voting
+from topovote.batch.job import run_job
+from topovote.batch.pool import as_finished, share_cores
+from topovote.batch.settings import Job, Outcome, Settings
+from topovote.batch.summary import Summary
+from topovote.io import check_output, find_cases, survey
+from topovote.io.atomic import remove_parts
+
+
+@dataclass(frozen=True)
+class Run:
+    """Jobs that are ready to start."""
+
+    jobs: list[Job]
+    settings: Settings
+    at_once: int
+    summary: Summary | None
+
+    def outcomes(self) -> Iterator[Outcome]:
+        work = functools.partial(run_job, settings=self.settings)
+        return as_finished(work, self.jobs, self.at_once)
+
+
+def prepare(
+    members: Sequence[Path],
+    outputs: Mapping[str, Path],
+    settings: Settings,
+    *,
+    regions: Path | None = None,
+    suffix: str | None = None,
+    summary: Path | None = None,
+    threads: int | None = None,
+    at_once: int | None = None,
+) -> Run:
+    """Match the cases, check the outputs and the options, and decide what the files mean."""
+    cases = find_cases(members, probabilities=not settings.reading.is_hard)
+    folder = outputs["mask"] if members[0].is_dir() else None
+    if folder:
+        jobs = plan.plan_folders(cases, members, outputs, regions, suffix)
+    else:
+        jobs = [plan.plan_file(cases[0], outputs, regions)]
+    targets = plan.check_targets(jobs, [summary] if summary else [])
+    if not folder:
+        check_output(outputs["mask"], overwrite=settings.overwrite)
+    table = Summary(summary, folder, list(map(str, members)), settings) if summary else None
+
+    cores, meaning = thread_count(threads), None
+    if folder:
+        with ThreadPoolExecutor(cores) as pool:
+            meaning = survey(cases, settings.reading, pool.map)
+    kind = meaning.kind if meaning else settings.reading.kind or "probabilities"
+    voting.rehearse(settings.vote, kind, len(members), regions is not None)
+    at_once, each = share_cores(cores, len(jobs), meaning.case_bytes if meaning else 0, at_once)
+    notes = [job.record for job in jobs] + [table.record if table else None]
+    remove_parts([*targets, *filter(None, notes)])
+    settings = replace(settings, meaning=meaning, measure=table is not None, threads=each)
+    return Run(jobs, settings, at_once, table)

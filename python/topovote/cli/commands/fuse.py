@@ -1,0 +1,239 @@
+"""`topovote fuse`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from topovote.cli import options
+from topovote.cli.messages import Progress, counted, one_line_errors
+from topovote.cli.options import PATH
+
+if TYPE_CHECKING:
+    from topovote.batch.run import Run
+    from topovote.batch.settings import Vote
+
+_EXAMPLES = """\b
+Examples:
+  topovote fuse a.png b.png c.png -o fused.png --radius 10
+  topovote fuse raters/*.seg.nrrd -o consensus.seg.nrrd --radius 5mm
+  topovote fuse model_a/ model_b/ model_c/ -o fused/ --summary fused/qc.csv
+  topovote fuse nnunet_2d/ nnunet_3d/ -o fused/ --method arithmetic
+
+The exit code is 0 if every case has its result, 1 if not, and 2 for a wrong command line.
+"""
+
+_vote_options = options.together(
+    click.option(
+        "-m",
+        "--method",
+        type=click.Choice(["arithmetic", "topological", "hybrid", "weighted"]),
+        default="hybrid",
+        show_default=True,
+    ),
+    click.option(
+        "-r",
+        "--radius",
+        type=options.radius,
+        metavar="R",
+        help="Vote in windows: 10, one per axis as 10,10,2, or 5mm.  [default: the whole image]",
+    ),
+    click.option(
+        "--regions",
+        metavar="objects|PATH",
+        help="Vote once per connected object, or per value of a label image (or folder of them).",
+    ),
+    click.option(
+        "--threshold",
+        type=float,
+        metavar="H",
+        help="Hybrid: keep the members that score n / H or more.  [default: 2]",
+    ),
+    click.option(
+        "--n-select", type=click.IntRange(1), metavar="K", help="Hybrid: keep the K best."
+    ),
+    click.option(
+        "--power", type=float, metavar="P", help="Weighted: weigh by score ** P.  [default: 2]"
+    ),
+    click.option(
+        "--weights", type=options.numbers, metavar="W,W,...", help="One weight per member."
+    ),
+    click.option(
+        "--distance",
+        type=click.Choice(["jaccard", "dice", "accuracy", "euclidean", "hausdorff"]),
+        help="How members are compared.  [default: jaccard]",
+    ),
+    click.option(
+        "--cutoff",
+        type=float,
+        metavar="C",
+        help="Foreground is a mean of C or more.  [default: 0.5]",
+    ),
+    click.option(
+        "--ramp",
+        type=options.ramp,
+        metavar="LOW,HIGH|none",
+        help="Sharpens probabilities before they are scored.  [default: 0.2,0.8]",
+    ),
+    click.option("--hard", is_flag=True, default=None, help="Score thresholded probabilities."),
+    click.option(
+        "--spacing",
+        type=options.numbers,
+        metavar="S,S,...",
+        help="Millimetres per axis, for a radius in mm and for hausdorff.  [default: the file's]",
+    ),
+)
+
+_output_options = options.together(
+    click.option("--probability", type=PATH, help="Also write the fused probability map."),
+    click.option(
+        "--disagreement", type=PATH, help="Also write the share of members that disagree."
+    ),
+    click.option(
+        "--winner",
+        type=PATH,
+        help="Also write which member, from 1, won each pixel of a local topological vote.",
+    ),
+    click.option(
+        "--summary", type=PATH, help="Write figures for quality control, as .csv or .json."
+    ),
+    click.option(
+        "--low-agreement",
+        type=click.FloatRange(0, 1),
+        default=0.5,
+        show_default=True,
+        metavar="J",
+        help="The summary flags a case whose members' mean Jaccard is lower.",
+    ),
+    click.option(
+        "--format",
+        "suffix",
+        metavar="SUFFIX",
+        help="The file type in output folders, such as nii.gz.  [default: the first member's]",
+    ),
+    click.option(
+        "--resume",
+        is_flag=True,
+        help="In an output folder, also redo the results whose inputs or options have changed.",
+    ),
+    click.option(
+        "--overwrite", is_flag=True, help="Redo everything, and replace any existing output."
+    ),
+)
+
+
+def _vote(method: str, given: dict[str, Any], has_winner: bool) -> "Vote":
+    from topovote.batch.settings import Radius, Vote
+    from topovote.batch.voting import METHODS, options_of
+
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in sorted(given.keys() - options_of(METHODS[method])):
+        raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --method {method}")
+    for one, other in (("threshold", "n_select"), ("radius", "regions")):
+        if one in given and other in given:
+            raise click.UsageError(f"give --{one} or --{other.replace('_', '-')}, not both")
+    radius = Radius(*given.pop("radius")) if "radius" in given else None
+    regions, spacing = given.pop("regions", None), given.pop("spacing", None)
+    if spacing and not (radius and radius.millimetres) and given.get("distance") != "hausdorff":
+        raise click.UsageError("--spacing applies to a radius in mm and to --distance hausdorff")
+    if spacing and not all(spacing):
+        raise click.UsageError("--spacing must be above 0")
+    if has_winner and not (method == "topological" and (radius or regions)):
+        raise click.UsageError("--winner needs --method topological, and --radius or --regions")
+    if "ramp" in given:
+        given["ramp"] = given["ramp"] or None
+    return Vote(method, radius, spacing, regions == "objects", given)
+
+
+def _suffix(text: str | None, is_folder: bool) -> str | None:
+    from topovote.io.formats import FORMATS, READ_ONLY
+
+    if text is None:
+        return None
+    if not is_folder:
+        raise click.UsageError("--format is for folders; the name of an output file gives its type")
+    suffix, known = "." + text.lower().lstrip("."), [s for s in FORMATS if s not in READ_ONLY]
+    if suffix not in known:
+        raise click.UsageError(f"--format must be one of {', '.join(known)}")
+    return suffix
+
+
+def _work(run: "Run", members: int, low_agreement: float, quiet: bool) -> bool:
+    """Do the jobs and tell how they went. True if every case has its result."""
+    from topovote.batch.summary import flags
+
+    is_folder, meaning = run.jobs[0].record is not None, run.settings.meaning
+    with Progress(len(run.jobs), quiet=quiet) as progress:
+        if meaning:
+            cases = counted(len(run.jobs), "case")
+            progress.say(
+                f"Reading {cases} of {counted(members, 'member')} as {meaning.description}."
+            )
+        outcomes = []
+        for outcome in run.outcomes():
+            outcomes.append(outcome)
+            if is_folder:
+                progress.step(outcome.name, outcome.status, outcome.error)
+    if not is_folder:
+        if outcomes[0].error:
+            raise ValueError(outcomes[0].error)
+        if meaning := outcomes[0].meaning:
+            progress.say(f"Read {counted(members, 'member')} as {meaning.description}.")
+    if run.summary:
+        run.summary.write(outcomes, meaning.kind if meaning else None, low_agreement)
+    counts = Counter(outcome.status for outcome in outcomes)
+    if run.summary:
+        counts["flagged"] = sum(
+            bool(o.quality and flags(o.quality, low_agreement)) for o in outcomes
+        )
+    if is_folder:
+        words = ("fused", "kept", "failed", "flagged")
+        progress.say(", ".join(f"{counts[word]} {word}" for word in words if counts[word]) + ".")
+    return not counts["failed"]
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("members", metavar="MEMBER...", nargs=-1, required=True, type=PATH)
+@click.option(
+    "-o",
+    "--output",
+    "mask",
+    type=PATH,
+    required=True,
+    help="The fused mask; a folder if the members are folders, as is every other map.",
+)
+@_vote_options
+@options.reading_options
+@_output_options
+@options.core_options
+def fuse(members: tuple[Path, ...], **given: Any) -> None:
+    """Fuse masks, or folders of masks, by voting.
+
+    A MEMBER is a file (PNG, TIFF, GIF, BMP, PPM, JPEG, npy, npz, NIfTI, NRRD, MHA), or a folder
+    with one file per case. The result has the geometry and the encoding of the first member.
+    To carry on with an interrupted run, give the same command again.
+    """
+    from topovote.batch.run import prepare
+    from topovote.batch.settings import Settings
+
+    roles = ("mask", "probability", "disagreement", "winner")
+    outputs = {role: path for role in roles if (path := given.pop(role)) is not None}
+    low_agreement, quiet, overwrite, resume = (
+        given.pop(name) for name in ("low_agreement", "quiet", "overwrite", "resume")
+    )
+    regions = given["regions"]
+    with one_line_errors():
+        arrangement = {
+            "regions": Path(regions) if regions not in (None, "objects") else None,
+            "suffix": _suffix(given.pop("suffix"), not members[0].is_file()),
+            "summary": given.pop("summary"),
+            "threads": given.pop("threads"),
+            "at_once": given.pop("jobs"),
+        }
+        reading = options.take_reading(given, len(members))
+        vote = _vote(given.pop("method"), given, "winner" in outputs)
+        settings = Settings(vote, reading, overwrite=overwrite, resume=resume)
+        run = prepare(members, outputs, settings, **arrangement)
+        if not _work(run, len(members), low_agreement, quiet):
+            raise SystemExit(1)

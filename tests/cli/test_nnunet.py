@@ -1,0 +1,104 @@
+import json
+import tracemalloc
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage, special
+
+import topovote as tv
+
+LAS = np.diag([-1.0, 1, 2, 1])
+REGIONS = {"background": 0, "whole": [1, 2, 3], "core": [2, 3], "enhancing": 3}
+
+
+def decode(probabilities, regions):
+    if not regions:
+        return probabilities.argmax(axis=0).astype(np.uint8)
+    return np.select(probabilities[::-1] > 0.5, [3, 2, 1]).astype(np.uint8)
+
+
+def predict(classes=6, regions=False, reader="SimpleITKIO", shape=(8, 20, 24), members="abc"):
+    """Writes prediction folders, and returns their probabilities in the label files' axes."""
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(len(members) + 1, 3 if regions else classes, *shape))
+    noise = 40 * ndimage.uniform_filter(noise, (1, 1, 5, 5, 5))
+    logits = noise[0] + 0.6 * noise[1:]
+    soft = (special.expit(logits) if regions else special.softmax(logits, 1)).astype(np.float32)
+    labels = REGIONS if regions else {"background": 0} | {f"c{c}": c for c in range(1, classes)}
+    dataset = {"labels": labels, "file_ending": ".nii.gz", "regions_class_order": [1, 2, 3]}
+    for name, probabilities in zip(members, soft, strict=True):
+        Path(name).mkdir()
+        Path(name, "dataset.json").write_text(json.dumps(dataset))
+        if reader:
+            Path(name, "plans.json").write_text(json.dumps({"image_reader_writer": reader}))
+        Path(name, "case.pkl").write_text("never read")
+        stored = probabilities if reader == "SimpleITKIO" else probabilities[..., ::-1]
+        np.savez(f"{name}/case.npz", probabilities=stored)
+        nib.Nifti1Image(decode(probabilities, regions).T, LAS).to_filename(f"{name}/case.nii.gz")
+    return soft.transpose(0, 1, 4, 3, 2)
+
+
+def result():
+    return np.asarray(nib.load("out/case.nii.gz").dataobj)
+
+
+@pytest.mark.parametrize("regions", [False, True])
+@pytest.mark.parametrize("reader", ["SimpleITKIO", "NibabelIOWithReorient", None])
+def test_the_arithmetic_vote_decodes_the_mean(regions, reader, fuse):
+    mean = predict(regions=regions, reader=reader).mean(axis=0)
+    assert "nnU-Net" in fuse("a b c -o out -m arithmetic --probability p --summary s.csv")
+    assert_array_equal(result(), decode(mean, regions))
+    assert_allclose(np.load("p/case.npz")["probabilities"], mean.transpose(0, 3, 2, 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [3, 12])
+@pytest.mark.parametrize(
+    ("arguments", "vote", "options"),
+    [
+        ("--n-select 2", tv.hybrid_vote, {"n_select": 2}),
+        (
+            "-r 2 --threshold 1.5 --weights 1,2,1",
+            tv.hybrid_vote,
+            {"radius": 2, "threshold": 1.5, "weights": [1, 2, 1]},
+        ),
+        ("-m topological -r 1 --hard", tv.topological_vote, {"radius": 1, "hard": True}),
+        (
+            "-m topological -r 1 --distance dice",
+            tv.topological_vote,
+            {"radius": 1, "distance": "dice"},
+        ),
+        ("-m weighted -r 2", tv.weighted_vote, {"radius": 2}),
+    ],
+)
+def test_other_votes_equal_the_library_on_all_classes(classes, arguments, vote, options, fuse):
+    members = predict(classes)
+    fuse(f"a b c -o out --summary s.csv --disagreement d {arguments}")
+    assert_array_equal(result(), vote(members, class_axis=0, **options))
+
+
+def test_regions_are_voted_on_one_by_one(fuse):
+    members = predict(regions=True)
+    fuse("a b c -o out -r 2 --summary s.csv")
+    masks = np.array([tv.hybrid_vote(members[:, region], 2) for region in range(3)])
+    assert_array_equal(result(), decode(masks, regions=True))
+
+
+@pytest.mark.parametrize("method", ["arithmetic", "hybrid"])
+def test_memory_does_not_grow_with_members_times_classes(method, fuse):
+    members = predict(60, shape=(16, 40, 40))
+    tracemalloc.start()
+    fuse(f"a b c -o out -m {method}")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < members.nbytes / 2
+
+
+def test_probabilities_that_do_not_match_their_label_file_are_refused(fuse):
+    members = predict()
+    np.savez("b/case.npz", probabilities=np.load("b/case.npz")["probabilities"][..., ::-1])
+    assert "b/case.npz: its probabilities do not decode" in fuse("a b c -o out", code=1)
+    fuse("a b c -o out -m arithmetic --kind labels")
+    assert_array_equal(result(), tv.arithmetic_vote(members.argmax(axis=1)))
