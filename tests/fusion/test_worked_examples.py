@@ -138,10 +138,10 @@ def test_hausdorff_follows_the_spacing(votes):
     assert votes.winner(masks, distance="hausdorff", spacing=(1, 10)) == 0
 
 
-def test_hausdorff_ties_go_to_the_larger_scored_mass(votes):
+def test_hausdorff_ties_go_to_the_larger_thresholded_area(votes):
     masks = np.array([[[0.5, 0.5, 0.0]], [[0.0, 0.4, 1.0]]])
-    assert votes.winner(masks, distance="hausdorff") == 1
-    assert votes.winner(masks, distance="hausdorff", hard=True) == 0
+    assert votes.winner(masks, distance="hausdorff") == 0
+    assert votes.winner(masks[::-1], distance="hausdorff") == 1
 
 
 def test_medoid(votes):

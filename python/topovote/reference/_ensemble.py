@@ -135,7 +135,7 @@ def _label_values(members: list[Array]) -> Array:
 
 def _smallest_integer_dtype(members: list[Array]) -> np.dtype[Any]:
     low, high = min(int(m.min()) for m in members), max(int(m.max()) for m in members)
-    for name in ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"):
+    for name in ("u1", "i1", "u2", "i2", "u4", "i4", "i8", "u8"):
         if np.iinfo(name).min <= low and high <= np.iinfo(name).max:
             return np.dtype(name)
     raise ValueError("no integer dtype holds every label")

@@ -30,6 +30,7 @@ class Ranking:
     ) -> None:
         self._ensemble = ensemble
         self._window = window_for(ensemble, radius, regions)
+        hard = hard or distance == "hausdorff"
         self._similarity = Similarity(ensemble, self._window, ramp, hard)
         self.whole_image = isinstance(self._window, WholeImage)
         self._bounded = isinstance(distance, str) and distance != "hausdorff"
