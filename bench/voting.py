@@ -159,15 +159,16 @@ def cliff(work: str, masks: Array | list[Array], name: str, usual: Array) -> Lin
         1e12 * run.seconds / (len(m) * (len(m) - 1) / 2 * m[0].size)
         for run, m in ((ours, masks), (base, usual))
     )
-    against = f"{name}: {base_ps:.0f} ps per pair and pixel, against {ours_ps:.0f}"
-    return cost_against(work, ours, against, ours_ps / base_ps, CLIFF)
+    work = f"{work}: {ours_ps:.0f} ps per pair and pixel"
+    return cost_against(work, ours, f"{name}: {base_ps:.0f} ps", ours_ps / base_ps, CLIFF)
 
 
 def members() -> Iterator[Line]:
     for make in (cases.noise, cases.blobs):
         masks = make(65, (768, 768))
         for n in (17, 33, 65):
-            yield cliff(f"{make.__name__}, {n} members", masks[:n], f"{n - 1}", masks[: n - 1])
+            work = f"{make.__name__}, {n} members"
+            yield cliff(work, masks[:n], f"{n - 1} members", masks[: n - 1])
 
 
 def labels() -> Iterator[Line]:
