@@ -1,19 +1,23 @@
 """`topovote fuse` from files to files, beside a SimpleITK script. Each run is a new process."""
 
+import itertools
+import json
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import topovote as tv
 from bench.cases import data_folder
-from bench.measure import Line, report, side_by_side, speedup
+from bench.measure import Line, Measurement, report, side_by_side, speedup
 
 CASES = 50
+_BYTECODE = tempfile.TemporaryDirectory()
 
 # One case per core, which is faster than ITK's own threads: its gzip is serial.
 SIMPLEITK = """
@@ -34,19 +38,60 @@ with ThreadPoolExecutor(int(cores)) as pool:
 """
 
 
-def _python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+# The steps of nnUNetv2_ensemble, without its imports.
+NNUNET = """
+import os, sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, SimpleITK as sitk
+
+cores, out, *members = sys.argv[1:]
+os.makedirs(out, exist_ok=True)
+
+def fuse(name):
+    mean = np.load(os.path.join(members[0], name))["probabilities"]
+    for member in members[1:]:
+        mean += np.load(os.path.join(member, name))["probabilities"]
+    mean /= len(members)
+    labels = sitk.GetImageFromArray(mean.argmax(0).astype(np.uint8))
+    sitk.WriteImage(labels, os.path.join(out, name[:-4] + ".nii.gz"))
+
+with ThreadPoolExecutor(int(cores)) as pool:
+    list(pool.map(fuse, [name for name in os.listdir(members[0]) if name.endswith(".npz")]))
+"""
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WITH_PEAK = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-def _compare(work: str, members: list[Path], scratch: str, target: float | None) -> Line:
-    cores = tv.build_info()["threads"]
-    options = ["-o", Path(scratch, "ours"), "--radius", 3, "--overwrite", "--quiet"]
-    ours, theirs = side_by_side(
-        lambda: _python("-m", "topovote", "fuse", *members, *options),
-        lambda: _python("-c", SIMPLEITK, cores, Path(scratch, "theirs"), *members),
-    )
-    ours.megabytes = theirs.megabytes = float("nan")  # spent in other processes
-    return speedup(work, ours, "SimpleITK LabelVoting", theirs, target)
+def _python(*arguments: object) -> bytes:
+    """Runs with cached bytecode, as an installed package does."""
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": _BYTECODE.name}
+    return subprocess.check_output([sys.executable, *map(str, arguments)], env=env)
+
+
+def _processes(*commands: list[object]) -> list[Measurement]:
+    peaks = [int(_python("-c", _WITH_PEAK, *command)) for command in commands]
+    measurements = side_by_side(*(partial(_python, *command) for command in commands), seconds=2)
+    for measurement, peak in zip(measurements, peaks, strict=True):
+        measurement.megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return measurements
+
+
+def _compare(
+    work: str, members: list[Path], options: str, peer: tuple[str, str], target: float | None = None
+) -> Line:
+    name, script = peer
+    with tempfile.TemporaryDirectory() as out:
+        fuse = ["-m", "topovote", "fuse", *members, "-o", Path(out, "ours"), "--overwrite", "-q"]
+        ours, theirs = _processes(
+            [*fuse, *options.split()],
+            ["-c", script, tv.build_info()["threads"], Path(out, "theirs"), *members],
+        )
+    return speedup(f"{work}, `{options}`", ours, name, theirs, target)
 
 
 def brats() -> Iterator[Line]:
@@ -64,26 +109,53 @@ def brats() -> Iterator[Line]:
             for index, shift in enumerate(shifts):
                 moved = nibabel.Nifti1Image(np.roll(voxels, shift, (0, 1, 2)), None, image.header)
                 moved.to_filename(members[-1] / f"case{index:02}.nii.gz")
-        yield _compare(f"{CASES} brats cases x 5, hybrid, radius 3", members, scratch, 3)
+        work = f"{CASES} brats cases x 5"
+        yield _compare(work, members, "--radius 3", ("SimpleITK", SIMPLEITK), 3)
 
 
 def lidc() -> Iterator[Line]:
+    members = sorted(data_folder("lidc").iterdir())
+    work = f"{len(os.listdir(members[0]))} small lidc cases x 4"
+    yield _compare(work, members, "--radius 3", ("SimpleITK", SIMPLEITK))
+
+
+def nnunet() -> Iterator[Line]:
+    """Generated predictions: 24 balls in 64 x 128 x 128 voxels, as softmax probabilities."""
+    import nibabel
+
+    rng = np.random.default_rng(0)
+    z, y, x = (axis.astype(np.float32) for axis in np.ogrid[:64, :128, :128])
+    centres = rng.uniform(10, (54, 118, 118), (24, 3))
+    dataset = {"labels": {"background": 0} | {str(c): c for c in range(1, 25)}}
     with tempfile.TemporaryDirectory() as scratch:
-        members = sorted(data_folder("lidc").iterdir())
-        work = f"{len(os.listdir(members[0]))} small lidc cases x 4, hybrid, radius 3"
-        yield _compare(work, members, scratch, None)
+        members = [Path(scratch, name) for name in "abc"]
+        for member in members:
+            member.mkdir()
+            (member / "dataset.json").write_text(json.dumps(dataset | {"file_ending": ".nii.gz"}))
+            (member / "plans.json").write_text('{"image_reader_writer": "SimpleITKIO"}')
+            moved = (centres + rng.normal(size=centres.shape)).tolist()
+            odds = [
+                np.exp(9 - np.sqrt((z - a) ** 2 + (y - b) ** 2 + (x - c) ** 2).clip(0, 40))
+                for a, b, c in moved
+            ]
+            probabilities = np.stack([np.ones_like(odds[0]), *odds])
+            probabilities /= probabilities.sum(axis=0)
+            np.savez_compressed(member / "0.npz", probabilities=probabilities)
+            labels = probabilities.argmax(axis=0).astype(np.uint8).T
+            nibabel.Nifti1Image(labels, np.eye(4)).to_filename(member / "0.nii.gz")
+            for index, suffix in itertools.product(range(1, 6), (".npz", ".nii.gz")):
+                os.link(member / f"0{suffix}", member / f"{index}{suffix}")
+        for options in ("--method arithmetic", "--radius 3"):
+            yield _compare(
+                "6 nnU-Net cases x 3, 25 classes", members, options, ("NumPy mean", NNUNET)
+            )
 
 
 def start() -> Iterator[Line]:
-    ours, bare = side_by_side(
-        lambda: _python("-m", "topovote", "--help"), lambda: _python("-c", "import numpy")
-    )
-    ours.megabytes = bare.megabytes = float("nan")
-    figure = f"{ours.seconds:.2f} s"
-    yield Line(
-        "topovote --help", ours, f"import numpy: {bare}", figure, "<= 0.3 s", ours.seconds <= 0.3
-    )
+    ours, bare = _processes(["-m", "topovote", "--help"], ["-c", "import numpy"])
+    figure, met = f"{ours.seconds:.2f} s", ours.seconds <= 0.3
+    yield Line("`topovote --help`", ours, f"import numpy: {bare}", figure, "<= 0.3 s", met)
 
 
 if __name__ == "__main__":
-    report({row.__name__: row for row in (brats, lidc, start)}, __doc__)
+    report({row.__name__: row for row in (brats, lidc, nnunet, start)}, __doc__)

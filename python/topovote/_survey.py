@@ -26,11 +26,13 @@ class Evidence:
             over most of their range) or "fractions".
         doubt: Why the case cannot be taken for label maps, if it cannot.
         firm: Why the case cannot be taken for probabilities, if it cannot.
+        mixes_on_values: The members reach different highest values.
     """
 
     looks: tuple[str, ...]
     doubt: str | None = None
     firm: str | None = None
+    mixes_on_values: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -140,7 +142,7 @@ def examine(members: Sequence[Array], names: Sequence[str]) -> Evidence:
                 "values; use --kind probabilities for shades, --kind binary for objects with "
                 "unmatched ids, or --kind labels"
             )
-    return Evidence(tuple(looks), doubt)
+    return Evidence(tuple(looks), doubt, mixes_on_values=len(set(highs) - {0}) > 1)
 
 
 def decide(cases: Sequence[Evidence]) -> str:
@@ -155,9 +157,13 @@ def decide(cases: Sequence[Evidence]) -> str:
 
 
 def binary_members(cases: Sequence[Evidence]) -> tuple[int, ...]:
-    """The members that have shown "on" and "off", and nothing between."""
-    histories = (set(looks) - {"empty"} for looks in zip(*(c.looks for c in cases), strict=True))
-    return tuple(index for index, looks in enumerate(histories) if looks == {"binary"})
+    """The members that are only ever on or off, even where the others show all their shades."""
+    return tuple(
+        index
+        for index, looks in enumerate(zip(*(case.looks for case in cases), strict=True))
+        if set(looks) <= {"empty", "binary"}
+        and any(case.is_soft and case.looks[index] == "binary" for case in cases)
+    )
 
 
 def confirm(case: Evidence, kind: str, names: Sequence[str]) -> str:
@@ -169,5 +175,7 @@ def confirm(case: Evidence, kind: str, names: Sequence[str]) -> str:
         )
     if case.doubt:
         raise ValueError(case.doubt)
+    if "labels" not in case.looks and case.mixes_on_values:
+        return "binary"
     # A rare second class may appear in any case.
     return "labels" if "labels" in case.looks else kind

@@ -36,7 +36,9 @@ def predict(classes=6, regions=False, reader="SimpleITKIO", shape=(8, 20, 24), m
             Path(name, "plans.json").write_text(json.dumps({"image_reader_writer": reader}))
         Path(name, "case.pkl").write_text("never read")
         stored = probabilities if reader == "SimpleITKIO" else probabilities[..., ::-1]
-        np.savez(f"{name}/case.npz", probabilities=stored)
+        (np.savez_compressed if classes < 60 else np.savez)(
+            f"{name}/case.npz", probabilities=stored
+        )
         nib.Nifti1Image(decode(probabilities, regions).T, LAS).to_filename(f"{name}/case.nii.gz")
     return soft.transpose(0, 1, 4, 3, 2)
 

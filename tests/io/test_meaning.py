@@ -116,3 +116,21 @@ def test_a_rare_class_survives_a_run_of_binary_masks(labels):
 def test_the_truth_is_coded_like_the_members():
     *members, truth = files([*SHADES, (SHADES[0] > 127) * np.uint8(255)])
     assert_array_equal(io.read_members(members, truth=truth).truth, SHADES[0] > 127)
+
+
+def test_on_values_still_match_in_a_run_of_label_maps(labels):
+    paths = files([(labels > 0) * np.uint8(on) for on in (1, 255)])
+    ensemble = io.read_case(paths, io.Reading(), io.Meaning("labels", "labels"))
+    assert_array_equal(ensemble.masks, [labels > 0] * 2)
+
+
+def test_faint_maps_stay_faint_when_they_are_said_to_be_probabilities():
+    faint = [blob(0, peak).astype(np.uint8) for peak in (1, 3)]
+    assert [m.dtype for m in io.read_members(files(faint), kind="probabilities").masks] == [
+        "u1"
+    ] * 2
+
+
+def test_merged_labels_do_not_take_one_labels_value(labels, majority):
+    majority(files([labels]), "out.npy", kind="binary")
+    assert_array_equal(np.load("out.npy"), labels > 0)

@@ -41,7 +41,7 @@ def _clear_the_way(job: Job, settings: Settings, record: Record | None, made_fro
     return is_current and ours == job.outputs.keys() and not settings.overwrite
 
 
-def _write(job: Job, settings: Settings, ensemble: Ensemble, fused: Fused, made_from: str) -> None:
+def _write(job: Job, settings: Settings, ensemble: Ensemble, fused: Fused, start: Record) -> None:
     with Staging() as staging:
         for role in sorted(job.outputs, key="mask".__eq__):
             path = job.outputs[role]
@@ -51,7 +51,7 @@ def _write(job: Job, settings: Settings, ensemble: Ensemble, fused: Fused, made_
             with staging.open(path) as file:
                 encode(file, path, image)
         digests = {role: records.digest(staging.parts[path]) for role, path in job.outputs.items()}
-        record = Record(made_from, digests, fused.quality)
+        record = Record(start.made_from, start.outputs | digests, fused.quality or start.quality)
         for role, path in job.outputs.items():
             if (role == "mask" and not job.record) or not record.made(role, path):
                 check_output(path, overwrite=settings.overwrite)
@@ -82,7 +82,8 @@ def _run(job: Job, settings: Settings) -> Outcome:
             mapper = pool.map if settings.threads > 1 else map
             ensemble = read_case(job.members, settings.reading, settings.meaning, mapper=mapper)
         fused = fuse(ensemble, job, settings)
-        _write(job, settings, ensemble, fused, made_from)
+        start = record if record and record.made_from == made_from else Record(made_from, {})
+        _write(job, settings, ensemble, fused, start)
         quality, meaning = fused.quality, ensemble.meaning
     for path in job.outputs.values() if job.record else ():
         with contextlib.suppress(OSError):
@@ -96,3 +97,6 @@ def run_job(job: Job, settings: Settings) -> Outcome:
         return _run(job, settings)
     except (ValueError, OSError, MemoryError) as error:
         return Outcome(job.name, "failed", cause(error))
+    except Exception as error:
+        # Not even a fault of ours may cost the other cases their results.
+        return Outcome(job.name, "failed", f"{type(error).__name__}: {cause(error)}")

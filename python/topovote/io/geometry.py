@@ -29,11 +29,15 @@ class Placement:
 
     @property
     def stop(self) -> tuple[int, ...]:
-        return tuple(np.add(self.start, self.shape).tolist())
+        return tuple(low + length for low, length in zip(self.start, self.shape, strict=True))
 
 
 def _three(shape: Sequence[int]) -> tuple[int, ...]:
     return (*shape, 1)[:3]
+
+
+def _in_place(shape: Sequence[int]) -> Placement:
+    return Placement((0, 1, 2), (1, 1, 1), (0, 0, 0), _three(shape))
 
 
 def _extent(shape: Sequence[float]) -> str:
@@ -127,9 +131,11 @@ class Grid:
         return "F" if self.home.strides[0] < self.home.strides[-1] else "C"
 
     def locate(self, image: Image, values: Array) -> Placement:
-        if self.first.affine is not None and image.affine is not None:
-            return _by_position(self.first, image, values.shape)
-        return _by_shape(self.first, image, self.home, values)
+        if self.first.affine is None or image.affine is None:
+            return _by_shape(self.first, image, self.home, values)
+        if np.array_equal(self.first.affine, image.affine):
+            return _in_place(values.shape)
+        return _by_position(self.first, image, values.shape)
 
     def covers(self, placement: Placement) -> bool:
         return (placement.start, placement.shape) == (self.start, _three(self.shape))
@@ -168,7 +174,7 @@ def align(
 ) -> tuple[Grid, list[Placement]]:
     """The common grid of `images`, and their places on it. `samples` have only spatial axes."""
     grid = Grid(images[0], samples[0], (0, 0, 0), samples[0].shape)
-    placements = [Placement((0, 1, 2), (1, 1, 1), (0, 0, 0), _three(grid.shape))]
+    placements = [_in_place(grid.shape)]
     for image, values in zip(images[1:], samples[1:], strict=True):
         placements.append(grid.locate(image, values))
         if grid.first.affine is None and image.affine is not None:

@@ -120,10 +120,9 @@ def _settle(ensemble: Ensemble, reading: Reading, meaning: Meaning) -> Ensemble:
     if kind == "probabilities":
         if ensemble.style.coding == "colours":
             raise FileError(f"{ensemble.paths[0]}: holds colours, not probabilities")
+        among_floats = reading.kind is None and not meaning.has_shades
         members = [
-            _as_probabilities(
-                values, path, index in meaning.binary_members or not meaning.has_shades
-            )
+            _as_probabilities(values, path, index in meaning.binary_members or among_floats)
             for index, (values, path) in enumerate(zip(members, ensemble.paths, strict=True))
         ]
         if reading.kind is None and ensemble.class_axis is None:

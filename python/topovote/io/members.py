@@ -14,7 +14,7 @@ from topovote.io.errors import FileError
 from topovote.io.geometry import Grid, Placement, align
 from topovote.io.image import Array, Segment
 from topovote.io.masks import Reading, read_classes, read_mask
-from topovote.io.palettes import match_colours
+from topovote.io.palettes import is_two_valued, match_colours
 from topovote.io.segments import match_segments
 from topovote.io.streams import check_size
 
@@ -37,14 +37,16 @@ def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None
     return models
 
 
-def _on_value(members: Sequence[Coded]) -> int:
+def _on_value(members: Sequence[Coded], merges_labels: bool) -> int:
     """The first "on" value in the first member's coding."""
     first = members[0]
     if first.image.segments:
         return first.image.segments[0].value
     for member in members:
         if member.coding == first.coding and (high := member.values.max()) > 0:
-            return int(high) if high >= 1 and np.isfinite(high) else 1
+            if member.values.dtype.kind == "f" or (merges_labels and not is_two_valued(member)):
+                break
+            return int(high)
     if first.coding == "colours":
         return WHITE
     return 255 if first.coding == "numbers" and first.image.axes == "zyx" else 1
@@ -109,13 +111,15 @@ def load(
         kind = "binary" if only_on else ""
     grid, placements, layers = _place(members, by_class, reading)
 
-    images, on = [member.image for member in members], _on_value(members)
+    images, on = [member.image for member in members], _on_value(members, kind == "binary")
     segments: tuple[Segment, ...] | None = None
     if kind == "binary":
         layers = [[np.any(each, axis=0)] if len(each) > 1 else each for each in layers]
         if images[0].segments is not None:
             named = next((image.segments for image in images if image.segments), ())
             segments = tuple(replace(segment, layer=0, value=on) for segment in named[:1])
+            if len(named) > 1:
+                segments = (Segment("Foreground", 0, on),)
     elif any(image.segments is not None for image in images) and not kind:
         segments, layers = match_segments(images, layers)
         kind = "labels" if len(segments) > 1 else ""

@@ -39,7 +39,7 @@ def _indices_agree(first: Coded, other: Coded, stated: bool) -> bool:
     )
 
 
-def _is_two_valued(coded: Coded) -> bool:
+def is_two_valued(coded: Coded) -> bool:
     values = coded.values
     return np.count_nonzero(values) in (0, np.count_nonzero(values == values.max()))
 
@@ -65,7 +65,7 @@ def match_colours(members: Sequence[Coded], stated: bool) -> tuple[list[Coded], 
     plain = [m for m in members if m.coding == "numbers" and not _is_shown(m) and m.values.any()]
     if not plain:
         return [as_colours(member) for member in members], False
-    if all(_is_two_valued(member) for member in members):
+    if all(is_two_valued(member) for member in members):
         return list(members), True
     coloured = next(member for member in members if member.coding != "numbers")
     raise FileError(

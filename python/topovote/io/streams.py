@@ -1,7 +1,12 @@
 """Bounded reading and repeatable writing of raw and gzipped voxels."""
 
+import contextlib
+import copy
+import io
 import math
-from collections.abc import Sequence
+import struct
+import zipfile
+from collections.abc import Iterator, Sequence
 from typing import IO, Any, Literal, cast
 
 import numpy as np
@@ -12,7 +17,8 @@ from topovote.io.errors import FileError
 from topovote.io.image import Array
 
 MAX_BYTES = 4 << 30
-_CHUNK = 1 << 24
+# Decompressors copy each chunk once more, which costs little while it fits in the cache.
+_CHUNK = 1 << 19
 
 
 def check_size(shape: Sequence[int], dtype: DTypeLike, max_bytes: int) -> None:
@@ -53,6 +59,35 @@ def read_to_end(stream: Any) -> None:
 
 def gzip_reader(file: IO[bytes]) -> IO[bytes]:
     return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, *parts: IO[bytes]) -> None:
+        self.parts = parts
+
+    def readinto(self, buffer: Any) -> int:
+        data = next(filter(None, (part.read(len(buffer)) for part in self.parts)), b"")
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@contextlib.contextmanager
+def zip_reader(archive: zipfile.ZipFile, name: str) -> Iterator[IO[bytes]]:
+    """A member of a zip file. It is framed as gzip, which ISA-L inflates faster than zlib can."""
+    member = archive.getinfo(name)
+    if member.compress_type != zipfile.ZIP_DEFLATED:
+        with archive.open(member) as stream:
+            yield stream
+        return
+    raw = copy.copy(member)
+    raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
+    del raw.CRC
+    head, tail = (
+        b"\x1f\x8b\x08" + bytes(7),
+        struct.pack("<II", member.CRC, member.file_size % 2**32),
+    )
+    with archive.open(raw) as stream:
+        yield gzip_reader(cast(IO[bytes], _Joined(io.BytesIO(head), stream, io.BytesIO(tail))))
 
 
 def gzip_writer(file: IO[bytes]) -> IO[bytes]:

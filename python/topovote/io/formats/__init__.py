@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote.io.atomic import atomic_write
-from topovote.io.errors import FileError, reading
+from topovote.io.errors import FileError, cause, reading
 from topovote.io.image import Image, PathLike
 from topovote.io.streams import MAX_BYTES
 
@@ -78,7 +78,12 @@ def encode(file: IO[bytes], path: Path, image: Image) -> None:
         image = replace(image, array=image.array.transpose(order), spacing=spacing)
     if image.colour and _AXES.get(name) == "xyz":
         raise FileError("this format cannot hold colours")
-    importlib.import_module(f"{__name__}.{name}").write(file, suffix_of(path), image)
+    try:
+        importlib.import_module(f"{__name__}.{name}").write(file, suffix_of(path), image)
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise FileError(cause(error)) from error
 
 
 def write(

@@ -4,13 +4,14 @@ import contextlib
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, Literal
+from types import SimpleNamespace
+from typing import IO, Any, Literal, cast
 
 import numpy as np
 
 from topovote.io.errors import FileError
 from topovote.io.image import Image
-from topovote.io.streams import check_size, read_array, read_to_end
+from topovote.io.streams import check_size, read_array, read_to_end, zip_reader
 
 
 @contextlib.contextmanager
@@ -27,7 +28,7 @@ def open_array(path: Path, key: str | None) -> Iterator[tuple[IO[bytes], str | N
         if key not in keys:
             wanted = "choose one with --key" if key is None else f"none is {key!r}"
             raise FileError(f"holds the arrays {keys}; {wanted}")
-        with archive.open(f"{key}.npy") as stream:
+        with zip_reader(archive, f"{key}.npy") as stream:
             yield stream, key
 
 
@@ -50,7 +51,8 @@ def read(path: Path, max_bytes: int, key: str | None) -> Image:
 
 def write(file: IO[bytes], suffix: str, image: Image) -> None:
     if suffix == ".npy":
-        np.save(file, image.array, allow_pickle=False)
+        # Given a real file, NumPy writes past Python and does not say why a write failed.
+        np.save(cast(IO[bytes], SimpleNamespace(write=file.write)), image.array, allow_pickle=False)
         return
     with (
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

@@ -15,6 +15,8 @@ from topovote.io.streams import check_size
 
 _HEADER_END = re.compile(rb"ElementDataFile\s*=\s*LOCAL\r?\n", re.IGNORECASE)
 _COMPRESSED = re.compile(rb"CompressedData\s*=\s*[Tt1]")
+_STATED_SIZE = re.compile(rb"CompressedDataSize\s*=\s*(\d+)")
+_REQUIRED = (b"NDims", b"DimSize", b"ElementType")
 _CHUNK = 1 << 20
 
 
@@ -26,36 +28,45 @@ def _simpleitk() -> Any:
     return SimpleITK
 
 
-def _find_voxels(path: Path) -> tuple[int, bool]:
-    """Where the voxels start, and whether they are compressed."""
+def _find_voxels(path: Path) -> tuple[int, int | None]:
+    """Where the voxels start, and how many bytes they take if they are compressed."""
     with open(path, "rb") as file:
         start = file.read(_CHUNK)
     end = _HEADER_END.search(start)
-    if end is None:
+    if end is None or not all(name in start[: end.start()] for name in _REQUIRED):
         raise ValueError("no MetaImage header with voxels after it")
-    return end.end(), bool(_COMPRESSED.search(start, 0, end.start()))
+    if not _COMPRESSED.search(start, 0, end.start()):
+        return end.end(), None
+    stated = _STATED_SIZE.search(start, 0, end.start())
+    if stated is None:
+        raise FileError("is compressed but states no CompressedDataSize, which ITK needs")
+    return end.end(), int(stated[1])
 
 
-def _check_voxels(path: Path, offset: int, compressed: bool, size: int) -> None:
+def _check_voxels(path: Path, offset: int, packed: int | None, size: int) -> None:
     """ITK returns wrong voxels from a damaged stream, and only prints a complaint."""
     found = path.stat().st_size - offset
-    if compressed:
+    if packed is not None:
+        if packed > found:
+            raise EOFError("the compressed data end early")
         inflater, found = isal_zlib.decompressobj(32 + 15), 0
         with open(path, "rb") as file:
             file.seek(offset)
             while not inflater.eof and found <= size:
-                data = inflater.unconsumed_tail or file.read(_CHUNK)
+                data = inflater.unconsumed_tail or file.read(
+                    min(_CHUNK, offset + packed - file.tell())
+                )
                 count = len(inflater.decompress(data, _CHUNK))
                 if not (data or count or inflater.eof):
                     raise EOFError("the compressed data end early")
                 found += count
-    if found < size or (compressed and found > size):
+    if found < size or (packed is not None and found > size):
         raise EOFError(f"it holds {found:,} bytes of voxels, not {size:,}")
 
 
 def read(path: Path, max_bytes: int) -> Image:
     sitk = _simpleitk()
-    offset, compressed = _find_voxels(path)
+    offset, packed = _find_voxels(path)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
@@ -63,7 +74,7 @@ def read(path: Path, max_bytes: int) -> Image:
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
     shape = (reader.GetNumberOfComponents(), *reader.GetSize())
     check_size(shape[shape[0] == 1 :], dtype, max_bytes)
-    _check_voxels(path, offset, compressed, int(np.prod(shape)) * dtype.itemsize)
+    _check_voxels(path, offset, packed, int(np.prod(shape)) * dtype.itemsize)
     volume = reader.Execute()
     ndim = volume.GetDimension()
     spatial = min(ndim, 3)
