@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/dtype.hpp"
+#include "base/parallel.hpp"
 
 namespace tv {
 
@@ -30,7 +31,11 @@ class Buffer {
 
   T* zeroed(Index size) {
     if (size > capacity_) *this = Buffer(size);
-    std::fill_n(data_.get(), size, T{});
+    constexpr Index piece = (16 << 20) / sizeof(T);
+    for (Index at = 0; at < size; at += piece) {
+      if (at > 0) checkpoint();
+      std::fill_n(data_.get() + at, std::min(piece, size - at), T{});
+    }
     return data_.get();
   }
 

@@ -67,25 +67,30 @@ void parallel_for(std::ptrdiff_t tasks, int threads,
   std::atomic<std::ptrdiff_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
-  const auto work = [&](int worker) {
-    team_failed = &failed;
+  const auto guarded = [&](auto action) {
     try {
-      for (std::ptrdiff_t task; !failed && (task = next++) < tasks;) body(task, worker);
+      action();
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
+  };
+  const auto work = [&](int worker) {
+    team_failed = &failed;
+    guarded([&] {
+      for (std::ptrdiff_t task; !failed && (task = next++) < tasks; checkpoint())
+        body(task, worker);
+    });
     team_failed = nullptr;
   };
   // A fresh thread gets a fresh OpenMP pool, so a forked child never waits for its parent's
-  // threads. It also leaves this thread free to watch for Ctrl-C.
+  // threads. This thread works outside the pool: it starts at once, where OpenMP would spin until
+  // all have a core, and it watches for Ctrl-C.
+  const int helpers = int(std::min<std::ptrdiff_t>(threads, tasks)) - 1;
   auto team = std::async(std::launch::async,
-                         [&] { run_team(int(std::min<std::ptrdiff_t>(threads, tasks)), work); });
-  try {
-    while (team.wait_for(poll_interval) != std::future_status::ready) checkpoint();
-  } catch (...) {
-    failed = true;
-    team.wait();
-    throw;
+                         [&] { run_team(helpers, [&](int helper) { work(helper + 1); }); });
+  work(0);
+  while (team.wait_for(poll_interval) != std::future_status::ready) {
+    if (!failed) guarded(checkpoint);
   }
   team.get();
   if (failure) std::rethrow_exception(failure);

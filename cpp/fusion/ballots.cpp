@@ -33,16 +33,19 @@ const double* Ballots::values() {
   return values_.data();
 }
 
-const double* Ballots::tie_values() {
-  if (ensemble_.kind == Kind::probabilities) return values();
+const double* Ballots::labels_as_doubles() {
   decode_.doubles(labels(), Dtype::i32, format_.members, values_.data());
   return values_.data();
+}
+
+const double* Ballots::tie_values() {
+  return ensemble_.kind == Kind::probabilities ? values() : labels_as_doubles();
 }
 
 Tally& Ballots::count(const double* shares) {
   const int n = format_.members;
   if (ensemble_.kind == Kind::labels || output_.product == Product::disagreement) {
-    votes_.plurality(shares, labels(), n, tally_);
+    votes_.plurality(shares, labels_as_doubles(), n, tally_);
   } else if (ensemble_.kind == Kind::classes) {
     votes_.class_means(shares, values(), n, format_.classes, ensemble_.one(), class_means_.data(),
                        tally_);

@@ -40,6 +40,7 @@ class Ballots {
 
  private:
   const double* values();
+  const double* labels_as_doubles();
   void write_mask();
 
   const DecodeKernels& decode_ = decode_kernels();

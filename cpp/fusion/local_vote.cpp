@@ -20,6 +20,7 @@ struct Job {
   Metric metric;
   PairLayout layout;
   Tiling tiling;
+  bool weighted;
 };
 
 // A scanned row, kept from when it enters the window until it leaves.
@@ -37,11 +38,11 @@ class Sweep {
   explicit Sweep(const Job& job)
       : job_(job),
         axis_(job.radius[0] > 0 ? 0 : 1),
-        scanner_(job.ensemble, job.scoring, int(job.tiling.max_reach(2)),
-                 job.ensemble.members[0].strides[1]),
+        scanner_(job.ensemble, job.scoring, int(job.tiling.max_reach(2))),
         open_are_mixed_(job.tiling.keeps_rows() && scanner_.open_are_mixed(job.output.product)),
         terms_(job.ensemble, job.scoring, scanner_.mixed_format(), job.layout),
-        sums_(job.layout, terms_),
+        prefetcher_(job.ensemble),
+        sums_(job.layout, terms_, prefetcher_),
         ballots_(job.ensemble, scanner_.open_format(), job.output),
         judge_(job.layout, job.rule, job.output.product),
         steps_kept_(std::min(2 * job.radius[axis_] + 1, job.tiling.max_reach(axis_))),
@@ -110,6 +111,8 @@ class Sweep {
     if (leaves && kept) return row.terms();
     checkpoint();
     scanner_.load(segment(z, y));
+    prefetcher_.aim(segment(z, std::min(y + 1, tile_.reach[1].end - 1)));
+    prefetcher_.step();
     const uint8_t* common = scanner_.find_mixed(row.mixed);
     if (!kept) return {row.mixed, common};
     row.has_common = common;
@@ -144,22 +147,20 @@ class Sweep {
       sums_.cover_plane_rows(int(rows.begin - top), int(rows.end - top));
     }
     const double column_most = job_.metric.pixel_most * double(window(0, z).size() * rows.size());
-    double mismatch[lanes];
-    const ScoreInput input{sums_.words(), sums_.common(), mismatch, job_.rule.weights,
-                           job_.metric.measure};
+    double mismatch[lanes] = {};
+    const ScoreInput input{sums_.words(),     sums_.common(), mismatch,
+                           job_.rule.weights, job_.weighted,  job_.metric.measure};
     sums_.start_row();
     for (int block = first / lanes; block * lanes < last; ++block) {
       const int32_t* centres = open.positions(block);
       sums_.slide(centres);
-      if (job_.metric.soft) {
-        for (int p = 0; p < lanes; ++p) sums_.common()[p] *= job_.metric.unit;
-      }
       if (input.measure == Measure::match) {
         for (int p = 0; p < lanes; ++p) {
           mismatch[p] = column_most * double(window(2, tile_.reach[2].begin + centres[p]).size());
         }
       }
       ballots_.open(segment(z, y), open, block, first, last);
+      prefetcher_.step();
       judge_.decide(input, ballots_);
     }
   }
@@ -169,6 +170,7 @@ class Sweep {
   Scanner scanner_;
   const bool open_are_mixed_;
   PairTerms terms_;
+  Prefetcher prefetcher_;
   WindowSums sums_;
   Ballots ballots_;
   Judge judge_;
@@ -201,7 +203,8 @@ void vote_locally(const Ensemble& ensemble, const Scoring& scoring, Shape radius
   const double work = ensemble.bytes() + double(pixel_count(ensemble.shape)) * cell_bytes(layout);
   const Tiling tiling(ensemble.shape, radius, cell_bytes(layout), scanned_pixel_bytes(ensemble),
                       threads_worth_starting(work / 4, threads));
-  const Job job{ensemble, scoring, radius, rule, output, metric, layout, tiling};
+  const bool weighted = std::count(rule.weights, rule.weights + rule.members, 1) < rule.members;
+  const Job job{ensemble, scoring, radius, rule, output, metric, layout, tiling, weighted};
   std::vector<std::unique_ptr<Sweep>> sweeps(tiling.threads());
   parallel_for(tiling.size(), tiling.threads(), [&](Index tile, int thread) {
     if (!sweeps[thread]) sweeps[thread] = std::make_unique<Sweep>(job);

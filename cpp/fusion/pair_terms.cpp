@@ -8,7 +8,7 @@ namespace {
 PairLayout make_layout(const Metric& metric, bool wide, int bits) {
   const int n = metric.members, fields = std::min((wide ? 64 : 32) / bits, 8);
   const Index words = first_word((n - 1) / fields, fields) + n;
-  return {n, metric.term, wide, bits, fields, int(round_up(words, wide ? 8 : 16))};
+  return {n, metric.term, metric.unit, wide, bits, fields, int(round_up(words, wide ? 8 : 16))};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ class Summer {
         metric_(ensemble, scoring),
         table_layout_(metric_.plain_layout(true)),
         layout_(regions.whole_image() ? lane_layout() : table_layout_),
-        scanner_(ensemble, scoring, max_length, Index(max_length) * item_size(ensemble.dtype)),
+        scanner_(ensemble, scoring, max_length),
         terms_(ensemble, scoring, scanner_.mixed_format(), layout_),
         common_(regions.count),
         pixels_(regions.count) {
@@ -158,7 +158,7 @@ void score_regions(const Ensemble& ensemble, const Scoring& scoring, const uint6
       mismatch[p] = metric.pixel_most * std::max(1.0, double(words[(width - 1) * lanes + p]));
     }
     pair_kernels().scores(metric.plain_layout(true),
-                          {words.data(), common, mismatch, weights, metric.measure},
+                          {words.data(), common, mismatch, weights, true, metric.measure},
                           block_scores.data(), block_areas.data());
     lanes_to_rows(block_scores.data(), regions, n, first, scores);
     lanes_to_rows(block_areas.data(), regions, n, first, areas);

@@ -98,7 +98,7 @@ void RowReader::convert(int k, const char* source, int length, char* target) {
 
 int cached_length(const Ensemble& ensemble) {
   const Index pixel_bytes = Index(ensemble.size()) * ensemble.classes * item_size(ensemble.dtype);
-  return int(std::clamp<Index>((128 << 10) / pixel_bytes / chunk * chunk, 4 * chunk, 4096));
+  return int(std::clamp<Index>((256 << 10) / pixel_bytes / chunk * chunk, 8 * chunk, 16384));
 }
 
 }  // namespace tv

@@ -27,7 +27,7 @@ uint64_t least_bits(const Ensemble& ensemble, Holds holds) {
 
 }  // namespace
 
-Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index ahead)
+Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index)
     : ensemble_(ensemble),
       hard_(scoring.hard || !ensemble.is_soft()),
       reader_(ensemble, max_length) {
@@ -36,7 +36,7 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
   for (auto* row : {&low_, &high_}) row->reserve(padded * std::max(2, item_size(ensemble.dtype)));
   for (auto* row : {&contested_, &foreground_, &mixed_, &full_, &common_}) row->reserve(padded);
   positions_.reserve(padded + lanes);
-  input_ = {nullptr, n * ensemble.classes, ensemble.dtype, 0, ahead};
+  input_ = {nullptr, n * ensemble.classes, ensemble.dtype, 0};
 
   if (ensemble.is_soft()) {
     const auto mass = [&](double p) { return mass_of(p, scoring.ramp); };
@@ -52,9 +52,9 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
     for (int k = 0; k < n; ++k) {
       on_bytes_.push_back(item_size(ensemble.members[k].dtype) == 1 ? uint8_t(ensemble.on[k]) : 0);
     }
-    own_labels_ = {nullptr, int(divide_up(n, 8)), Dtype::u8, 0, 0};
+    own_labels_ = {nullptr, int(divide_up(n, 8)), Dtype::u8, 0};
   } else if (ensemble.kind == Kind::classes) {
-    own_labels_ = {nullptr, n, Dtype::u16, 0, 0};
+    own_labels_ = {nullptr, n, Dtype::u16, 0};
     class_rows_.resize(n);
     for (auto* row : {&class_low_, &class_high_}) row->reserve(padded * item_size(ensemble.dtype));
   }
@@ -135,7 +135,7 @@ const uint8_t* Scanner::find_mixed(Pixels& mixed, double dense) {
 // have no mass at a pixel cost nothing there.
 const uint8_t* Scanner::find_mixed_classes(Pixels& mixed) {
   const int length = segment_.length;
-  const Rows rows{class_rows_.data(), ensemble_.size(), input_.dtype, length, 0};
+  const Rows rows{class_rows_.data(), ensemble_.size(), input_.dtype, length};
   bool any_full = false;
   common_.zeroed(round_up(length, chunk));
   for (int c = 1; c < ensemble_.classes; ++c) {

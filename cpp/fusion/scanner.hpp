@@ -11,8 +11,7 @@ namespace tv {
 // they add the same to every score, and their result is known.
 class Scanner {
  public:
-  // `ahead` is the distance in bytes to the rows that will be read soon.
-  Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index ahead);
+  Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index = 0);
 
   void load(const Segment& segment);
 

@@ -16,7 +16,7 @@ class Voter {
         regions_(regions),
         shares_(shares),
         output_(output),
-        scanner_(ensemble, {}, max_length, Index(max_length) * item_size(ensemble.dtype)),
+        scanner_(ensemble, {}, max_length),
         ballots_(ensemble, scanner_.open_format(), output),
         lane_shares_(members_ * lanes) {
     for (int at = 0; at < members_ * lanes; ++at) lane_shares_[at] = shares[at / lanes];

@@ -6,7 +6,8 @@
 namespace tv {
 namespace {
 
-constexpr Index column_bytes = 256 << 10;
+// Long rows stream from memory so much better that the columns may fill a second-level cache.
+constexpr Index column_bytes = 1100 << 10;
 constexpr double plane_bytes = 16 << 20;
 // For all threads together, in 2D and 3D. Only windows too large to fit go past it.
 constexpr double slice_budget = 48 << 20, volume_budget = 200 << 20;

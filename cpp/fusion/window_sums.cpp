@@ -29,9 +29,14 @@ void WindowSums::reset(int width, int plane_rows, int radius_x) {
   covered_begin_ = covered_end_ = 0;
 }
 
+void WindowSums::between_blocks() {
+  prefetcher_.step();
+  if (layout_.words > slow_block_words) checkpoint();
+}
+
 void WindowSums::add(RowTerms row, bool subtract, char* cells, int32_t* common) {
   for (int block = 0; block < row.mixed.blocks(); ++block) {
-    if (layout_.words > slow_block_words) checkpoint();
+    between_blocks();
     terms_.compute(row.mixed.values(block));
     kernels_.scatter(layout_, terms_.words(), row.mixed.positions(block), subtract, cells);
   }
@@ -63,7 +68,7 @@ void WindowSums::add_to_plane(int y, RowTerms row, bool subtract) {
 void WindowSums::add_plane_row(int y, bool subtract) {
   const Index start = y * padded_width_;
   if (row_uses_[y].mixed > 0) {
-    if (layout_.words > slow_block_words) checkpoint();
+    between_blocks();
     const int count = scan_kernels().list(&plane_active_[start], 0, width_, listed_.data());
     kernels_.add_cells(layout_, &plane_[Index(y) * width_ * cell_bytes(layout_)], listed_.data(),
                        count, subtract, columns_.data());
@@ -82,7 +87,7 @@ void WindowSums::cover_plane_rows(int begin, int end) {
 }
 
 void WindowSums::slide(const int32_t* centres) {
-  if (layout_.words > slow_block_words) checkpoint();
+  between_blocks();
   kernels_.slide(layout_, columns_.data(), common_columns_.data(), width_, radius_, centres,
                  window_, scratch_.data(), words_.data(), common_);
 }

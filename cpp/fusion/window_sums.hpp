@@ -4,6 +4,7 @@
 
 #include "fusion/pair_terms.hpp"
 #include "fusion/pixels.hpp"
+#include "fusion/prefetcher.hpp"
 
 namespace tv {
 
@@ -18,7 +19,8 @@ struct RowTerms {
 // sum visits only the columns near a pixel that is asked for.
 class WindowSums {
  public:
-  WindowSums(const PairLayout& layout, PairTerms& terms) : layout_(layout), terms_(terms) {}
+  WindowSums(const PairLayout& layout, PairTerms& terms, Prefetcher& prefetcher)
+      : layout_(layout), terms_(terms), prefetcher_(prefetcher) {}
 
   // `plane_rows` is 0 if the window spans one slice.
   void reset(int width, int plane_rows, int radius_x);
@@ -34,15 +36,17 @@ class WindowSums {
   void start_row() { window_.begin = window_.end = 0; }
   void slide(const int32_t* centres);
   const void* words() const { return words_.data(); }
-  double* common() { return common_; }
+  const double* common() const { return common_; }
 
  private:
   void add(RowTerms row, bool subtract, char* cells, int32_t* common);
+  void between_blocks();
   void add_plane_row(int y, bool subtract);
 
   const PairKernels& kernels_ = pair_kernels();
   const PairLayout layout_;
   PairTerms& terms_;
+  Prefetcher& prefetcher_;
   int width_ = 0, radius_ = 0;
   Index padded_width_ = 0;
 

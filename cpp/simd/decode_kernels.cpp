@@ -1,16 +1,16 @@
 #include "simd/decode_kernels.hpp"
 
-#include "simd/lanes.hpp"
+#include "simd/vectors.hpp"
 
 namespace tv {
 namespace {
 
-void unpack_bits(const uint8_t* __restrict planes, int members, int32_t* __restrict labels) {
+void unpack_bits(const uint8_t* planes, int members, int32_t* labels) {
   for (int first = 0; first < members; first += 8, planes += lanes) {
-    int32_t bits[lanes];
-    TV_EACH(p, lanes) bits[p] = planes[p];
-    for (int k = first; k < least(members, first + 8); ++k, labels += lanes) {
-      TV_EACH(p, lanes) labels[p] = bits[p] >> (k - first) & 1;
+    const int end = least(members, first + 8);
+    TV_EACH_VECTOR(p, Ints) {
+      Ints::V bits = Ints::load(planes + p);
+      for (int k = first; k < end; ++k, bits >>= 1) Ints::store(labels + k * lanes + p, bits & 1);
     }
   }
 }
@@ -18,12 +18,16 @@ void unpack_bits(const uint8_t* __restrict planes, int members, int32_t* __restr
 template <class T>
 bool narrow_labels(const T* __restrict ids, int members, int32_t* __restrict labels) {
   const int size = members * lanes;
-  T lost = 0;
-  for (int i = 0; i < size; ++i) {
-    labels[i] = int32_t(ids[i]);
-    if constexpr (sizeof(T) >= 4) lost |= T(-1) < 0 ? ids[i] ^ T(labels[i]) : ids[i] >> 31;
+  using S = Simd<std::conditional_t<sizeof(T) < 4, int32_t, std::make_unsigned_t<T>>>;
+  typename S::V lost{};
+  for (int i = 0; i < size; i += S::width) {
+    const auto id = S::load(ids + i);
+    S::store(labels + i, id);
+    // A signed id fits if adding 2^31 leaves 32 bits.
+    if constexpr (std::is_same_v<T, int64_t>) lost |= (id + 0x80000000u) >> 32;
+    if constexpr (std::is_unsigned_v<T> && sizeof(T) >= 4) lost |= id >> 31;
   }
-  if (!lost) return false;
+  if (!S::any(lost)) return false;
   for (int k = 0; k < size; k += lanes) {
     int32_t rank[lanes] = {};
     for (int i = 0; i < size; i += lanes) {
@@ -39,23 +43,24 @@ bool narrow_labels(const T* __restrict ids, int members, int32_t* __restrict lab
 }
 
 template <class Bits>
-void harden(const Bits* __restrict values, const BlockFormat& format, int32_t* __restrict labels) {
-  const int size = format.members * lanes, classes = format.classes;
+void harden(const Bits* values, const BlockFormat& format, int32_t* labels) {
+  // Probabilities leave the top bit clear, and signed comparisons are the quicker ones.
+  using T = std::conditional_t<sizeof(Bits) == 8, int64_t, int32_t>;
+  using S = Simd<T>;
+  const Index size = format.members * lanes, classes = format.classes;
   if (classes == 1) {
-    const Bits cutoff = Bits(format.cutoff_bits);
-    TV_EACH(i, size) labels[i] = values[i] >= cutoff;
+    const auto cutoff = S::all(T(format.cutoff_bits));
+    for (Index i = 0; i < size; i += S::width) {
+      S::store(labels + i, S::load(values + i) >= cutoff ? S::all(1) : S::all(0));
+    }
     return;
   }
-  for (int k = 0; k < size; k += lanes) {
-    Bits high[lanes] = {};
-    int32_t best[lanes] = {};
-    for (int c = 0; c < classes; ++c, values += lanes) {
-      TV_EACH(p, lanes) {
-        best[p] = values[p] >= high[p] ? c : best[p];
-        high[p] = greatest(high[p], values[p]);
-      }
+  for (Index k = 0; k < size; k += lanes) {
+    TV_EACH_VECTOR(p, S) {
+      const Bits* member = values + k * classes + p;
+      S::store(labels + k + p,
+               last_greatest<S>(int(classes), [=](int c) { return member + c * lanes; }).index);
     }
-    TV_EACH(p, lanes) labels[k + p] = best[p];
   }
 }
 
@@ -82,19 +87,18 @@ void ramp_masses(const T* __restrict values, int members, double one, Ramp ramp,
   const double steepness = full_mass / (ramp.high - ramp.low);
   const double slope = steepness / one, offset = -ramp.low * steepness;
   const int size = members * lanes;
-  double farthest[lanes] = {};
-  for (int k = 0; k < size; k += lanes) {
-    TV_EACH(p, lanes) {
-      const double mass = least(greatest(0.0, values[k + p] * slope + offset), double(full_mass));
-      const int32_t rounded = int32_t(mass + 0.5);
-      farthest[p] = greatest(farthest[p], (mass - rounded) * (mass - rounded));
-      masses[k + p] = rounded;
-    }
-  }
   const double safe = 0.25 - steepness * 1e-14;
-  int unsafe = 0;
-  for (int p = 0; p < lanes; ++p) unsafe |= !(farthest[p] < safe);
-  if (unsafe) TV_EACH(i, size) masses[i] = int32_t(mass_of(values[i] / one, ramp));
+  Doubles::V farthest{};
+  for (int i = 0; i < size; i += Doubles::width) {
+    const auto line = Doubles::load(values + i) * slope + offset;
+    const auto mass = least(greatest(Doubles::all(0), line), Doubles::all(full_mass));
+    const auto rounded = nearest_whole(mass);
+    farthest = greatest(farthest, (mass - rounded) * (mass - rounded));
+    Doubles::store(masses + i, rounded);
+  }
+  if (Doubles::any(farthest < safe ? Doubles::all(0) : Doubles::all(1))) {
+    TV_EACH(i, size) masses[i] = int32_t(mass_of(values[i] / one, ramp));
+  }
 }
 
 void masses(const void* block, Dtype dtype, int members, double one, Ramp ramp, int32_t* result) {
@@ -105,8 +109,8 @@ void masses(const void* block, Dtype dtype, int members, double one, Ramp ramp, 
 
 void doubles(const void* block, Dtype dtype, int depth, double* __restrict values) {
   const auto widen = [=](const auto* __restrict source) {
-    for (Index k = 0; k < Index(depth) * lanes; k += lanes) {
-      TV_EACH(p, lanes) values[k + p] = source[k + p];
+    for (Index i = 0; i < Index(depth) * lanes; i += Doubles::width) {
+      Doubles::store(values + i, Doubles::load(source + i));
     }
   };
   if (dtype == Dtype::i32) return widen(static_cast<const int32_t*>(block));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <type_traits>
 
 #include "base/dtype.hpp"
 
@@ -29,7 +30,10 @@ TV_INLINE T greatest(T a, T b) {
   return a < b ? b : a;
 }
 
-TV_INLINE double magnitude(double value) { return greatest(value, -value); }
+template <class T>
+TV_INLINE T magnitude(T value) {
+  return greatest(value, -value);
+}
 
 template <class To, class From>
 TV_INLINE To same_bits(From value) {
@@ -39,7 +43,16 @@ TV_INLINE To same_bits(From value) {
 }
 
 // Half to even, for 0 <= value < 2^52. SSE2 has no rounding instruction.
-TV_INLINE double nearest_whole(double value) { return (value + 0x1p52) - 0x1p52; }
+template <class T>
+TV_INLINE T nearest_whole(T value) {
+  return (value + 0x1p52) - 0x1p52;
+}
+
+// Makes a run-time flag a constant in `f`.
+template <class F>
+TV_INLINE void with_flag(bool flag, F f) {
+  flag ? f(std::true_type{}) : f(std::false_type{});
+}
 
 template <int count, class T>
 TV_INLINE bool any_set(const T* values) {

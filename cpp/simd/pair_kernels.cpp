@@ -1,7 +1,5 @@
 #include "simd/pair_kernels.hpp"
 
-#include <type_traits>
-
 #include "simd/vectors.hpp"
 
 namespace tv {
@@ -12,45 +10,46 @@ TV_INLINE void with_word(const PairLayout& layout, F f) {
   layout.wide ? f(uint64_t{}) : f(uint32_t{});
 }
 
-template <class F>
-TV_INLINE void with_flag(bool flag, F f) {
-  flag ? f(std::true_type{}) : f(std::false_type{});
-}
-
 // With values of 0 and 1, a single AND fills all fields of a word.
 template <bool add, class Word>
 void binary_terms(PairLayout layout, const int32_t* __restrict values, Word* __restrict words) {
+  using S = Simd<Word>;
   for (int first = 0; first < layout.members; first += layout.fields) {
-    const int end = least(first + layout.fields, layout.members);
-    Word group[lanes] = {};
-    for (int j = first, shift = 0; j < end; ++j, shift += layout.bits) {
-      TV_EACH(p, lanes) group[p] |= Word(values[j * lanes + p]) << shift;
+    const Index end = least(first + layout.fields, layout.members) * lanes;
+    TV_EACH_VECTOR(p, S) {
+      typename S::V group{};
+      for (Index j = end - lanes; j >= first * lanes; j -= lanes) {
+        group = (group << (layout.bits - 1) << 1) | S::load(values + j + p);
+      }
+      for (Index i = p; i < end; i += lanes) {
+        const auto word = group & (0 - S::load(values + i));
+        S::store(words + i, add ? word + S::load(words + i) : word);
+      }
     }
-    const int32_t* __restrict member = values;
-    for (int i = 0; i < end; ++i, words += lanes, member += lanes) {
-      TV_EACH(p, lanes) words[p] = (add ? words[p] : 0) + (group[p] & Word(-member[p]));
-    }
+    words += end;
   }
 }
 
-// pair(a, b) and area(a) give a term for a field whose lowest bit is `unit`.
+// pair(a, b, area of b, shift) gives a term in the field at `shift`, where that area is too.
 template <bool add, class Word, class Pair, class Area>
 TV_INLINE void any_terms(PairLayout layout, const int32_t* __restrict values,
-                         Word* __restrict words, Pair pair, Area area) {
+                         Word* __restrict words, Area area, Pair pair) {
+  using S = Simd<Word>;
   for (int first = 0; first < layout.members; first += layout.fields) {
     const int end = least(first + layout.fields, layout.members);
     for (int j = first, shift = 0; j < end; ++j, shift += layout.bits) {
-      int32_t own[lanes];
-      TV_EACH(p, lanes) own[p] = values[j * lanes + p];
-      with_flag(add || j > first, [&](auto onto) {
-        for (Index i = 0; i < j * lanes; i += lanes) {
-          TV_EACH(p, lanes) {
-            words[i + p] = (onto ? words[i + p] : 0) + pair(values[i + p], own[p], shift);
+      TV_EACH_VECTOR(p, S) {
+        const Index diagonal = j * lanes + p;
+        const auto own = S::load(values + diagonal);
+        const auto own_area = area(own) << shift;
+        with_flag(add || j > first, [&](auto onto) {
+          for (Index i = p; i < diagonal; i += lanes) {
+            const auto term = pair(S::load(values + i), own, own_area, shift);
+            S::store(words + i, onto ? term + S::load(words + i) : term);
           }
-        }
-      });
-      Word* __restrict diagonal = words + j * lanes;
-      TV_EACH(p, lanes) diagonal[p] = (add ? diagonal[p] : 0) + (area(own[p]) << shift);
+        });
+        S::store(words + diagonal, add ? own_area + S::load(words + diagonal) : own_area);
+      }
     }
     words += end * lanes;
   }
@@ -58,28 +57,26 @@ TV_INLINE void any_terms(PairLayout layout, const int32_t* __restrict values,
 
 template <bool add, class Word>
 void terms_of(const PairLayout& layout, const int32_t* values, Word* words) {
-  const auto mass = [](int32_t a) { return Word(a); };
-  const auto present = [](int32_t a) { return Word(a != 0); };
-  const auto gap = [](int32_t a, int32_t b) { return uint32_t(greatest(a - b, b - a)); };
-  const auto run = [&](auto area, auto pair) { any_terms<add>(layout, values, words, pair, area); };
+  using S = Simd<Word>;
+  using V = typename S::V;
+  const auto mass = [](V a) { return a; };
+  const auto present = [](V a) { return a != 0 ? S::all(1) : V{}; };
+  const auto gap = [](V a, V b) { return greatest(a, b) - least(a, b); };
+  const auto run = [&](auto area, auto pair) { any_terms<add>(layout, values, words, area, pair); };
   switch (layout.term) {
     case Term::both:
       return binary_terms<add>(layout, values, words);
     case Term::lesser:
-      return run(mass, [](int32_t a, int32_t b, int shift) { return Word(least(a, b)) << shift; });
+      return run(mass, [](V a, V b, V, int shift) { return least(a, b) << shift; });
     case Term::gap:
-      return run(mass, [=](int32_t a, int32_t b, int shift) { return Word(gap(a, b)) << shift; });
+      return run(mass, [=](V a, V b, V, int shift) { return gap(a, b) << shift; });
     case Term::squared_gap:
-      return run(mass, [=](int32_t a, int32_t b, int shift) {
-        return Word(gap(a, b) * gap(a, b)) << shift;
-      });
+      return run(mass, [=](V a, V b, V, int shift) { return gap(a, b) * gap(a, b) << shift; });
     case Term::same_label:
-      return run(present, [](int32_t a, int32_t b, int shift) {
-        return (a == b ? Word(1) << shift : 0) & (b != 0 ? Word(-1) : 0);
-      });
+      return run(present, [](V a, V b, V b_area, int) { return a == b ? b_area : V{}; });
     case Term::other_label:
       return run(present,
-                 [](int32_t a, int32_t b, int shift) { return a != b ? Word(1) << shift : 0; });
+                 [](V a, V b, V, int shift) { return a != b ? S::all(Word(1) << shift) : V{}; });
   }
 }
 
@@ -91,21 +88,18 @@ void terms(const PairLayout& layout, const int32_t* values, bool add, void* word
   });
 }
 
-// Calls put(lane, word, vector) with the vector that starts at `word` of each lane's cell.
+// Calls put(column, row, vector) with the vector of each column that starts at each row.
 template <class Word, class Put>
 TV_INLINE void transposed(const Word* source, Index rows, Index columns, Put put) {
-  using V = Vectors<Word>;
-  for (Index row = 0; row < rows; row += V::width) {
-    for (Index column = 0; column < columns; column += V::width) {
-      typename V::Vector square[V::width];
+  using S = Simd<Word>;
+  for (Index row = 0; row < rows; row += S::width) {
+    for (Index column = 0; column < columns; column += S::width) {
+      typename S::V square[S::width];
 #pragma GCC unroll 16
-      for (int i = 0; i < V::width; ++i) {
-        square[i] =
-            *reinterpret_cast<const typename V::Vector*>(source + (row + i) * columns + column);
-      }
-      V::transpose(square);
+      for (int i = 0; i < S::width; ++i) square[i] = S::load(source + (row + i) * columns + column);
+      S::transpose(square);
 #pragma GCC unroll 16
-      for (int i = 0; i < V::width; ++i) put(column + i, row, square[i]);
+      for (int i = 0; i < S::width; ++i) put(column + i, row, square[i]);
     }
   }
 }
@@ -114,14 +108,13 @@ void scatter(const PairLayout& layout, const void* words, const int32_t* where, 
              void* cells) {
   with_word(layout, [&](auto word) {
     using Word = decltype(word);
-    using Vector = typename Vectors<Word>::Vector;
+    using S = Simd<Word>;
     const Index size = layout.words;
-    Word* targets[lanes];
-    for (int p = 0; p < lanes; ++p) targets[p] = static_cast<Word*>(cells) + where[p] * size;
+    Word* const first = static_cast<Word*>(cells);
     with_flag(subtract, [&](auto minus) {
-      transposed(static_cast<const Word*>(words), size, lanes, [&](Index p, Index at, Vector v) {
-        Vector& sum = *reinterpret_cast<Vector*>(targets[p] + at);
-        sum = minus ? sum - v : sum + v;
+      transposed(static_cast<const Word*>(words), size, lanes, [=](Index p, Index at, auto terms) {
+        Word* sums = first + where[p] * size + at;
+        S::store(sums, minus ? S::load(sums) - terms : S::load(sums) + terms);
       });
     });
   });
@@ -130,10 +123,11 @@ void scatter(const PairLayout& layout, const void* words, const int32_t* where, 
 template <class Source, class Target>
 TV_INLINE void add_row(const Source* __restrict source, Index length, bool subtract,
                        Target* __restrict target) {
-  constexpr int step = 64 / sizeof(Source);
+  using S = Simd<Target>;
   with_flag(subtract, [&](auto minus) {
-    for (Index x = 0; x < length; x += step) {
-      TV_EACH(p, step) target[x + p] += minus ? -Target(source[x + p]) : Target(source[x + p]);
+    for (Index x = 0; x < length; x += S::width) {
+      const auto sum = S::load(target + x), term = S::load(source + x);
+      S::store(target + x, minus ? sum - term : sum + term);
     }
   });
 }
@@ -159,42 +153,58 @@ void add_counts(const int32_t* source, int length, bool subtract, int32_t* targe
   add_row(source, length, subtract, target);
 }
 
-// The columns that leave and enter the window on its way to one lane.
-struct Move {
-  int leave_begin, leave_end, enter_begin, enter_end;
-  bool restart;
+// Each lane's window, after that of the lane before.
+struct Moves {
+  int32_t begin[lanes + 1], end[lanes + 1];
+  bool steady;  // all are one step
 };
 
 // Slides `count` vectors of the window's cell, held in registers.
 template <int count, bool with_common, class Word>
-TV_INLINE void slide_part(const Move* moves, const Word* columns, const int32_t* common_columns,
+TV_INLINE void slide_part(const Moves& moves, const Word* columns, const int32_t* common_columns,
                           Index size, Word* cell, int64_t& common_sum, Word* cells,
-                          double* common) {
-  using Vector = typename Vectors<Word>::Vector;
-  const auto vectors = [](const Word* at) {
-    return reinterpret_cast<Vector*>(const_cast<Word*>(at));
-  };
-  Vector sum[count];
+                          int64_t* common) {
+  using S = Simd<Word>;
+  typename S::V sum[count];
   int64_t shared = common_sum;
-  for (int v = 0; v < count; ++v) sum[v] = vectors(cell)[v];
-  for (int p = 0; p < lanes; ++p) {
-    const Move move = moves[p];
-    if (move.restart) {
-      for (int v = 0; v < count; ++v) sum[v] = Vector{};
-      shared = 0;
-    }
-    for (Index x = move.leave_begin; x < move.leave_end; ++x) {
-      for (int v = 0; v < count; ++v) sum[v] -= vectors(columns + x * size)[v];
-      if (with_common) shared -= common_columns[x];
-    }
-    for (Index x = move.enter_begin; x < move.enter_end; ++x) {
-      for (int v = 0; v < count; ++v) sum[v] += vectors(columns + x * size)[v];
-      if (with_common) shared += common_columns[x];
-    }
-    for (int v = 0; v < count; ++v) vectors(cells + p * size)[v] = sum[v];
-    if (with_common) common[p] = double(shared);
+  const auto each = [](auto step) {
+#pragma GCC unroll 16
+    for (int v = 0; v < count; ++v) step(v, v * S::width);
+  };
+  const auto enter = [&](Index x) {
+    each([&](int v, int at) { sum[v] += S::load(columns + x * size + at); });
+    if (with_common) shared += common_columns[x];
+  };
+  const auto leave = [&](Index x) {
+    each([&](int v, int at) { sum[v] -= S::load(columns + x * size + at); });
+    if (with_common) shared -= common_columns[x];
+  };
+  const auto record = [&](int p) {
+    each([&](int v, int at) { S::store(cells + p * size + at, sum[v]); });
+    if (with_common) common[p] = shared;
+  };
+  each([&](int v, int at) { sum[v] = S::load(cell + at); });
+  for (int p = 0; moves.steady && p < lanes; ++p) {
+    leave(moves.begin[0] + p), enter(moves.end[0] + p), record(p);
   }
-  for (int v = 0; v < count; ++v) vectors(cell)[v] = sum[v];
+  for (int p = 0; !moves.steady && p < lanes; ++p) {
+    Index begin = moves.begin[p], end = moves.end[p];
+    const Index to_begin = moves.begin[p + 1], to_end = moves.end[p + 1];
+    if (to_begin - begin >= end - to_begin) {  // it is less work to start again
+      each([&](int v, int) { sum[v] = typename S::V{}; });
+      shared = 0;
+      for (Index x = to_begin; x < to_end; ++x) enter(x);
+    } else {
+      // The two ends move alike but at the border, and one loop is one branch less to mispredict.
+      for (Index both = least(to_begin - begin, to_end - end); both > 0; --both) {
+        leave(begin++), enter(end++);
+      }
+      while (begin < to_begin) leave(begin++);
+      while (end < to_end) enter(end++);
+    }
+    record(p);
+  }
+  each([&](int v, int at) { S::store(cell + at, sum[v]); });
   if (with_common) common_sum = shared;
 }
 
@@ -208,25 +218,28 @@ TV_INLINE void with_count(int count, F f) {
 
 void slide(const PairLayout& layout, const void* columns, const int32_t* common_columns, int width,
            int radius, const int32_t* centres, Window& window, void* scratch, void* words,
-           double* common) {
-  Move moves[lanes];
-  int begin = window.begin, end = window.end;
-  for (int p = 0; p < lanes; ++p) {
-    const int to_begin = greatest(centres[p] - radius, 0);
-    const int to_end = least(centres[p] + radius + 1, width);
-    const bool restart = to_begin - begin >= end - to_begin;
-    moves[p] = {restart ? to_begin : begin, to_begin, restart ? to_begin : end, to_end, restart};
-    begin = to_begin, end = to_end;
+           double* common_mass) {
+  int64_t common[lanes];
+  Moves moves;
+  moves.begin[0] = window.begin, moves.end[0] = window.end;
+  TV_EACH_VECTOR(p, Ints) {
+    const Ints::V centre = Ints::load(centres + p);
+    Ints::store(moves.begin + 1 + p, greatest(centre - radius, Ints::all(0)));
+    Ints::store(moves.end + 1 + p, least(centre + (radius + 1), Ints::all(width)));
   }
-  window.begin = begin, window.end = end;
+  const int last = centres[lanes - 1];
+  moves.steady = window.begin + lanes == last - radius && window.end + lanes == last + radius + 1 &&
+                 last + radius < width && last > centres[lanes - 2] &&
+                 last - centres[0] == lanes - 1;
+  window.begin = moves.begin[lanes], window.end = moves.end[lanes];
   with_word(layout, [&](auto word) {
     using Word = decltype(word);
-    using V = Vectors<Word>;
+    using S = Simd<Word>;
     constexpr int registers = 12;
     const Index size = layout.words;
-    Word* cells = static_cast<Word*>(scratch);
-    for (Index at = 0; at < size; at += registers * V::width) {
-      with_count<registers>(int((size - at) / V::width), [&](auto count) {
+    Word *const cells = static_cast<Word*>(scratch), *const result = static_cast<Word*>(words);
+    for (Index at = 0; at < size; at += registers * S::width) {
+      with_count<registers>(int((size - at) / S::width), [&](auto count) {
         with_flag(at == 0, [&](auto first) {
           slide_part<decltype(count)::value, decltype(first)::value>(
               moves, static_cast<const Word*>(columns) + at, common_columns, size,
@@ -234,49 +247,53 @@ void slide(const PairLayout& layout, const void* columns, const int32_t* common_
         });
       });
     }
-    transposed(cells, lanes, size, [&](Index w, Index p, typename V::Vector v) {
-      *reinterpret_cast<typename V::Vector*>(static_cast<Word*>(words) + w * lanes + p) = v;
-    });
+    transposed(cells, lanes, size,
+               [=](Index w, Index p, auto sums) { S::store(result + w * lanes + p, sums); });
   });
+  TV_EACH(p, lanes) common_mass[p] = double(common[p]) * layout.unit;
 }
 
-template <Measure measure, class Word, class Real>
+template <Measure measure, bool weighted, class Word, class Real>
 void scores_of(PairLayout layout, const ScoreInput& input, Real* __restrict scores,
                Real* __restrict areas) {
+  using R = Simd<Real, Word>;
+  using V = typename R::V;
   // Narrow fields leave the top bit free, and a signed conversion is the quicker one.
   using Field = std::conditional_t<sizeof(Word) == 4, int32_t, uint64_t>;
-  const Word mask = Word(-1) >> (8 * sizeof(Word) - layout.bits);
-  const Word* __restrict words = static_cast<const Word*>(input.words);
-  const double* __restrict weights = input.weights;
-  Real common[lanes], mismatch[lanes];
-  TV_EACH(p, lanes) common[p] = Real(input.common[p]);
-  if (measure == Measure::match) TV_EACH(p, lanes) mismatch[p] = Real(1 / input.mismatch[p]);
-  for (int j = 0, field = 0; j < layout.members; ++j, ++field) {
-    if (field == layout.fields) words += j * lanes, field = 0;
-    const int shift = field * layout.bits;
-    const Real own_weight = Real(weights[j]);
-    Real area[lanes], score[lanes] = {};
-    TV_EACH(p, lanes) area[p] = Real(Field(words[j * lanes + p] >> shift & mask)) + common[p];
-    for (Index i = 0; i < j; ++i) {
-      const Real weight = Real(weights[i]);
-      TV_EACH(p, lanes) {
-        const Real sum = Real(Field(words[i * lanes + p] >> shift & mask));
-        Real similarity;
-        if constexpr (measure == Measure::match) {
-          similarity = 1 - sum * mismatch[p];
-        } else {
-          const Real both = sum + common[p], total = areas[i * lanes + p] + area[p];
-          const Real ratio =
-              measure == Measure::dice ? (both + both) / total : both / (total - both);
-          similarity = total > 0 ? ratio : 1;
-        }
-        score[p] += weight * similarity;
-        scores[i * lanes + p] += own_weight * similarity;
+  using W = Simd<Field, Real>;
+  const Field mask = Field(Word(-1) >> (8 * sizeof(Word) - layout.bits));
+  TV_EACH_VECTOR(p, R) {
+    const Field* words = static_cast<const Field*>(input.words);
+    Real shared[R::width], most[R::width];
+    TV_EACH(i, R::width)
+    shared[i] = Real(input.common[p + i]),
+    most[i] = Real(input.mismatch[p + i]);
+    const V common = R::load(shared),
+            mismatch = measure == Measure::match ? 1 / R::load(most) : V{};
+    // Two empty windows give tiny / tiny. Next to any count it vanishes.
+    const Real tiny = Real(1e-20);
+    const V base = greatest(common, R::all(tiny));
+    for (int j = 0, field = 0; j < layout.members; ++j, ++field) {
+      if (field == layout.fields) words += j * lanes, field = 0;
+      const auto sum_at = [=, shift = field * layout.bits](Index at) {
+        return R::from(W::load(words + at) >> shift & mask);
+      };
+      const Index diagonal = j * lanes + p;
+      const Real own_weight = Real(input.weights[j]);
+      const V area = sum_at(diagonal) + base;
+      const double* weight = input.weights;
+      V score{};
+      for (Index i = p; i < diagonal; i += lanes, ++weight) {
+        const V both = sum_at(i) + base, total = R::load(areas + i) + area;
+        const V similarity = measure == Measure::match  ? 1 - sum_at(i) * mismatch
+                             : measure == Measure::dice ? (both + both) / total
+                                                        : both / (total - both);
+        score += weighted ? Real(*weight) * similarity : similarity;
+        R::store(scores + i,
+                 R::load(scores + i) + (weighted ? own_weight * similarity : similarity));
       }
-    }
-    TV_EACH(p, lanes) {
-      scores[j * lanes + p] = score[p] + own_weight;
-      areas[j * lanes + p] = area[p];
+      R::store(scores + diagonal, score + own_weight);
+      R::store(areas + diagonal, area);
     }
   }
 }
@@ -285,10 +302,14 @@ template <class Real>
 void scores(const PairLayout& layout, const ScoreInput& input, Real* result, Real* areas) {
   with_word(layout, [&](auto word) {
     using Word = decltype(word);
-    const auto run = input.measure == Measure::jaccard ? scores_of<Measure::jaccard, Word, Real>
-                     : input.measure == Measure::dice  ? scores_of<Measure::dice, Word, Real>
-                                                       : scores_of<Measure::match, Word, Real>;
-    run(layout, input, result, areas);
+    with_flag(input.weighted, [&](auto flag) {
+      constexpr bool weighted = decltype(flag)::value;
+      const auto run =
+          input.measure == Measure::jaccard ? scores_of<Measure::jaccard, weighted, Word, Real>
+          : input.measure == Measure::dice  ? scores_of<Measure::dice, weighted, Word, Real>
+                                            : scores_of<Measure::match, weighted, Word, Real>;
+      run(layout, input, result, areas);
+    });
   });
 }
 

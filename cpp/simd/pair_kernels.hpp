@@ -18,8 +18,9 @@ enum class Measure { jaccard, dice, match };
 struct PairLayout {
   int members;
   Term term;
-  bool wide;  // 64-bit words, else 32-bit
-  int bits;   // of a field
+  double unit;  // the mass of a pixel that is full foreground
+  bool wide;    // 64-bit words, else 32-bit
+  int bits;     // of a field
   int fields;
   int words;  // padded to whole cache lines
 };
@@ -40,6 +41,7 @@ struct ScoreInput {
   const double* common;    // per lane: mass that all members share, which is in no word
   const double* mismatch;  // per lane: the greatest possible sum, for Measure::match
   const double* weights;
+  bool weighted;  // whether any weight is not 1
   Measure measure;
 };
 

@@ -1,6 +1,6 @@
 #include "simd/scan_kernels.hpp"
 
-#include "simd/lanes.hpp"
+#include "simd/vectors.hpp"
 
 #if defined(__SSE2__) || defined(_M_X64)
 #include <immintrin.h>
@@ -14,17 +14,22 @@ namespace {
 
 // Calls step(x) for each chunk of a member's row. The last chunk overlaps the one before it, which
 // spares a scalar tail; steps must therefore be safe to repeat.
-template <class T, class Step>
-TV_INLINE void each_chunk(const T* row, int length, [[maybe_unused]] Index ahead, Step step) {
+template <class Step>
+TV_INLINE void each_chunk(int length, Step step) {
   const int last = greatest(length - chunk, 0);
-  for (int start = 0; start < length; start += chunk) {
-    const int x = least(start, last);
-#ifdef __GNUC__
-    for (unsigned line = 0; line < sizeof(T); ++line) {
-      __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(row + x) + ahead + 64 * line), 0, 2);
+  for (int start = 0; start < length; start += chunk) step(Index(least(start, last)));
+}
+
+// Calls step(rows, first) with the rows from `first` on, `group` at a time. The last row repeats to
+// fill the last group.
+template <int group, class T, class Step>
+TV_INLINE void each_group(Rows rows, Step step) {
+  for (int first = 0; first < rows.count; first += group) {
+    const T* some[group];
+    for (int i = 0; i < group; ++i) {
+      some[i] = static_cast<const T*>(rows.data[least(first + i, rows.count - 1)]);
     }
-#endif
-    step(x);
+    step(some, first);
   }
 }
 
@@ -36,37 +41,52 @@ TV_INLINE void clear_last_chunk(T* row, int length) {
 template <class T>
 bool none_above(const T* __restrict row, int length, uint64_t limit) {
   if (limit >= T(-1)) return true;
-  T high = 0;
-  for (int x = 0, end = int(round_up(length, chunk)); x < end; ++x) high = greatest(high, row[x]);
-  return high <= limit;
+  using S = Simd<T>;
+  auto high = S::all(T(limit));
+  for (Index x = 0, end = round_up(length, chunk); x < end; x += S::width) {
+    high = greatest(high, S::load(row + x));
+  }
+  return !S::any(high ^ T(limit));
 }
 
 bool pack_bits(Rows rows, const uint8_t* on, uint8_t* const* planes, uint8_t* __restrict all,
                uint8_t* __restrict any) {
   const int padded = int(round_up(rows.length, chunk));
-  uint8_t stray[chunk] = {};
-  for (int first = 0; first < rows.count; first += 8) {
+  using S = Simd<uint8_t>;
+  S::V stray{};
+  bool checked = false;
+  for (int k = 0; k < rows.count; ++k) checked |= on[k] != 0;
+  each_group<8, uint8_t>(rows, [&](const uint8_t* const(&some)[8], int first) {
     uint8_t* __restrict plane = planes[first / 8];
     const int members = least(8, rows.count - first);
-    memset(plane, 0, padded);
-    for (int k = first; k < first + members; ++k) {
-      const uint8_t* __restrict row = static_cast<const uint8_t*>(rows.data[k]);
-      const uint8_t bit = uint8_t(1 << (k - first)), value = on[k], checked = value ? 255 : 0;
-      each_chunk(row, rows.length, rows.ahead, [&](Index x) {
-        TV_EACH(p, chunk) {
-          const uint8_t byte = row[x + p];
-          plane[x + p] |= byte ? bit : 0;
-          stray[p] |= least<uint8_t>(byte, byte ^ value) & checked;
+    const uint8_t everyone = uint8_t((1 << members) - 1), later = first > 0;
+    uint8_t values[8];
+    for (int i = 0; i < 8; ++i) values[i] = on[first + least(i, members - 1)];
+    clear_last_chunk(plane, rows.length);
+    with_flag(checked, [&](auto check) {
+      each_chunk(rows.length, [&](Index start) {
+        for (Index x = start; x < start + chunk; x += S::width) {
+          S::V bits{};
+#pragma GCC unroll 8
+          for (int i = 7; i >= 0; --i) {
+            const S::V bytes = S::load(some[i] + x);
+            bits = bits + bits + least(bytes, S::all(1));
+            if (check) {
+              stray |= least<S::V>(bytes, bytes ^ values[i]) & S::all(values[i] ? 255 : 0);
+            }
+          }
+          S::store(plane + x, bits & everyone);
         }
       });
+    });
+    for (int x = 0; x < padded; x += S::width) {
+      const S::V bits = S::load(plane + x);
+      const S::V before = later ? S::load(all + x) : S::all(1);
+      S::store(all + x, bits == everyone ? before : S::all(0));
+      S::store(any + x, least(bits, S::all(1)) | (later ? S::load(any + x) : S::all(0)));
     }
-    const uint8_t everyone = uint8_t((1 << members) - 1), later = first > 0;
-    TV_EACH(x, padded) {
-      all[x] = (plane[x] == everyone) & (later ? all[x] : 1);
-      any[x] = (plane[x] != 0) | (later ? any[x] : 0);
-    }
-  }
-  return !any_set<chunk>(stray);
+  });
+  return !S::any(stray);
 }
 
 void count_bits(Rows planes, uint8_t* __restrict counts) {
@@ -86,25 +106,21 @@ template <class T>
 bool extremes_of(Rows rows, uint64_t limit, T* __restrict low, T* __restrict high) {
   clear_last_chunk(low, rows.length);
   clear_last_chunk(high, rows.length);
-  // Two rows a step halve the loads and stores of the extremes.
-  for (int k = 0; k < rows.count; k += 2) {
-    const T* __restrict a = static_cast<const T*>(rows.data[k]);
-    const T* __restrict b = static_cast<const T*>(rows.data[least(k + 1, rows.count - 1)]);
-    const auto sweep = [&](auto step) {
-      each_chunk(a, rows.length, rows.ahead, [&](Index x) {
-        each_chunk(b + x, chunk, rows.ahead, [&](int) {
-          TV_EACH(p, chunk) step(x + p, least(a[x + p], b[x + p]), greatest(a[x + p], b[x + p]));
-        });
+  using S = Simd<T>;
+  each_group<4, T>(rows, [&](const T* const(&some)[4], int first) {
+    with_flag(first > 0, [&](auto later) {
+      each_chunk(rows.length, [&](Index start) {
+        for (Index x = start; x < start + chunk; x += S::width) {
+          const auto a = S::load(some[0] + x), b = S::load(some[1] + x);
+          const auto c = S::load(some[2] + x), d = S::load(some[3] + x);
+          const auto small = least(least(a, b), least(c, d));
+          const auto large = greatest(greatest(a, b), greatest(c, d));
+          S::store(low + x, later ? least(small, S::load(low + x)) : small);
+          S::store(high + x, later ? greatest(large, S::load(high + x)) : large);
+        }
       });
-    };
-    if (k == 0) {
-      sweep([&](Index x, T small, T large) { low[x] = small, high[x] = large; });
-    } else {
-      sweep([&](Index x, T small, T large) {
-        low[x] = least(low[x], small), high[x] = greatest(high[x], large);
-      });
-    }
-  }
+    });
+  });
   return none_above(high, rows.length, limit);
 }
 
@@ -117,19 +133,16 @@ bool extremes(Rows rows, uint64_t limit, void* low, void* high) {
 
 template <class T>
 bool argmax_of(Rows rows, uint64_t limit, T* __restrict high, uint16_t* __restrict best) {
-  memset(high, 0, round_up(rows.length, chunk) * sizeof(T));
-  for (int c = 0; c < rows.count; ++c) {
-    const T* __restrict row = static_cast<const T*>(rows.data[c]);
-    const uint16_t label = uint16_t(c);
-    each_chunk(row, rows.length, rows.ahead, [&](Index x) {
-      TV_EACH(p, chunk) {
-        const T value = row[x + p], before = high[x + p];
-        const uint16_t leader = best[x + p];
-        best[x + p] = value >= before ? label : leader;
-        high[x + p] = greatest(value, before);
-      }
-    });
-  }
+  using S = Simd<std::conditional_t<sizeof(T) == 1, uint16_t, T>>;
+  clear_last_chunk(high, rows.length);
+  each_chunk(rows.length, [&](Index start) {
+    for (Index x = start; x < start + chunk; x += S::width) {
+      const auto top = last_greatest<S>(
+          rows.count, [&](int c) { return static_cast<const T*>(rows.data[c]) + x; });
+      S::store(high + x, top.value);
+      S::store(best + x, top.index);
+    }
+  });
   if (rows.length < chunk) memset(best + rows.length, 0, (chunk - rows.length) * sizeof *best);
   return none_above(high, rows.length, limit);
 }

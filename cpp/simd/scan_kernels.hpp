@@ -18,7 +18,6 @@ struct Rows {
   int count;
   Dtype dtype;
   int length;
-  Index ahead;  // bytes from a row to the one to prefetch
 };
 
 struct ScanKernels {

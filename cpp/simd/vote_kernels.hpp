@@ -35,7 +35,7 @@ struct VoteKernels {
   // `values` are multiples of 1 / `one`.
   void (*mean)(const double* shares, const double* values, int members, double one, double cutoff,
                Tally& tally);
-  void (*plurality)(const double* shares, const int32_t* labels, int members, Tally& tally);
+  void (*plurality)(const double* shares, const double* labels, int members, Tally& tally);
   void (*class_means)(const double* shares, const double* values, int members, int classes,
                       double one, double* means, Tally& tally);
 };

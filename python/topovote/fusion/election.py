@@ -58,7 +58,7 @@ def _by_window(
     radius = options.radius_per_axis(scoring.radius, members.shape)
     window = math.prod(min(2 * r + 1, n) for r, n in zip(radius, members.shape, strict=True))
     core_scoring = ensemble.core_scoring(scoring, window)
-    kind, value = rule.for_core(len(members), members.total)
+    kind, value = rule.for_core(len(members))
 
     def write(to: Array) -> None:
         core.local_vote(
@@ -81,7 +81,7 @@ def _by_region(
     ensemble: Ensemble, scoring: Scoring, rule: Rule, product: Product, out: Array | None
 ) -> Array:
     members = ensemble.members
-    kind, value = rule.for_core(len(members), members.total)
+    kind, value = rule.for_core(len(members))
     core_scoring = ensemble.core_scoring(scoring, ensemble.pixels)
     regions, count = index_regions(ensemble, scoring.regions)
     sums = core.region_sums(ensemble.core, core_scoring, regions, count, ensemble.threads)

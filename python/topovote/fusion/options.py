@@ -60,14 +60,16 @@ class Rule(NamedTuple):
     name: Literal["best", "threshold", "power"]
     value: float
 
-    def for_core(self, members: int, total: int) -> tuple[core.Rule, float]:
+    def for_core(self, members: int) -> tuple[core.Rule, float]:
         if self.name == "threshold":
             return core.Rule.threshold, min(members / self.value, 2 * members)
         if self.name == "power":
             return core.Rule.power, self.value
-        if self.value > total:
-            raise ValueError(f"n_select must be at most the {total} members, got {self.value}")
-        return core.Rule.best, min(self.value, members)
+        if self.value > members:
+            raise ValueError(
+                f"n_select must be at most the {members} members that take part, got {self.value}"
+            )
+        return core.Rule.best, self.value
 
 
 BEST = Rule("best", 1)
