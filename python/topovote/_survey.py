@@ -77,11 +77,11 @@ def is_binary(values: Array, high: int | None = None) -> bool:
 
 
 def _sample(members: Sequence[Array]) -> list[Array]:
-    """The same rows of each member, spread over those that hold foreground."""
+    """The same rows of each member, spread over those that hold foreground, as 2D arrays."""
     rows = [each.T if members[0].flags.f_contiguous else each for each in members]
     filled = np.nonzero(np.logical_or.reduce([each.any(axis=-1) for each in rows[:3] + rows[-1:]]))
     step = 1 + len(filled[0]) // max(_SAMPLE_PIXELS // rows[0].shape[-1], 32)
-    return [each[tuple(index[::step] for index in filled)].ravel() for each in rows]
+    return [each[tuple(index[::step] for index in filled)] for each in rows]
 
 
 def _texture(sample: Array) -> tuple[int, float]:
@@ -89,26 +89,66 @@ def _texture(sample: Array) -> tuple[int, float]:
 
     Each value counts once, so that the saturated inside of a probability map cannot hide its edge.
     """
-    middle = sample[1:-1]
-    alone = ((middle != sample[:-2]) & (middle != sample[2:]))[middle != 0]
+    middle = sample[:, 1:-1]
+    alone = ((middle != sample[:, :-2]) & (middle != sample[:, 2:]))[middle != 0]
     if not alone.size:
         return 0, 0.0
     _, index, counts = np.unique(middle[middle != 0], return_inverse=True, return_counts=True)
     return len(counts), float(np.median(np.bincount(index, alone) / counts))
 
 
+def _jumps(sample: Array) -> float:
+    """The share of changes between neighbours that skip a value. A faint map has few."""
+    steps = np.abs(np.diff(sample.astype(np.int64)))
+    return np.count_nonzero(steps > 1) / max(int(np.count_nonzero(steps)), 1)
+
+
+def _are_alike(samples: Sequence[Array]) -> bool:
+    """Whether most members draw much the same shapes as the next, in the same values."""
+    alike = [
+        np.count_nonzero((ours == theirs) & (ours != 0))
+        > 0.6 * np.count_nonzero((ours != 0) | (theirs != 0))
+        and 0 < np.count_nonzero(ours) < 0.9 * ours.size
+        for ours, theirs in zip(samples, [*samples[1:], samples[0]], strict=True)
+    ]
+    return 2 * sum(alike) > len(alike)
+
+
 def firmness(members: Sequence[Array], names: Sequence[str]) -> str | None:
-    """Why these cannot be nearly empty probability maps: they hold large, flat, sharp shapes."""
-    highs = [0 if each.dtype.kind in "bf" else int(each.max()) for each in members]
-    for values, high, name in zip(members, highs, names, strict=True):
-        if 0 < high < 4 * MANY_VALUES and np.count_nonzero(values) >= _FIRM_AREA:
-            (sample,) = _sample([values])
-            count, alone = _texture(sample)
-            jumps = np.abs(np.diff(sample.astype(np.int64))).max() > 1
-            all_ones = max(highs) == 1 and all(each.dtype.kind != "f" for each in members)
-            if alone < 0.2 and (all_ones or (count > 1 and jumps)):
-                return f"{name}: looks like a mask or a label map, not like probabilities"
+    """Why these cannot be nearly empty probability maps, which are low and flat like labels.
+
+    Such maps change by one value at a time, and differ from member to member.
+    """
+    low = [
+        index
+        for index, values in enumerate(members)
+        if values.dtype.kind in "iu"
+        and 0 < values.max() < 4 * MANY_VALUES
+        and np.count_nonzero(values) >= _FIRM_AREA
+    ]
+    samples = _sample([members[index] for index in low]) if low else []
+    all_alike = len(low) == len(members) > 1 and _are_alike(samples)
+    for index, sample in zip(low, samples, strict=True):
+        count, alone = _texture(sample)
+        if alone < 0.2 and (all_alike or (count > 1 and _jumps(sample) > 0.4)):
+            return f"{names[index]}: looks like a mask or a label map, not like probabilities"
     return None
+
+
+def faintness(members: Sequence[Array], names: Sequence[str]) -> str | None:
+    """Why these, though they have few values, may be nearly empty probability maps."""
+    if len(members) < 2 or any(each.dtype not in (np.uint8, np.uint16) for each in members):
+        return None
+    highs = [int(each.max()) for each in members]
+    if not 1 < max(highs) < 255 or len(set(highs)) == 1:
+        return None
+    samples = _sample(members)
+    if any(_jumps(sample) > 0.4 for sample in samples) or not unmatched_values(Members(members)):
+        return None
+    return (
+        f"{names[highs.index(max(highs))]}: could be a nearly empty probability map; use "
+        "--kind probabilities or --kind labels"
+    )
 
 
 def _look(values: Array, name: str) -> tuple[str, int]:

@@ -134,3 +134,17 @@ def test_faint_maps_stay_faint_when_they_are_said_to_be_probabilities():
 def test_merged_labels_do_not_take_one_labels_value(labels, majority):
     majority(files([labels]), "out.npy", kind="binary")
     assert_array_equal(np.load("out.npy"), labels > 0)
+
+
+def test_broad_faint_maps_are_refused_alone_and_follow_a_run():
+    slope = np.add.outer(np.arange(64), np.arange(80)) / 143
+    faint = [np.rint(slope * peak).astype(np.uint8) for peak in (2, 4, 7)]
+    with pytest.raises(io.FileError, match="nearly empty probability map"):
+        io.read_members(files(faint))
+    cases, meaning = run_of([faint] * 4 + [SHADES])
+    assert io.read_case(cases[0].paths, io.Reading(), meaning).kind == "probabilities"
+
+
+def test_nested_labels_are_not_taken_for_faint_maps():
+    nested = [np.digitize(each, [20, 235]).astype(np.uint8) for each in SHADES]
+    assert run_of([nested] * 4 + [SHADES])[1].kind == "labels"

@@ -27,7 +27,9 @@ def _evidence(ensemble: Ensemble) -> _survey.Evidence:
     if ensemble.kind:
         return _survey.Evidence((ensemble.kind,) * len(ensemble.paths))
     members, names = ensemble.stacks[0], _names(ensemble)
-    return replace(_survey.examine(members, names), firm=_survey.firmness(members, names))
+    seen = _survey.examine(members, names)
+    doubt = seen.doubt or (None if seen.is_soft else _survey.faintness(members, names))
+    return replace(seen, doubt=doubt, firm=_survey.firmness(members, names))
 
 
 def _description(kind: str, ensemble: Ensemble) -> str:
