@@ -8,7 +8,8 @@ from typing import Any
 
 import topovote
 from topovote.batch.settings import Job, Settings
-from topovote.io import FileError, atomic_write
+from topovote.io import FileError
+from topovote.io.atomic import Staging
 from topovote.io.cases import sources
 from topovote.io.errors import reading
 from topovote.io.tables import json_bytes
@@ -29,8 +30,11 @@ class Record:
         return path.is_file() and self.outputs.get(role) == digest(path)
 
     def save(self, path: Path) -> None:
-        with atomic_write(path, overwrite=True) as file:
-            file.write(json_bytes({"version": VERSION, **asdict(self)}))
+        # A record that a power cut damages vouches for nothing, which is safe.
+        with Staging() as staging:
+            with staging.open(path, durable=False) as file:
+                file.write(json_bytes({"version": VERSION, **asdict(self)}))
+            staging.commit()
 
 
 def load(path: Path | None) -> Record | None:

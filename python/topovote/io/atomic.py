@@ -30,7 +30,8 @@ class Staging:
             part.unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def open(self, path: Path) -> Iterator[IO[bytes]]:
+    def open(self, path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+        """A durable file is on the disk, and would outlast a power cut, before it is renamed."""
         part = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,8 @@ class Staging:
                 self.parts[path] = part
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
 
     def commit(self) -> None:
         """Rename the files, in the order in which they were written."""
