@@ -111,7 +111,7 @@ def _are_alike(samples: Sequence[Array]) -> bool:
         and 0 < np.count_nonzero(ours) < 0.9 * ours.size
         for ours, theirs in zip(samples, [*samples[1:], samples[0]], strict=True)
     ]
-    return 2 * sum(alike) > len(alike)
+    return bool(2 * sum(alike) > len(alike))
 
 
 def firmness(members: Sequence[Array], names: Sequence[str]) -> str | None:

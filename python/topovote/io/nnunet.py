@@ -53,7 +53,9 @@ def find_model(folder: Path) -> Model | None:
     dataset = _load(files[0]) if folder / "dataset.json" in files else {}
     if not isinstance(dataset.get("labels"), dict) or "file_ending" not in dataset:
         return None
-    labels = {name: value for name, value in dataset["labels"].items() if name != "ignore"}
+    with reading(files[0]):
+        labels = {name: np.array(ids, int).tolist() for name, ids in dataset["labels"].items()}
+    labels.pop("ignore", None)
     order = None
     if any(isinstance(value, list) and len(value) > 1 for value in labels.values()):
         if not dataset.get("regions_class_order"):
