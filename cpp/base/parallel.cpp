@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <exception>
 #include <future>
+#include <memory>
+#include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -29,13 +33,41 @@ void run_team(int threads, const std::function<void(int)>& work) {
 #pragma omp parallel num_threads(threads)
   work(omp_get_thread_num());
 #else
+  // Where a thread cannot be started, this policy defers its work, and the others take it.
   std::vector<std::future<void> > others;
-  for (int worker = 1; worker < threads; ++worker) {
-    others.push_back(std::async(std::launch::async, work, worker));
-  }
+  for (int worker = 1; worker < threads; ++worker) others.push_back(std::async(work, worker));
   work(0);
 #endif
 }
+
+// Lets helpers into a loop while it lasts. On a busy machine one may get a core only after the
+// work is done, and the caller should not have to wait for that.
+class Door {
+ public:
+  bool enter() {
+    const std::lock_guard lock(mutex_);
+    inside_ += open_;
+    return open_;
+  }
+
+  void leave() {
+    const std::lock_guard lock(mutex_);
+    if (--inside_ == 0) empty_.notify_one();
+  }
+
+  // False if helpers are still inside after a while.
+  bool close() {
+    std::unique_lock lock(mutex_);
+    open_ = false;
+    return empty_.wait_for(lock, poll_interval, [&] { return inside_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable empty_;
+  bool open_ = true;
+  int inside_ = 0;
+};
 
 }  // namespace
 
@@ -86,13 +118,21 @@ void parallel_for(std::ptrdiff_t tasks, int threads,
   // threads. This thread works outside the pool: it starts at once, where OpenMP would spin until
   // all have a core, and it watches for Ctrl-C.
   const int helpers = int(std::min<std::ptrdiff_t>(threads, tasks)) - 1;
-  auto team = std::async(std::launch::async,
-                         [&] { run_team(helpers, [&](int helper) { work(helper + 1); }); });
+  const auto door = std::make_shared<Door>();
+  const auto help = [door, &work](int helper) {
+    if (!door->enter()) return;
+    work(helper + 1);
+    door->leave();
+  };
+  try {
+    std::thread([=] { run_team(helpers, help); }).detach();
+  } catch (const std::system_error&) {
+    // At the limit of threads or memory, this thread does all the work.
+  }
   work(0);
-  while (team.wait_for(poll_interval) != std::future_status::ready) {
+  while (!door->close()) {
     if (!failed) guarded(checkpoint);
   }
-  team.get();
   if (failure) std::rethrow_exception(failure);
 }
 

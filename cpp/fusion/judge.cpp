@@ -1,52 +1,86 @@
 #include "fusion/judge.hpp"
 
+#include "fusion/pair_terms.hpp"
+
 namespace tv {
 
-Judge::Judge(const PairLayout& layout, const Rule& rule, Product product)
+Judge::Judge(const PairLayout& layout, const Rule& rule, Product product, bool soft)
     : layout_(layout),
       rule_(rule),
       product_(product),
+      soft_(soft),
       // A score is at most n. Each term has under 16 roundings, and each addition one more.
       rough_error_(rule.members * (rule.members + 16) * 0x1p-24f) {
-  for (auto* block : {&rough_scores_, &rough_areas_}) block->reserve(rule.members * lanes);
-  for (auto* block : {&scores_, &areas_, &shares_}) block->reserve(rule.members * lanes);
-}
-
-bool Judge::decide_roughly(const ScoreInput& input, Ballots& ballots) {
-  pairs_.rough_scores(layout_, input, rough_scores_.data(), rough_areas_.data());
-  if (rule_.kind == Rule::best && rule_.value == 1) {
-    return votes_.rough_best(rough_scores_.data(), ballots.labels(), rule_.members, rough_error_,
-                             ballots.tally().label);
+  const Index size = rule.members * lanes;
+  for (auto* block : {&rough_scores_, &rough_areas_}) block->reserve(size);
+  for (Verdict* verdict : {&verdict_, &quiet_verdict_}) {
+    for (auto* block : {&verdict->scores, &verdict->areas, &verdict->shares}) block->reserve(size);
   }
-  double lead_needed[lanes];
-  if (!votes_.rough_shares(rule_, rough_scores_.data(), rough_error_, shares_.data(),
-                           lead_needed)) {
-    return false;
-  }
-  ballots.count(shares_.data());
-  return rule_.kind != Rule::power || ballots.leads_by(lead_needed);
 }
 
 void Judge::decide(const ScoreInput& input, Ballots& ballots) {
-  if (product_ == Product::mask && decide_roughly(input, ballots)) return ballots.write();
-  const int n = rule_.members;
-  pairs_.scores(layout_, input, scores_.data(), areas_.data());
-  if (product_ == Product::scores) {
-    for (int k = 0; k < n; ++k) ballots.write_layer<float>(&scores_[k * lanes], k);
-    return;
+  // Ties among the best are too common for anything but a mask to be settled roughly.
+  const bool rough =
+      product_ == Product::mask || (rule_.kind == Rule::threshold && product_ != Product::scores);
+  if (rough && decide_roughly(input, ballots)) return;
+  score(input, verdict_);
+  share(ballots, verdict_);
+  write(verdict_, ballots);
+}
+
+void Judge::decide_quiet(const ScoreInput& input, Ballots& ballots) {
+  if (!quiet_known_) {
+    Buffer<char> words;
+    const double none[lanes] = {};
+    ScoreInput empty = input;
+    empty.words = words.zeroed(cell_bytes(layout_) * lanes), empty.common = none;
+    score(empty, quiet_verdict_);
   }
-  const double* values = rule_.kind == Rule::best ? ballots.tie_values() : nullptr;
-  votes_.shares(rule_, scores_.data(), areas_.data(), values, shares_.data());
-  if (product_ == Product::kept) {
-    for (int k = 0; k < n; ++k) ballots.write_layer<bool>(&shares_[k * lanes], k);
-  } else if (product_ == Product::winner) {
-    double winner[lanes] = {};
-    for (int k = 0; k < n; ++k) {
-      for (int p = 0; p < lanes; ++p) winner[p] += shares_[k * lanes + p] > 0 ? k : 0.0;
-    }
-    ballots.write_layer<int16_t>(winner);
+  if (!quiet_known_ || (soft_ && rule_.kind == Rule::best)) share(ballots, quiet_verdict_);
+  quiet_known_ = true;
+  write(quiet_verdict_, ballots);
+}
+
+bool Judge::decide_roughly(const ScoreInput& input, Ballots& ballots) {
+  const float* scores = rough_scores_.data();
+  pairs_.rough_scores(layout_, input, rough_scores_.data(), rough_areas_.data());
+  if (rule_.kind == Rule::best && rule_.value == 1) {
+    int32_t* label = ballots.tally().label;
+    if (!votes_.rough_best(scores, ballots.labels(), rule_.members, rough_error_, label))
+      return false;
   } else {
-    ballots.count(shares_.data());
+    double lead_needed[lanes];
+    double* shares = verdict_.shares.data();
+    if (!votes_.rough_shares(rule_, scores, rough_error_, shares, lead_needed)) return false;
+    if (rule_.kind != Rule::power) return write(verdict_, ballots), true;
+    ballots.count(shares);
+    if (!ballots.leads_by(lead_needed)) return false;
+  }
+  ballots.write();
+  return true;
+}
+
+void Judge::score(const ScoreInput& input, Verdict& verdict) {
+  pairs_.scores(layout_, input, verdict.scores.data(), verdict.areas.data());
+}
+
+void Judge::share(Ballots& ballots, Verdict& verdict) {
+  if (product_ == Product::scores) return;
+  const double* values = rule_.kind == Rule::best ? ballots.tie_values() : nullptr;
+  votes_.shares(rule_, verdict.scores.data(), verdict.areas.data(), values, verdict.shares.data(),
+                verdict.winner);
+}
+
+void Judge::write(const Verdict& verdict, Ballots& ballots) {
+  const int n = rule_.members;
+  if (product_ == Product::scores) {
+    for (int k = 0; k < n; ++k) ballots.write_layer<float>(&verdict.scores[k * lanes], k);
+  } else if (product_ == Product::kept) {
+    for (int k = 0; k < n; ++k) ballots.write_layer<bool>(&verdict.shares[k * lanes], k);
+  } else if (product_ == Product::winner) {
+    ballots.write_layer<int16_t>(verdict.winner);
+  } else {
+    ballots.count(verdict.shares.data());
     ballots.write();
   }
 }

@@ -44,10 +44,16 @@ class Sweep {
         prefetcher_(job.ensemble),
         sums_(job.layout, terms_, prefetcher_),
         ballots_(job.ensemble, scanner_.open_format(), job.output),
-        judge_(job.layout, job.rule, job.output.product),
+        judge_(job.layout, job.rule, job.output.product, job.ensemble.is_soft()),
+        // With few members a pixel costs less than the branches that skip it.
+        dense_(job.layout.words <= 16   ? 0.45
+               : job.layout.words <= 64 ? 0.8
+                                        : 1),
         steps_kept_(std::min(2 * job.radius[axis_] + 1, job.tiling.max_reach(axis_))),
         rows_per_step_(axis_ == 0 ? job.tiling.max_reach(1) : 1),
-        rows_(job.tiling.keeps_rows() ? steps_kept_ * rows_per_step_ : 1) {}
+        rows_(job.tiling.keeps_rows() ? steps_kept_ * rows_per_step_ : 1) {
+    if (scanner_.all_open(job.output.product)) sums_.track_quiet();
+  }
 
   void run(const Tile& tile) {
     tile_ = tile;
@@ -113,7 +119,7 @@ class Sweep {
     scanner_.load(segment(z, y));
     prefetcher_.aim(segment(z, std::min(y + 1, tile_.reach[1].end - 1)));
     prefetcher_.step();
-    const uint8_t* common = scanner_.find_mixed(row.mixed);
+    const uint8_t* common = scanner_.find_mixed(row.mixed, open_are_mixed_ ? dense_ : 1);
     if (!kept) return {row.mixed, common};
     row.has_common = common;
     const Index padded = round_up(tile_.reach[2].size(), chunk);
@@ -124,7 +130,8 @@ class Sweep {
 
   void prepare_vote(ScannedRow& row) {
     scanner_.settle(job_.output, core_begin_, core_end_);
-    if (!open_are_mixed_) scanner_.find_open(job_.output.product, core_begin_, core_end_, row.open);
+    if (!open_are_mixed_)
+      scanner_.find_open(job_.output.product, core_begin_, core_end_, row.open, dense_);
   }
 
   void vote_on_row(Index z, Index y) {
@@ -153,7 +160,6 @@ class Sweep {
     sums_.start_row();
     for (int block = first / lanes; block * lanes < last; ++block) {
       const int32_t* centres = open.positions(block);
-      sums_.slide(centres);
       if (input.measure == Measure::match) {
         for (int p = 0; p < lanes; ++p) {
           mismatch[p] = column_most * double(window(2, tile_.reach[2].begin + centres[p]).size());
@@ -161,7 +167,12 @@ class Sweep {
       }
       ballots_.open(segment(z, y), open, block, first, last);
       prefetcher_.step();
-      judge_.decide(input, ballots_);
+      if (sums_.is_quiet(centres)) {
+        judge_.decide_quiet(input, ballots_);
+      } else {
+        sums_.slide(centres);
+        judge_.decide(input, ballots_);
+      }
     }
   }
 
@@ -174,6 +185,7 @@ class Sweep {
   WindowSums sums_;
   Ballots ballots_;
   Judge judge_;
+  const double dense_;
   const Index steps_kept_, rows_per_step_;
   std::vector<ScannedRow> rows_;
   Tile tile_{};

@@ -169,12 +169,13 @@ void share_regions(const Rule& rule, const double* scores, const double* areas, 
                    double* shares) {
   const Index n = rule.members;
   Buffer<double> block_scores(n * lanes), block_areas(n * lanes), block_shares(n * lanes);
+  double last_chosen[lanes];
   for (Index first = 0; first < regions; first += lanes) {
     checkpoint();
     rows_to_lanes(scores, regions, n, first, block_scores.data());
     rows_to_lanes(areas, regions, n, first, block_areas.data());
     vote_kernels().shares(rule, block_scores.data(), block_areas.data(), nullptr,
-                          block_shares.data());
+                          block_shares.data(), last_chosen);
     lanes_to_rows(block_shares.data(), regions, n, first, shares);
   }
 }

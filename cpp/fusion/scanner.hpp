@@ -26,6 +26,8 @@ class Scanner {
   // Gathers the pixels in [begin, end) that do need one.
   void find_open(Product product, int begin, int end, Pixels& open, double dense = 1);
 
+  bool all_open(Product product) const;
+
   // Whether find_mixed already gives all open pixels, in open_format().
   bool open_are_mixed(Product product) const;
 
@@ -40,7 +42,6 @@ class Scanner {
 
  private:
   bool load_once(bool copy);
-  bool all_open(Product product) const;
   void find_contested();
   bool gather_flagged(Rows rows, const uint8_t* flags, int begin, int end, double dense,
                       Pixels& pixels);

@@ -31,7 +31,9 @@ Tiling::Tiling(Shape shape, Shape radius, Index cell_bytes, Index pixel_bytes, i
     cut(2, Index(2 * std::sqrt(area)), 6);
     cut(1, Index(area / max_reach(2)), 4);
   } else {
-    cut(2, std::min<Index>(column_bytes / cell_bytes, 4096), 12);
+    // Many members get long rows all the same, or their blocks would be mostly padding.
+    const Index least = std::min<Index>(512, (32 << 20) / cell_bytes);
+    cut(2, std::clamp<Index>(column_bytes / cell_bytes, least, 4096), 12);
   }
 
   // More cuts feed the threads: several tiles each while halos stay thin, and at least one.

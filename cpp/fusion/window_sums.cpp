@@ -16,6 +16,7 @@ void WindowSums::reset(int width, int plane_rows, int radius_x) {
   padded_width_ = round_up(width, chunk);
   columns_.zeroed(width * cell);
   common_columns_.zeroed(padded_width_);
+  mixed_in_columns_.zeroed(padded_width_ / lanes);
   window_.cell = cell_.zeroed(cell);
   scratch_.reserve(lanes * cell);
   words_.reserve(lanes * cell);
@@ -45,6 +46,20 @@ void WindowSums::add(RowTerms row, bool subtract, char* cells, int32_t* common) 
 
 void WindowSums::add_to_columns(RowTerms row, bool subtract) {
   add(row, subtract, columns_.data(), common_columns_.data());
+  count_in_columns(row.mixed.positions(), row.mixed.size(), subtract);
+}
+
+void WindowSums::count_in_columns(const int32_t* positions, int count, bool subtract) {
+  if (!tracks_quiet_) return;
+  for (int i = 0; i < count; ++i) mixed_in_columns_[positions[i] / lanes] += subtract ? -1 : 1;
+}
+
+bool WindowSums::is_quiet(const int32_t* centres) const {
+  if (!tracks_quiet_) return false;
+  const int32_t* first = &mixed_in_columns_[std::max(centres[0] - radius_, 0) / lanes];
+  const int32_t* last =
+      &mixed_in_columns_[std::min(centres[lanes - 1] + radius_, width_ - 1) / lanes];
+  return std::all_of(first, last + 1, [](int32_t count) { return count == 0; });
 }
 
 void WindowSums::add_to_plane(int y, RowTerms row, bool subtract) {
@@ -72,6 +87,7 @@ void WindowSums::add_plane_row(int y, bool subtract) {
     const int count = scan_kernels().list(&plane_active_[start], 0, width_, listed_.data());
     kernels_.add_cells(layout_, &plane_[Index(y) * width_ * cell_bytes(layout_)], listed_.data(),
                        count, subtract, columns_.data());
+    count_in_columns(listed_.data(), count, subtract);
   }
   if (row_uses_[y].common > 0) {
     kernels_.add_counts(&plane_common_[start], width_, subtract, common_columns_.data());

@@ -32,6 +32,10 @@ class WindowSums {
   void add_to_plane(int y, RowTerms row, bool subtract);
   void cover_plane_rows(int begin, int end);
 
+  // Whether no mixed pixel is in reach of a block of centres. Tracked only on request.
+  void track_quiet() { tracks_quiet_ = true; }
+  bool is_quiet(const int32_t* centres) const;
+
   // Sums the windows round one block of rising centres. Start each row with start_row().
   void start_row() { window_.begin = window_.end = 0; }
   void slide(const int32_t* centres);
@@ -40,6 +44,7 @@ class WindowSums {
 
  private:
   void add(RowTerms row, bool subtract, char* cells, int32_t* common);
+  void count_in_columns(const int32_t* positions, int count, bool subtract);
   void between_blocks();
   void add_plane_row(int y, bool subtract);
 
@@ -61,6 +66,8 @@ class WindowSums {
 
   Buffer<char> columns_, cell_, scratch_, words_;
   Buffer<int32_t> common_columns_;
+  bool tracks_quiet_ = false;
+  Buffer<int32_t> mixed_in_columns_;  // per `lanes` columns
   Window window_{};
   double common_[lanes];
 };

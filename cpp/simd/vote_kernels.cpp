@@ -99,7 +99,7 @@ void threshold_shares(Rule rule, const Real* scores, double* shares) {
 }
 
 void best_shares(Rule rule, const double* scores, const double* areas, const double* values,
-                 double* shares) {
+                 double* shares, double* last_chosen) {
   const auto score_left = [=](int at) {
     return D::load(shares + at) == 0 ? D::load(scores + at) : D::all(-huge);
   };
@@ -118,6 +118,7 @@ void best_shares(Rule rule, const double* scores, const double* areas, const dou
         chosen = own > value ? D::all(k) : chosen;
         value = greatest(value, own);
       }
+      D::store(last_chosen + p, chosen);
       top = D::all(-huge);
       TV_EACH_MEMBER(k, at, p, rule.members) {
         const D::V added = chosen == D::all(k) ? D::all(rule.weights[k]) : D::V{};
@@ -129,10 +130,10 @@ void best_shares(Rule rule, const double* scores, const double* areas, const dou
 }
 
 void shares(const Rule& rule, const double* scores, const double* areas, const double* values,
-            double* result) {
+            double* result, double* last_chosen) {
   if (rule.kind == Rule::power) return power_shares(rule, scores, result);
   if (rule.kind == Rule::threshold) return threshold_shares(rule, scores, result);
-  best_shares(rule, scores, areas, values ? values : areas, result);
+  best_shares(rule, scores, areas, values ? values : areas, result, last_chosen);
 }
 
 // A member is surely among the best if few enough could be as good. That must settle all places.

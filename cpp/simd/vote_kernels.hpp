@@ -29,9 +29,10 @@ struct VoteKernels {
   // False if `error` leaves in doubt who votes. A tally holds if its lead exceeds `lead_needed`.
   bool (*rough_shares)(const Rule& rule, const float* scores, float error, double* shares,
                        double* lead_needed);
-  // Equal scores rank by area, then by value (which may be null), then by order.
+  // Equal scores rank by area, then by value (which may be null), then by order. Rule::best
+  // also gives the last member that it chose.
   void (*shares)(const Rule& rule, const double* scores, const double* areas, const double* values,
-                 double* shares);
+                 double* shares, double* last_chosen);
   // `values` are multiples of 1 / `one`.
   void (*mean)(const double* shares, const double* values, int members, double one, double cutoff,
                Tally& tally);
