@@ -1,5 +1,30 @@
-"""Scores that compare segmentations."""
+"""Scores that compare segmentations, and intervals for their means."""
 
+from topovote.metrics.intervals import Estimate, paired_bootstrap, wilson_interval
 from topovote.metrics.matching import match_labels, weighted_dice
+from topovote.metrics.scores import (
+    accuracy,
+    cl_dice,
+    component_error,
+    dice,
+    hausdorff,
+    hd95,
+    jaccard,
+    soft_jaccard,
+)
 
-__all__ = ["match_labels", "weighted_dice"]
+__all__ = [
+    "Estimate",
+    "accuracy",
+    "cl_dice",
+    "component_error",
+    "dice",
+    "hausdorff",
+    "hd95",
+    "jaccard",
+    "match_labels",
+    "paired_bootstrap",
+    "soft_jaccard",
+    "weighted_dice",
+    "wilson_interval",
+]
