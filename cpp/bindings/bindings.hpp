@@ -20,6 +20,7 @@ class WithoutGil {
 };
 
 void register_fusion(py::module_ module);
+void register_patterns(py::module_ module);
 void register_texture(py::module_ module);
 
 }  // namespace tv

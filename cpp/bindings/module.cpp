@@ -9,5 +9,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("active_isa", [] { return static_cast<int>(active_isa()); });
   module.def("set_active_isa", [](unsigned char isa) { set_active_isa(static_cast<Isa>(isa)); });
   register_fusion(module.def_submodule("fusion"));
+  register_patterns(module.def_submodule("patterns"));
   register_texture(module.def_submodule("texture"));
 }

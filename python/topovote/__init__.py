@@ -5,6 +5,7 @@ from typing import Any
 
 from topovote._runtime import build_info, use_instruction_set
 from topovote.fusion import (
+    StapleRates,
     agreement,
     arithmetic_vote,
     disagreement,
@@ -12,6 +13,10 @@ from topovote.fusion import (
     kept,
     medoid,
     pairwise_jaccard,
+    simple,
+    simple_weights,
+    staple,
+    staple_rates,
     topological_vote,
     weighted_vote,
     winner,
@@ -19,6 +24,7 @@ from topovote.fusion import (
 
 __version__ = "0.1.0"
 __all__ = [
+    "StapleRates",
     "agreement",
     "arithmetic_vote",
     "build_info",
@@ -27,6 +33,10 @@ __all__ = [
     "kept",
     "medoid",
     "pairwise_jaccard",
+    "simple",
+    "simple_weights",
+    "staple",
+    "staple_rates",
     "topological_vote",
     "use_instruction_set",
     "weighted_vote",

@@ -1,4 +1,5 @@
 from . import fusion as fusion
+from . import patterns as patterns
 from . import texture as texture
 
 def has_openmp() -> bool: ...

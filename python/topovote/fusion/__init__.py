@@ -2,9 +2,12 @@
 
 from topovote.fusion.insight import agreement, disagreement, kept, pairwise_jaccard, winner
 from topovote.fusion.medoid import medoid
+from topovote.fusion.simple import simple, simple_weights
+from topovote.fusion.staple import StapleRates, staple, staple_rates
 from topovote.fusion.votes import arithmetic_vote, hybrid_vote, topological_vote, weighted_vote
 
 __all__ = [
+    "StapleRates",
     "agreement",
     "arithmetic_vote",
     "disagreement",
@@ -12,6 +15,10 @@ __all__ = [
     "kept",
     "medoid",
     "pairwise_jaccard",
+    "simple",
+    "simple_weights",
+    "staple",
+    "staple_rates",
     "topological_vote",
     "weighted_vote",
     "winner",

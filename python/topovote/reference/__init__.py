@@ -6,6 +6,7 @@ really 8-bit probabilities or unmatched instances is for the fast path to notice
 """
 
 from topovote.reference._inspection import agreement, disagreement, kept, pairwise_jaccard, winner
+from topovote.reference._peers import simple, simple_weights, staple, staple_rates
 from topovote.reference._unbounded import medoid
 from topovote.reference._votes import arithmetic_vote, hybrid_vote, topological_vote, weighted_vote
 
@@ -17,6 +18,10 @@ __all__ = [
     "kept",
     "medoid",
     "pairwise_jaccard",
+    "simple",
+    "simple_weights",
+    "staple",
+    "staple_rates",
     "topological_vote",
     "weighted_vote",
     "winner",

@@ -1,0 +1,107 @@
+// STAPLE's expectation-maximisation, on a histogram of vote patterns.
+#pragma once
+
+#include <cmath>
+
+#include "base/parallel.hpp"
+#include "fusion/pattern_table.hpp"
+
+namespace tv {
+
+constexpr double posterior_tolerance = 1e-9;
+
+// Each member's chance of saying a label, given the true one. Row `member * labels + said` lists
+// the true labels in rising order, and may leave out those whose chance is 0.
+struct Confusions {
+  std::vector<double> prior;
+  std::vector<int64_t> starts;
+  std::vector<int32_t> truths;
+  std::vector<double> rates;
+
+  int labels() const { return int(prior.size()); }
+};
+
+struct Stopping {
+  double tolerance;
+  int max_iterations;
+  // Past this many table look-ups it stops too. Only members that are noise get there.
+  double max_work;
+
+  static constexpr int least_iterations = 20;
+
+  bool allows(int iterations, double work) const {
+    return iterations < max_iterations && (iterations < least_iterations || work < max_work);
+  }
+};
+
+struct StapleFit {
+  Confusions model;
+  int iterations = 0;
+  bool converged = false;
+};
+
+// Weights are powers of the members' likelihoods.
+using Weights = std::vector<double>;
+
+// Patterns of bits. All rows of the model are full.
+StapleFit fit_binary_staple(PatternView patterns, const Weights& weights, Stopping stopping,
+                            int threads);
+void binary_posteriors(PatternView patterns, const Weights& weights, const Confusions& model,
+                       double* foreground);
+
+// Patterns of label numbers below `labels`, whose type is `code`.
+StapleFit fit_label_staple(PatternView patterns, Dtype code, int labels, const Weights& weights,
+                           Stopping stopping, int threads);
+// Each pattern's label and its posterior; and, unless it is null, `all[labels][patterns]`.
+void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
+                      const Confusions& model, int32_t* best, double* share, double* all);
+
+// What the two kinds share.
+namespace staple {
+
+// A finite stand-in for log 0 keeps the sums of logarithms free of NaN.
+inline double log_of(double rate) { return rate > 0 ? std::log(rate) : -1e6; }
+
+// Sums add(begin, end, sums) over parts of the patterns. The parts and their order do not depend on
+// the threads, so neither does the rounding.
+template <class Add>
+std::vector<double> sum_parts(Index patterns, Index work_each, Index sums, int threads, Add add) {
+  const Index parts = std::clamp<Index>(patterns * work_each / (8 * sums + (1 << 16)), 1, 16);
+  std::vector<std::vector<double>> totals(parts);
+  parallel_for(parts, int(std::min<Index>(threads, parts)), [&](Index part, int) {
+    totals[part].assign(sums, 0.0);
+    const Index end = patterns * (part + 1) / parts, step = (1 << 20) / work_each + 1;
+    for (Index begin = patterns * part / parts; begin < end; begin += step) {
+      checkpoint();
+      add(begin, std::min(begin + step, end), totals[part].data());
+    }
+  });
+  for (Index part = 1; part < parts; ++part) {
+    for (Index at = 0; at < sums; ++at) totals[0][at] += totals[part][at];
+  }
+  return std::move(totals[0]);
+}
+
+// Turns expected pixel counts, laid out as the rates are, into the new rates. Returns the largest
+// change.
+double maximise(const std::vector<double>& expected, Confusions& model);
+
+// The members' weighted mean share of each label, from the expected counts of any estimate.
+void set_prior(const std::vector<double>& expected, const Weights& weights, Confusions& model);
+
+// Iterates from the counts of a first estimate. expect(model, work) gives the next ones.
+template <class Expect>
+StapleFit iterate(Confusions model, const std::vector<double>& first, const Weights& weights,
+                  Stopping stopping, Expect expect) {
+  set_prior(first, weights, model);
+  model.rates.assign(first.size(), 0.0);
+  maximise(first, model);
+  StapleFit fit{std::move(model)};
+  for (double work = 0; !fit.converged && stopping.allows(fit.iterations, work); ++fit.iterations) {
+    fit.converged = maximise(expect(fit.model, work), fit.model) <= stopping.tolerance;
+  }
+  return fit;
+}
+
+}  // namespace staple
+}  // namespace tv

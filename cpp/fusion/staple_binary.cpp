@@ -1,0 +1,119 @@
+// Eight members make one byte of a pattern, so they cost one look-up together.
+#include <numeric>
+
+#include "fusion/staple.hpp"
+
+namespace tv {
+namespace {
+
+// The sum over the members of one term if they say 0, and another if they say 1.
+class ByteSums {
+ public:
+  template <class Term>
+  ByteSums(int members, double offset, Term term)
+      : bytes_(int(divide_up(members, 8))), sums_(bytes_ * 256) {
+    sums_[0] = offset;
+    for (int k = 0; k < members; ++k) {
+      double* sums = &sums_[k / 8 * 256];
+      const double no = term(k, 0), yes = term(k, 1);
+      for (int bit = 1 << k % 8, low = 0; low < bit; ++low) {
+        sums[bit + low] = sums[low] + yes;
+        sums[low] += no;
+      }
+    }
+  }
+
+  double operator()(const uint8_t* key) const {
+    double sum = 0;
+    for (int b = 0; b < bytes_; ++b) sum += sums_[b * 256 + key[b]];
+    return sum;
+  }
+
+ private:
+  int bytes_;
+  std::vector<double> sums_;
+};
+
+ByteSums log_odds(const Confusions& model, const Weights& weights) {
+  const auto log_ratio = [](const double* pair) {
+    return staple::log_of(pair[1]) - staple::log_of(pair[0]);
+  };
+  return {int(weights.size()), log_ratio(model.prior.data()),
+          [&](int k, int said) { return weights[k] * log_ratio(&model.rates[4 * k + 2 * said]); }};
+}
+
+struct Posterior {
+  double background, foreground;
+};
+
+Posterior from_log_odds(double odds) {
+  const double ratio = std::abs(odds) < 500 ? std::exp(-std::abs(odds)) : 0;
+  const double likely = 1 / (1 + ratio), unlikely = ratio * likely;
+  return odds > 0 ? Posterior{unlikely, likely} : Posterior{likely, unlikely};
+}
+
+// The expected pixels [member][said][true] under estimate(key).
+template <class Estimate>
+std::vector<double> expect(PatternView patterns, int members, int threads, Estimate estimate) {
+  const int bytes = int(divide_up(members, 8));
+  std::vector<double> by_byte = staple::sum_parts(
+      patterns.size, bytes + 4, bytes * 512, threads, [&](Index begin, Index end, double* sums) {
+        for (Index at = begin; at < end; ++at) {
+          const uint8_t* key = patterns.key<uint8_t>(at);
+          const Posterior posterior = estimate(key);
+          const double count = double(patterns.counts[at]);
+          for (int b = 0; b < bytes; ++b) {
+            double* pair = sums + b * 512 + 2 * key[b];
+            pair[0] += count * posterior.background;
+            pair[1] += count * posterior.foreground;
+          }
+        }
+      });
+  // Folding a byte's table in half sums its highest member out.
+  std::vector<double> expected(4 * members);
+  for (int k = members - 1; k >= 0; --k) {
+    double* sums = &by_byte[k / 8 * 512];
+    for (int half = 2 << k % 8, at = 0; at < half; ++at) {
+      expected[4 * k + at % 2] += sums[at];
+      expected[4 * k + 2 + at % 2] += sums[half + at];
+      sums[at] += sums[half + at];
+    }
+  }
+  return expected;
+}
+
+}  // namespace
+
+StapleFit fit_binary_staple(PatternView patterns, const Weights& weights, Stopping stopping,
+                            int threads) {
+  const int n = int(weights.size());
+  Confusions layout{{0, 0}, {0}, {}, {}};
+  for (int row = 1; row <= 2 * n; ++row) {
+    layout.starts.push_back(2 * row);
+    layout.truths.insert(layout.truths.end(), {0, 1});
+  }
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const ByteSums against(n, 0, [&](int k, int said) { return said ? 0 : weights[k] / total; });
+  const ByteSums in_favour(n, 0, [&](int k, int said) { return said ? weights[k] / total : 0; });
+  const auto mean_vote = expect(patterns, n, threads, [&](const uint8_t* key) {
+    return Posterior{against(key), in_favour(key)};
+  });
+  const auto next = [&](const Confusions& model, double& work) {
+    const ByteSums odds = log_odds(model, weights);
+    work += double(patterns.size) * (2 * divide_up(n, 8) + 8);
+    return expect(patterns, n, threads,
+                  [&](const uint8_t* key) { return from_log_odds(odds(key)); });
+  };
+  return staple::iterate(layout, mean_vote, weights, stopping, next);
+}
+
+void binary_posteriors(PatternView patterns, const Weights& weights, const Confusions& model,
+                       double* foreground) {
+  const ByteSums odds = log_odds(model, weights);
+  for (Index at = 0; at < patterns.size; ++at) {
+    if (at % 65536 == 0) checkpoint();
+    foreground[at] = from_log_odds(odds(patterns.key<uint8_t>(at))).foreground;
+  }
+}
+
+}  // namespace tv

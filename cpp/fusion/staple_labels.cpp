@@ -1,0 +1,228 @@
+// A confusion that the first estimate never shows keeps the chance 0 for ever. So the matrices are
+// sparse, a pattern has few possible labels, and the cost hardly depends on how many there are.
+#include <numeric>
+
+#include "fusion/staple.hpp"
+
+namespace tv {
+namespace {
+
+struct LogModel {
+  LogModel(const Confusions& model, const Weights& weights)
+      : model(model), members(int(weights.size())), prior(model.prior), rates(model.rates) {
+    for (double& share : prior) share = staple::log_of(share);
+    for (Index k = 0, labels = model.labels(); k < members; ++k) {
+      checkpoint();
+      for (Index at = model.starts[k * labels]; at < model.starts[(k + 1) * labels]; ++at) {
+        rates[at] = rates[at] > 0 ? weights[k] * std::log(rates[at]) : -INFINITY;
+      }
+    }
+  }
+
+  const Confusions& model;
+  int members;
+  std::vector<double> prior, rates;
+};
+
+// The posterior of one pattern at a time, over the labels that are possible for it.
+class Posterior {
+ public:
+  explicit Posterior(const LogModel& logs)
+      : logs_(logs), labels_(logs.model.labels()), rows_(logs.members), shares_(labels_) {}
+
+  template <class Code>
+  void compute(const Code* said) {
+    const Confusions& model = logs_.model;
+    Row shortest{0, labels_ + 1};
+    for (int k = 0; k < logs_.members; ++k) {
+      const int64_t* start = &model.starts[Index(k) * labels_ + said[k]];
+      rows_[k] = {start[0], int(start[1] - start[0])};
+      if (rows_[k].length < shortest.length) shortest = rows_[k];
+    }
+    truths_ = model.truths.data() + shortest.start, size_ = shortest.length;
+    double* __restrict shares = shares_.data();
+    for (int c = 0; c < size_; ++c) shares[c] = logs_.prior[truths_[c]];
+    for (const Row& row : rows_) {
+      const double* __restrict rates = logs_.rates.data() + row.start;
+      each_entry(
+          row, [&](int c, int at) { shares[c] += rates[at]; },
+          [&](int c) { shares[c] = -INFINITY; });
+    }
+    double top = -INFINITY, total = 0;
+    for (int c = 0; c < size_; ++c) top = std::max(top, shares[c]);
+    for (int c = 0; c < size_; ++c) {
+      total += shares[c] = shares[c] > top - 500 ? std::exp(shares[c] - top) : 0;
+    }
+    const double scale = total > 0 ? 1 / total : 0;
+    for (int c = 0; c < size_; ++c) shares[c] *= scale;
+  }
+
+  void add_to(double* expected, double count) const {
+    const double* __restrict shares = shares_.data();
+    for (const Row& row : rows_) {
+      double* __restrict sums = expected + row.start;
+      each_entry(row, [&](int c, int at) { sums[at] += count * shares[c]; }, [](int) {});
+    }
+  }
+
+  int size() const { return size_; }
+  int32_t label(int c) const { return truths_[c]; }
+  double share(int c) const { return shares_[c]; }
+
+ private:
+  struct Row {
+    Index start;
+    int length;
+  };
+
+  // Calls found(candidate, place in the row) or missing(candidate).
+  template <class Found, class Missing>
+  void each_entry(Row row, Found found, Missing missing) const {
+    const int32_t* listed = logs_.model.truths.data() + row.start;
+    if (size_ == labels_ || listed == truths_) {
+      for (int c = 0; c < size_; ++c) found(c, c);
+    } else if (row.length == labels_) {
+      for (int c = 0; c < size_; ++c) found(c, truths_[c]);
+    } else {
+      for (int c = 0, at = 0; c < size_; ++c) {
+        while (at < row.length && listed[at] < truths_[c]) ++at;
+        at < row.length&& listed[at] == truths_[c] ? found(c, at) : missing(c);
+      }
+    }
+  }
+
+  const LogModel& logs_;
+  const int labels_;
+  std::vector<Row> rows_;
+  std::vector<double> shares_;
+  const int32_t* truths_ = nullptr;
+  int size_ = 0;
+};
+
+struct Claim {
+  Index pattern;
+  double pixels;
+};
+
+// The patterns that each label wins by plurality. Labels that tie share the pixels.
+template <class Code>
+std::vector<std::vector<Claim>> plurality(PatternView patterns, int labels,
+                                          const Weights& weights) {
+  std::vector<std::vector<Claim>> claims(labels);
+  std::vector<double> tally(labels);
+  std::vector<Code> winners;
+  const int n = int(weights.size());
+  for (Index at = 0; at < patterns.size; ++at) {
+    if (at % 1024 == 0) checkpoint();
+    const Code* said = patterns.key<Code>(at);
+    double top = 0;
+    for (int k = 0; k < n; ++k) top = std::max(top, tally[said[k]] += weights[k]);
+    winners.clear();
+    for (int k = 0; k < n; ++k) {
+      if (tally[said[k]] >= top - posterior_tolerance) winners.push_back(said[k]);
+      tally[said[k]] = 0;
+    }
+    for (Code label : winners) {
+      claims[label].push_back({at, double(patterns.counts[at]) / double(winners.size())});
+    }
+  }
+  return claims;
+}
+
+// Lays the model out, and returns the pixel counts of the plurality vote in that layout.
+template <class Code>
+std::vector<double> first_estimate(PatternView patterns, const Weights& weights,
+                                   Confusions& model) {
+  const Index labels = model.labels(), n = Index(weights.size());
+  const auto claims = plurality<Code>(patterns, int(labels), weights);
+  std::vector<std::vector<std::pair<int32_t, double>>> rows(n * labels);
+  for (int32_t truth = 0; truth < labels; ++truth) {
+    for (const Claim& claim : claims[truth]) {
+      if (claim.pattern % 1024 == 0) checkpoint();
+      const Code* said = patterns.key<Code>(claim.pattern);
+      for (Index k = 0; k < n; ++k) {
+        auto& row = rows[k * labels + said[k]];
+        if (row.empty() || row.back().first != truth) row.emplace_back(truth, 0.0);
+        row.back().second += claim.pixels;
+      }
+    }
+  }
+  std::vector<double> expected;
+  model.starts = {0};
+  for (const auto& row : rows) {
+    const Index start = model.starts.back();
+    // A long row is filled up, so that it needs no search.
+    const bool full = Index(row.size()) * 4 > labels;
+    model.starts.push_back(start + (full ? labels : Index(row.size())));
+    model.truths.resize(model.starts.back());
+    expected.resize(model.starts.back());
+    if (full) std::iota(model.truths.begin() + start, model.truths.end(), 0);
+    for (Index at = 0; at < Index(row.size()); ++at) {
+      const Index place = start + (full ? row[at].first : at);
+      model.truths[place] = row[at].first, expected[place] = row[at].second;
+    }
+  }
+  return expected;
+}
+
+template <class Code>
+StapleFit fit(PatternView patterns, int labels, const Weights& weights, Stopping stopping,
+              int threads) {
+  Confusions layout{std::vector<double>(labels), {}, {}, {}};
+  const std::vector<double> first = first_estimate<Code>(patterns, weights, layout);
+  const Index entries = Index(first.size()), n = Index(weights.size());
+  const auto next = [&](const Confusions& model, double& work) {
+    const LogModel logs(model, weights);
+    // One more sum counts the candidates.
+    auto expected = staple::sum_parts(patterns.size, 2 * n + 8, entries + 1, threads,
+                                      [&](Index begin, Index end, double* sums) {
+                                        Posterior posterior(logs);
+                                        for (Index at = begin; at < end; ++at) {
+                                          if (at % 256 == 255) checkpoint();
+                                          posterior.compute(patterns.key<Code>(at));
+                                          posterior.add_to(sums, double(patterns.counts[at]));
+                                          sums[entries] += posterior.size();
+                                        }
+                                      });
+    work += expected.back() * double(n + 8);
+    expected.pop_back();
+    return expected;
+  };
+  return staple::iterate(std::move(layout), first, weights, stopping, next);
+}
+
+}  // namespace
+
+StapleFit fit_label_staple(PatternView patterns, Dtype code, int labels, const Weights& weights,
+                           Stopping stopping, int threads) {
+  return with_bits(code, [&](auto type) {
+    return fit<decltype(type)>(patterns, labels, weights, stopping, threads);
+  });
+}
+
+void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
+                      const Confusions& model, int32_t* best, double* share, double* all) {
+  const LogModel logs(model, weights);
+  Posterior posterior(logs);
+  if (all) std::fill_n(all, model.labels() * patterns.size, 0.0);
+  with_bits(code, [&](auto type) {
+    for (Index at = 0; at < patterns.size; ++at) {
+      if (at % 256 == 0) checkpoint();
+      const auto* said = patterns.key<decltype(type)>(at);
+      const bool unanimous = std::equal(said + 1, said + logs.members, said);
+      posterior.compute(said);
+      double top = 0;
+      for (int c = 0; c < posterior.size(); ++c) top = std::max(top, posterior.share(c));
+      best[at] = int32_t(said[0]), share[at] = 0;
+      for (int c = 0; c < posterior.size(); ++c) {
+        if (unanimous ? posterior.label(c) == int32_t(said[0])
+                      : posterior.share(c) >= top - posterior_tolerance) {
+          best[at] = posterior.label(c), share[at] = posterior.share(c);
+        }
+        if (all) all[posterior.label(c) * patterns.size + at] = posterior.share(c);
+      }
+    }
+  });
+}
+
+}  // namespace tv

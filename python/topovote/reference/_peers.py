@@ -1,0 +1,177 @@
+"""STAPLE and SIMPLE, pixel by pixel."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topovote.reference._average import plurality
+from topovote.reference._ensemble import Array, Ensemble, Masks, last_true, read
+
+_TOLERANCE = 1e-9
+
+
+class StapleRates(NamedTuple):
+    labels: Array
+    prior: Array
+    sensitivity: Array
+    specificity: Array
+    confusion: Array  # [member, true, said]
+    iterations: int
+    converged: bool
+
+
+def _is_binary(ensemble: Ensemble) -> bool:
+    return ensemble.kind in ("binary", "probabilities")
+
+
+def _estimate(
+    ensemble: Ensemble, tolerance: float, max_iterations: int | None
+) -> tuple[StapleRates, Array]:
+    """The rates, and the posterior (labels, *shape)."""
+    labels = np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels)
+    said = labels.searchsorted(ensemble.labels.reshape(len(ensemble.weights), -1))
+    says = said[:, None] == np.arange(len(labels))[:, None]
+    votes = np.einsum("k,klp->lp", ensemble.weights / ensemble.weights.sum(), says)
+    prior = votes.mean(axis=1)
+
+    def maximise(truth: Array) -> Array:
+        expected = np.stack([truth @ member.T for member in says])
+        totals = expected.sum(axis=2, keepdims=True)
+        return np.asarray(expected / np.where(totals > 0, totals, 1))
+
+    def expect(confusion: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            logs = np.log(prior)[:, None] + sum(
+                weight * np.log(matrix)[:, own]
+                for weight, matrix, own in zip(ensemble.weights, confusion, said, strict=True)
+            )
+        odds = np.exp(logs - logs.max(axis=0))
+        return np.asarray(odds / odds.sum(axis=0))
+
+    leading = votes >= votes.max(axis=0) - _TOLERANCE / len(said)
+    confusion = maximise(votes if _is_binary(ensemble) else leading / leading.sum(axis=0))
+    iterations, converged = 0, False
+    while not converged and iterations < (max_iterations or 1000):
+        before, confusion = confusion, maximise(expect(confusion))
+        iterations, converged = iterations + 1, bool(np.abs(confusion - before).max() <= tolerance)
+    posterior = expect(confusion).reshape(-1, *ensemble.shape)
+
+    occurs, identity = confusion[0].any(axis=1), np.eye(len(labels))
+    matrices = np.full((len(ensemble.present), *identity.shape), np.nan)
+    matrices[ensemble.present] = np.where(occurs[:, None], confusion, identity)
+    sensitivity = matrices.diagonal(axis1=1, axis2=2)
+    others = (prior * occurs)[:, None] * (1 - identity)
+    specificity = 1 - (others * matrices).sum(axis=1) / np.maximum(others.sum(axis=0), 1e-300)
+    if _is_binary(ensemble):
+        sensitivity, specificity = sensitivity[:, 1], sensitivity[:, 0]
+    rates = StapleRates(labels, prior, sensitivity, specificity, matrices, iterations, converged)
+    return rates, posterior
+
+
+def _result(ensemble: Ensemble, labels: Array, shares: Array, mask: Array, output: str) -> Array:
+    """`shares` is (labels, *shape)."""
+    if output not in ("mask", "probability"):
+        raise ValueError(f'output must be "mask" or "probability", got {output!r}')
+    if _is_binary(ensemble):
+        mask, probability = mask * ensemble.foreground, shares[1]
+    elif ensemble.class_axis is None:
+        probability = np.take_along_axis(shares, labels.searchsorted(mask)[None], axis=0)[0]
+    else:
+        per_class = np.zeros(ensemble.values.shape[1:])
+        per_class[labels] = shares
+        mask = mask.astype(np.uint8 if len(per_class) <= 256 else np.uint16)
+        probability = np.moveaxis(per_class, 0, ensemble.class_axis)
+    return mask if output == "mask" else probability.astype(ensemble.probability_dtype)
+
+
+def staple(
+    masks: Masks,
+    *,
+    tolerance: float = 1e-7,
+    max_iterations: int | None = None,
+    output: str = "mask",
+    kind: str | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = 0.5,
+) -> Array:
+    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    rates, posterior = _estimate(ensemble, tolerance, max_iterations)
+    if _is_binary(ensemble):
+        mask = posterior[1] >= cutoff - _TOLERANCE
+    else:
+        mask = rates.labels[last_true(posterior >= posterior.max(axis=0) - _TOLERANCE, axis=0)]
+    own = ensemble.labels
+    mask = np.where((own == own[0]).all(axis=0), own[0], mask)
+    return _result(ensemble, rates.labels, posterior, mask, output)
+
+
+def staple_rates(
+    masks: Masks,
+    *,
+    tolerance: float = 1e-7,
+    max_iterations: int | None = None,
+    kind: str | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = 0.5,
+) -> StapleRates:
+    return _estimate(read(masks, kind, class_axis, weights, cutoff), tolerance, max_iterations)[0]
+
+
+def _majority(ensemble: Ensemble, shares: Array) -> Array:
+    own, shares = ensemble.labels, ensemble.per_pixel(shares)
+    if not _is_binary(ensemble):
+        return plurality(own[shares.ravel() > 0], shares[shares.ravel() > 0])[0]
+    mean = (shares * own).sum(axis=0)
+    return np.asarray((mean > 0) & (mean >= ensemble.cutoff - 1e-12))
+
+
+def _select(ensemble: Ensemble, alpha: float, reconsider: int) -> Array:
+    def dice(a: Array, b: Array) -> float:
+        areas = np.count_nonzero(a) + np.count_nonzero(b)
+        return float(2 * np.count_nonzero((a == b) & (a != 0)) / areas) if areas else 1.0
+
+    shares = np.asarray(ensemble.weights / ensemble.weights.sum())
+    for iteration in range(100 if len(shares) > 1 else 0):
+        fused = _majority(ensemble, shares)
+        scores = np.array([dice(member, fused) for member in ensemble.labels])
+        good = scores >= scores.mean() - alpha * scores.std(ddof=1) - _TOLERANCE
+        say = ensemble.weights * scores * good * ((shares > 0) | (iteration < reconsider))
+        if not say.any() or np.array_equal(say / say.sum(), shares):
+            break
+        shares = say / say.sum()
+    return shares
+
+
+def simple(
+    masks: Masks,
+    *,
+    alpha: float = 1.0,
+    reconsider: int = 3,
+    output: str = "mask",
+    kind: str | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = 0.5,
+) -> Array:
+    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    shares = _select(ensemble, alpha, reconsider)
+    labels = np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels)
+    support = np.stack([np.tensordot(shares, ensemble.labels == label, 1) for label in labels])
+    return _result(ensemble, labels, support, _majority(ensemble, shares), output)
+
+
+def simple_weights(
+    masks: Masks,
+    *,
+    alpha: float = 1.0,
+    reconsider: int = 3,
+    kind: str | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = 0.5,
+) -> Array:
+    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    return ensemble.in_callers_order(_select(ensemble, alpha, reconsider))
