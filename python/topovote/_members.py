@@ -77,6 +77,24 @@ def is_integer(value: object) -> bool:
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
+def is_chunked(array: object) -> bool:
+    """Whether this is a zarr array, or one that Dask computes. Neither library is imported."""
+    if type(array) is np.ndarray:
+        return False
+    if hasattr(array, "__dask_graph__"):
+        return array.__dask_graph__() is not None
+    return any(base.__module__.startswith("zarr.") for base in type(array).__mro__)
+
+
+def find_chunks(masks: Any) -> tuple[Any, bool]:
+    """The masks, as a list if they came from an iterator, and whether any of them is chunked."""
+    if not isinstance(masks, list | tuple):
+        if hasattr(masks, "__array__"):
+            return masks, is_chunked(masks)
+        masks = _split(masks)
+    return masks, any(map(is_chunked, masks))
+
+
 def _split(masks: Any) -> Sequence[Any]:
     if isinstance(masks, str | bytes | Mapping):
         raise ValueError(f"masks must be an array or a sequence of arrays, got {type(masks)}")
@@ -97,6 +115,11 @@ def _split(masks: Any) -> Sequence[Any]:
 
 def _as_array(member: Any, number: int) -> Array:
     if type(member) is not np.ndarray:
+        if is_chunked(member):
+            raise ValueError(
+                f"member {number} is a Dask or zarr array, and this function cannot work in "
+                "chunks; if the masks fit in memory, load them with np.asarray"
+            )
         if isinstance(member, np.ma.MaskedArray) and np.ma.is_masked(member):
             raise ValueError(f"member {number} has masked pixels: fill them first")
         if getattr(member, "requires_grad", False):

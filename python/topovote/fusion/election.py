@@ -6,7 +6,7 @@ import numpy as np
 
 from topovote._core import fusion as core
 from topovote._hausdorff import Shapes, hausdorff
-from topovote._members import Array, Masks, Members
+from topovote._members import Array, Masks, Members, find_chunks, is_chunked
 from topovote.fusion import options
 from topovote.fusion.ensemble import Ensemble, with_ensemble
 from topovote.fusion.medoid import total_distances
@@ -26,22 +26,37 @@ def elect(
 ) -> Array:
     """`rule` is None if the product is the scores."""
     options.check_scoring(scoring, rule)
+    masks, in_chunks = find_chunks(masks)
+    if in_chunks or (scoring.regions is not None and is_chunked(scoring.regions)):
+        from topovote.chunked import votes
+
+        return votes.elect(masks, reading, scoring, rule or options.BEST, product, out)
+    return with_ensemble(
+        masks, reading, lambda ensemble: hold(ensemble, scoring, rule or options.BEST, product, out)
+    )
+
+
+def hold(
+    ensemble: Ensemble, scoring: Scoring, rule: Rule, product: Product, out: Array | None = None
+) -> Array:
+    """The election, on members that are in memory."""
     run = _by_region if scoring.radius is None else _by_window
-
-    def work(ensemble: Ensemble) -> Array:
-        result = run(ensemble, scoring, rule or options.BEST, product, out)
-        return _in_callers_numbering(result, ensemble.members, product)
-
-    return with_ensemble(masks, reading, work)
+    result = run(ensemble, scoring, rule, product, out)
+    return in_callers_numbering(result, ensemble.members, product)
 
 
 def count(masks: Masks, reading: Reading, product: Product, out: Array | None) -> Array:
     """A product of the vote in which every member has just its prior weight."""
-    return with_ensemble(
-        masks,
-        reading,
-        lambda ensemble: ensemble.vote(np.array([ensemble.members.weights]), product, out),
-    )
+    masks, in_chunks = find_chunks(masks)
+    if in_chunks:
+        from topovote.chunked import votes
+
+        return votes.count(masks, reading, product, out)
+    return with_ensemble(masks, reading, lambda ensemble: count_heads(ensemble, product, out))
+
+
+def count_heads(ensemble: Ensemble, product: Product, out: Array | None = None) -> Array:
+    return ensemble.vote(np.array([ensemble.members.weights]), product, out)
 
 
 def whole_image_sums(ensemble: Ensemble, scoring: Scoring) -> Array:
@@ -80,22 +95,42 @@ def _by_window(
 def _by_region(
     ensemble: Ensemble, scoring: Scoring, rule: Rule, product: Product, out: Array | None
 ) -> Array:
-    members = ensemble.members
-    kind, value = rule.for_core(len(members))
     core_scoring = ensemble.core_scoring(scoring, ensemble.pixels)
     regions, count = index_regions(ensemble, scoring.regions)
     sums = core.region_sums(ensemble.core, core_scoring, regions, count, ensemble.threads)
+    table = tabulate(ensemble, scoring, rule, product, sums)
+    return apply_table(ensemble, table, product, regions, out)
+
+
+def tabulate(
+    ensemble: Ensemble, scoring: Scoring, rule: Rule, product: Product, sums: Array
+) -> Array:
+    """Per region and member: the score if that is the product, else the share of the vote."""
+    members = ensemble.members
+    kind, value = rule.for_core(len(members))
+    core_scoring = ensemble.core_scoring(scoring, ensemble.pixels)
     scores, areas = core.region_scores(ensemble.core, core_scoring, sums, members.weights)
     if not scoring.is_bounded:
         scores = -_unbounded_distances(ensemble, scoring)[np.newaxis]
     if product is Product.scores:
-        return _per_pixel(scores if regions is None else scores.astype(np.float32), regions)
-    shares = core.region_shares(kind, value, members.weights, scores, areas)
+        return scores
+    return core.region_shares(kind, value, members.weights, scores, areas)
+
+
+def apply_table(
+    ensemble: Ensemble,
+    table: Array,
+    product: Product,
+    regions: Array | None = None,
+    out: Array | None = None,
+) -> Array:
+    if product is Product.scores:
+        return _per_pixel(table if regions is None else table.astype(np.float32), regions)
     if product is Product.kept:
-        return _per_pixel(shares > 0, regions)
+        return _per_pixel(table > 0, regions)
     if product is Product.winner:
-        return _per_pixel(shares.argmax(axis=1).astype(np.int16), regions)
-    return ensemble.vote(shares, product, out, regions)
+        return _per_pixel(table.argmax(axis=1).astype(np.int16), regions)
+    return ensemble.vote(table, product, out, regions)
 
 
 def _unbounded_distances(ensemble: Ensemble, scoring: Scoring) -> Array:
@@ -115,7 +150,7 @@ def _per_pixel(per_region: Array, regions: Array | None) -> Array:
     return np.asarray(per_region[0]) if regions is None else per_region.T.take(regions, axis=-1)
 
 
-def _in_callers_numbering(result: Array, members: Members, product: Product) -> Array:
+def in_callers_numbering(result: Array, members: Members, product: Product) -> Array:
     """Makes room again for the members of weight 0."""
     if len(members) == members.total:
         return result

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote._kinds import Kind
-from topovote._members import Array, Masks
+from topovote._members import Array, Masks, find_chunks, is_chunked
 from topovote.fusion.election import Product, count, elect, whole_image_sums
 from topovote.fusion.ensemble import with_ensemble
 from topovote.fusion.options import (
@@ -37,6 +37,11 @@ def pairwise_jaccard(
     scoring = Scoring(ramp=ramp, hard=hard)
     check_scoring(scoring, None)
     reading = Reading(kind, class_axis, None, cutoff, threads)
+    masks, in_chunks = find_chunks(masks)
+    if in_chunks:
+        from topovote.chunked import votes
+
+        return votes.pairwise(masks, reading, scoring, jaccard_matrix)
     return jaccard_matrix(with_ensemble(masks, reading, lambda e: whole_image_sums(e, scoring)))
 
 
@@ -93,7 +98,7 @@ def winner(
     reading = Reading(kind, class_axis, weights, cutoff, threads)
     scoring = Scoring(radius, distance, ramp, hard, regions, spacing)
     winners = elect(masks, reading, scoring, BEST, Product.winner)
-    return winners if winners.ndim else int(winners)
+    return winners if winners.ndim or is_chunked(winners) else int(winners)
 
 
 def kept(

@@ -16,9 +16,19 @@ def index_regions(ensemble: Ensemble, regions: Regions) -> tuple[Array | None, i
         if regions != "objects":
             raise ValueError(f"regions must be a label image or 'objects', got {regions!r}")
         return _objects(ensemble)
-    labels, shape = np.asarray(regions), ensemble.members.shape
-    if labels.shape != shape:
-        raise ValueError(f"regions has shape {labels.shape}, but the masks have shape {shape}")
+    labels = np.asarray(regions)
+    check_shape(labels.shape, ensemble.members.shape)
+    index, values = index_labels(labels)
+    return index, len(values)
+
+
+def check_shape(shape: tuple[int, ...], of_masks: tuple[int, ...]) -> None:
+    if shape != of_masks:
+        raise ValueError(f"regions has shape {shape}, but the masks have shape {of_masks}")
+
+
+def index_labels(labels: Array) -> tuple[Array, Array]:
+    """Each pixel's place, as int32, in a sorted list that holds all the labels; and that list."""
     kind = labels.dtype.kind
     if kind not in "buif" or (kind == "f" and not np.array_equal(labels, np.round(labels))):
         raise ValueError(f"regions must hold whole numbers, got dtype {labels.dtype}")
@@ -26,9 +36,9 @@ def index_regions(ensemble: Ensemble, regions: Regions) -> tuple[Array | None, i
         labels = labels != 0
     highest = labels.max(initial=0)
     if labels.min(initial=0) >= 0 and highest <= labels.size // 64:
-        return labels.astype(np.int32, copy=False), int(highest) + 1
+        return labels.astype(np.int32, copy=False), np.arange(int(highest) + 1)
     distinct, index = np.unique(labels, return_inverse=True)
-    return index.reshape(shape).astype(np.int32), len(distinct)
+    return index.reshape(labels.shape).astype(np.int32), distinct
 
 
 def _objects(ensemble: Ensemble) -> tuple[Array, int]:

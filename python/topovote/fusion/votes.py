@@ -40,6 +40,7 @@ def arithmetic_vote(
     ----------
     masks
         An array ``(n, *shape)`` or a sequence of n arrays, 2D or 3D. They are not copied.
+        Dask or zarr arrays are read a chunk at a time, and the result is then a lazy Dask array.
     output
         ``"mask"``, or ``"probability"``: the mean, or for label maps the winning label's share.
     out
