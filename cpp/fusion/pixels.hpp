@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/buffer.hpp"
-#include "simd/decode_kernels.hpp"
+#include "simd/scan_kernels.hpp"
 
 namespace tv {
 

@@ -10,15 +10,18 @@ namespace tv {
 // the row before it is worked on.
 class Prefetcher {
  public:
-  explicit Prefetcher(const Ensemble& ensemble) : ensemble_(ensemble) {}
+  explicit Prefetcher(const Ensemble& ensemble) : ensemble_(ensemble) {
+    for (const Array& member : ensemble.members) {
+      pixel_bytes_ += double(item_size(member.dtype)) * ensemble.classes;
+    }
+  }
 
   // Spreads the work over as many calls of step() as the last row had.
   void aim(const Segment& segment) {
     segment_ = segment;
     row_ = 0, next_ = end_ = nullptr;
     const double lines =
-        ensemble_.size() * ensemble_.classes *
-        (segment.length * double(item_size(ensemble_.members[0].dtype)) / line + 1);
+        pixel_bytes_ * segment.length / line + ensemble_.size() * ensemble_.classes;
     lines_per_step_ = int(std::min(lines / std::max(steps_, 1), most_in_flight)) + 1;
     steps_ = 0;
   }
@@ -30,7 +33,7 @@ class Prefetcher {
       const char* next = next_;
       const char* const stop = next + std::min<Index>(Index(left) * line, end_ - next);
 #ifdef __GNUC__
-      for (; next < stop; next += line, --left) __builtin_prefetch(next, 0, 2);
+      for (; next < stop; next += line, --left) __builtin_prefetch(next);
 #else
       left = 0;
 #endif
@@ -40,7 +43,7 @@ class Prefetcher {
 
  private:
   static constexpr int line = 64;
-  static constexpr double most_in_flight = 64;
+  static constexpr double most_in_flight = 128;
 
   bool start_row() {
     if (row_ == ensemble_.size() * ensemble_.classes) return false;
@@ -52,6 +55,7 @@ class Prefetcher {
   }
 
   const Ensemble& ensemble_;
+  double pixel_bytes_ = 0;
   Segment segment_{};
   int row_ = 0, steps_ = 0, lines_per_step_ = 0;
   const char *next_ = nullptr, *end_ = nullptr;

@@ -88,7 +88,7 @@ class Summer {
       int32_t where[lanes];
       for (int p = 0; p < lanes; ++p) where[p] = regions_.at(segment, mixed_.positions(block)[p]);
       terms_.compute(mixed_.values(block));
-      pair_kernels().scatter(layout_, terms_.words(), where, false, table_.data());
+      pair_kernels().scatter(layout_, terms_.words(), where, false, table_.data(), nullptr);
     }
     for (int x = 0; x < segment.length;) {
       const int32_t region = regions_.at(segment, x);

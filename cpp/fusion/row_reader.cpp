@@ -19,9 +19,11 @@ T reversed_bytes(T value) {
   return result;
 }
 
+// Pads a short row with zeros to a whole chunk.
 void make_plain(const Array& array, const char* source, int length, char* target) {
   with_bits(array.dtype, [=, stride = array.strides[2], swap = array.byte_swapped](auto type) {
     auto* values = reinterpret_cast<decltype(type)*>(target);
+    if (length < chunk) std::fill_n(values, chunk, 0);
     if (stride == sizeof type) {
       std::memcpy(values, source, length * sizeof type);
     } else {
@@ -56,7 +58,6 @@ const void* const* RowReader::read(const Segment& segment, bool copy) {
       }
       char* target =
           converted_.reserve(rows_.size() * padded_length_ * size) + row * padded_length_ * size;
-      if (length < chunk) std::memset(target, 0, chunk * size);
       if (copy || needs_conversion(member.dtype, ensemble_.dtype)) {
         convert(k, source, segment.length, target);
       } else {
@@ -73,9 +74,9 @@ void RowReader::convert(int k, const char* source, int length, char* target) {
   const Array& member = ensemble_.members[k];
   const void* values = source;
   Dtype from = member.dtype;
-  if (!member.is_plain()) {
+  if (!member.is_plain() || length < chunk) {
     make_plain(member, source, length, packed_.reserve(padded_length_ * sizeof(double)));
-    values = packed_.data();
+    values = packed_.data(), length = std::max(length, chunk);
   }
   // Two types are first made ordinary: halves, and bools, whose true may be any byte.
   if (from == Dtype::f16) {

@@ -184,8 +184,7 @@ void Scanner::settle(const Output& output, int begin, int end) {
     if (size == item_size(dtype)) {
       std::memcpy(target, &low_[Index(begin) * size], Index(length) * size);
     } else {
-      convert_kernels().to_labels(&low_[Index(begin) * size], own_labels_.dtype, length, dtype,
-                                  target);
+      std::copy_n(reinterpret_cast<const uint16_t*>(low_.data()) + begin, length, target);
     }
   } else {
     find_contested();

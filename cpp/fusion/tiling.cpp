@@ -9,8 +9,8 @@ namespace {
 // Long rows stream from memory so much better that the columns may fill a second-level cache.
 constexpr Index column_bytes = 1100 << 10;
 constexpr double plane_bytes = 16 << 20;
-// For all threads together, in 2D and 3D. Only windows too large to fit go past it.
-constexpr double slice_budget = 48 << 20, volume_budget = 200 << 20;
+// For one thread in 2D, where only very tall windows come near it, and for all together in 3D.
+constexpr double slice_budget = 96 << 20, volume_budget = 200 << 20;
 constexpr double greedy_budget = 2048.0 * (1 << 20);
 
 }  // namespace
@@ -18,7 +18,7 @@ constexpr double greedy_budget = 2048.0 * (1 << 20);
 Tiling::Tiling(Shape shape, Shape radius, Index cell_bytes, Index pixel_bytes, int threads)
     : shape_(shape), radius_(radius), counts_{1, 1, 1} {
   const bool deep = radius[0] > 0;
-  const double budget = (deep ? volume_budget : slice_budget) / threads;
+  const double budget = deep ? volume_budget / threads : slice_budget;
   const auto cut = [&](int axis, Index reach, Index halos) {
     const Index core = std::max({reach - 2 * radius[axis], halos * radius[axis], Index{32}});
     counts_[axis] = divide_up(shape[axis], core);

@@ -7,6 +7,7 @@ namespace {
 
 // Past this size one block takes long enough to be worth a look at the clock.
 constexpr int slow_block_words = 4096;
+constexpr int least_radius_for_runs = 24;
 
 }  // namespace
 
@@ -15,6 +16,7 @@ void WindowSums::reset(int width, int plane_rows, int radius_x) {
   width_ = width, radius_ = radius_x;
   padded_width_ = round_up(width, chunk);
   columns_.zeroed(width * cell);
+  if (radius_x >= least_radius_for_runs) runs_.zeroed(divide_up(width, column_run) * cell);
   common_columns_.zeroed(padded_width_);
   mixed_in_columns_.zeroed(padded_width_ / lanes);
   window_.cell = cell_.zeroed(cell);
@@ -35,17 +37,19 @@ void WindowSums::between_blocks() {
   if (layout_.words > slow_block_words) checkpoint();
 }
 
-void WindowSums::add(RowTerms row, bool subtract, char* cells, int32_t* common) {
+void WindowSums::add(RowTerms row, bool subtract, char* cells, char* runs, int32_t* common) {
   for (int block = 0; block < row.mixed.blocks(); ++block) {
     between_blocks();
     terms_.compute(row.mixed.values(block));
-    kernels_.scatter(layout_, terms_.words(), row.mixed.positions(block), subtract, cells);
+    const int32_t* positions = row.mixed.positions(block);
+    prefetcher_.step();
+    kernels_.scatter(layout_, terms_.words(), positions, subtract, cells, runs);
   }
   if (row.common) kernels_.add_flags(row.common, width_, subtract, common);
 }
 
 void WindowSums::add_to_columns(RowTerms row, bool subtract) {
-  add(row, subtract, columns_.data(), common_columns_.data());
+  add(row, subtract, columns_.data(), runs_.data(), common_columns_.data());
   count_in_columns(row.mixed.positions(), row.mixed.size(), subtract);
 }
 
@@ -75,7 +79,7 @@ void WindowSums::add_to_plane(int y, RowTerms row, bool subtract) {
     uses[x] += step;
     active[x] = uses[x] > 0;
   }
-  add(row, subtract, cells, &plane_common_[start]);
+  add(row, subtract, cells, nullptr, &plane_common_[start]);
   row_uses_[y].mixed += step * row.mixed.size();
   row_uses_[y].common += row.common ? step : 0;
 }
@@ -86,7 +90,7 @@ void WindowSums::add_plane_row(int y, bool subtract) {
     between_blocks();
     const int count = scan_kernels().list(&plane_active_[start], 0, width_, listed_.data());
     kernels_.add_cells(layout_, &plane_[Index(y) * width_ * cell_bytes(layout_)], listed_.data(),
-                       count, subtract, columns_.data());
+                       count, subtract, columns_.data(), runs_.data());
     count_in_columns(listed_.data(), count, subtract);
   }
   if (row_uses_[y].common > 0) {
@@ -104,8 +108,8 @@ void WindowSums::cover_plane_rows(int begin, int end) {
 
 void WindowSums::slide(const int32_t* centres) {
   between_blocks();
-  kernels_.slide(layout_, columns_.data(), common_columns_.data(), width_, radius_, centres,
-                 window_, scratch_.data(), words_.data(), common_);
+  kernels_.slide(layout_, {columns_.data(), runs_.data(), common_columns_.data(), width_}, radius_,
+                 centres, window_, scratch_.data(), words_.data(), common_);
 }
 
 }  // namespace tv

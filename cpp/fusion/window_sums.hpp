@@ -43,7 +43,7 @@ class WindowSums {
   const double* common() const { return common_; }
 
  private:
-  void add(RowTerms row, bool subtract, char* cells, int32_t* common);
+  void add(RowTerms row, bool subtract, char* cells, char* runs, int32_t* common);
   void count_in_columns(const int32_t* positions, int count, bool subtract);
   void between_blocks();
   void add_plane_row(int y, bool subtract);
@@ -64,7 +64,7 @@ class WindowSums {
   std::vector<RowUse> row_uses_;
   int covered_begin_ = 0, covered_end_ = 0;
 
-  Buffer<char> columns_, cell_, scratch_, words_;
+  Buffer<char> columns_, runs_, cell_, scratch_, words_;
   Buffer<int32_t> common_columns_;
   bool tracks_quiet_ = false;
   Buffer<int32_t> mixed_in_columns_;  // per `lanes` columns

@@ -1,48 +1,60 @@
 #include "simd/convert_kernels.hpp"
 
-#include <type_traits>
-
-#include "simd/lanes.hpp"
+#include "simd/vectors.hpp"
 
 namespace tv {
 namespace {
 
-void widen_halves(const uint16_t* __restrict halves, int length, float* __restrict target) {
-  TV_EACH(x, length) {
-    const uint32_t sign = uint32_t(halves[x] & 0x8000) << 16, rest = halves[x] & 0x7fff;
-    const uint32_t normal = (rest << 13) + (rest >= 0x7c00 ? 224u << 23 : 112u << 23);
-    const uint32_t subnormal = same_bits<uint32_t>(float(int32_t(rest)) * 0x1p-24f);
-    target[x] = same_bits<float>(sign | (rest < 0x400 ? subnormal : normal));
-  }
+// target[x] = convert(source[x]) over a member's row.
+template <class Source, class Target, class Convert>
+TV_INLINE void map_row(const Source* __restrict source, int length, Target* __restrict target,
+                       Convert convert) {
+  each_chunk(length, [&](Index x) { TV_EACH(p, chunk) target[x + p] = convert(source[x + p]); });
 }
 
-bool to_flags(const void* source, Dtype from, int length, double on, uint8_t* __restrict target) {
+void widen_halves(const uint16_t* halves, int length, float* target) {
+  map_row(halves, length, target, [](uint16_t half) {
+    const uint32_t sign = uint32_t(half & 0x8000) << 16, rest = half & 0x7fff;
+    const uint32_t normal = (rest << 13) + (rest >= 0x7c00 ? 224u << 23 : 112u << 23);
+    const uint32_t subnormal = same_bits<uint32_t>(float(int32_t(rest)) * 0x1p-24f);
+    return same_bits<float>(sign | (rest < 0x400 ? subnormal : normal));
+  });
+}
+
+bool to_flags(const void* source, Dtype from, int length, double on, uint8_t* target) {
   return with_number(from, [&](auto type) {
     using T = decltype(type);
-    const T* __restrict values = static_cast<const T*>(source);
-    const T wanted = T(on);
-    const bool any_value = on == 0;
-    uint8_t wrong = 0;
-    for (int x = 0, end = length; x < end; ++x) {
-      const T value = values[x];
-      target[x] = value != 0;
-      wrong |= (value != 0) & (value != (any_value ? value : wanted));
-    }
-    return !wrong;
+    using S = Simd<T>;
+    const T* values = static_cast<const T*>(source);
+    map_row(values, length, target, [](T value) { return value != 0; });
+    if (on == 0 && !std::is_floating_point_v<T>) return true;
+    typename S::V wrong{};
+    each_chunk(length, [&](Index start) {
+      for (Index x = start; x < start + chunk; x += S::width) {
+        const auto value = S::load(values + x), wanted = on == 0 ? value : S::all(T(on));
+        wrong = value == (value == 0 ? value : wanted) ? wrong : S::all(1);
+      }
+    });
+    return !S::any(wrong);
   });
 }
 
 template <class Float, class Whole, class Target>
-bool round_trip(const Float* __restrict values, int length, Float low, Float past,
-                Target* __restrict target) {
-  int wrong = 0;
-  for (int x = 0; x < length; ++x) {
-    const Float value = values[x];
-    const Whole whole = Whole((value >= low) & (value < past) ? value : 0);
-    wrong |= Float(whole) != value;
-    target[x] = Target(whole);
-  }
-  return !wrong;
+bool round_trip(const Float* values, int length, Float low, Float past, Target* __restrict target) {
+  using S = Simd<Float, Whole>;
+  using W = Simd<Whole, Float>;
+  typename S::V wrong{};
+  each_chunk(length, [&](Index start) {
+    Whole wholes[chunk];
+    for (int p = 0; p < chunk; p += S::width) {
+      const auto value = S::load(values + start + p);
+      const auto whole = W::from(value < past ? greatest(value, S::all(low)) : S::all(low));
+      wrong = S::from(whole) == value ? wrong : S::all(1);
+      W::store(wholes + p, whole);
+    }
+    TV_EACH(p, chunk) target[start + p] = Target(wholes[p]);
+  });
+  return !S::any(wrong);
 }
 
 bool to_labels(const void* source, Dtype from, int length, Dtype to, void* target) {
@@ -55,13 +67,12 @@ bool to_labels(const void* source, Dtype from, int length, Dtype to, void* targe
       using Target = decltype(target_type);
       const T* __restrict values = static_cast<const T*>(source);
       Target* __restrict labels = static_cast<Target*>(target);
-      const int end = length;
       if constexpr (std::is_floating_point_v<T>) {
         using Whole = std::conditional_t<sizeof(Target) < 4, int32_t, int64_t>;
         const T past = T(uint64_t{1} << magnitude_bits);
-        return round_trip<T, Whole>(values, end, is_signed ? -past : 0, past, labels);
+        return round_trip<T, Whole>(values, length, is_signed ? -past : 0, past, labels);
       } else {
-        TV_EACH(x, end) labels[x] = Target(values[x]);
+        map_row(values, length, labels, [](T value) { return Target(value); });
         return true;
       }
     });
@@ -71,9 +82,9 @@ bool to_labels(const void* source, Dtype from, int length, Dtype to, void* targe
 template <class T, class Float>
 void divide(const T* __restrict values, int length, Float one, Float* __restrict target) {
   if (one == 1) {
-    TV_EACH(x, length) target[x] = Float(values[x]) + Float(0);
+    map_row(values, length, target, [](T value) { return Float(value) + Float(0); });
   } else {
-    TV_EACH(x, length) target[x] = Float(values[x]) / one + Float(0);
+    map_row(values, length, target, [=](T value) { return Float(value) / one + Float(0); });
   }
 }
 
@@ -98,31 +109,30 @@ void scale_counts(const uint8_t* counts, int length, double step, Dtype to, void
             [&](auto type) { multiply<decltype(type)>(counts, length, uint16_t(step), target); });
 }
 
-void extend_range(const double* __restrict values, int length, ValueRange& range) {
-  constexpr int width = 8;
-  double low[width], low_positive[width], high[width], fraction[width] = {};
-  int64_t nan[width] = {};
-  TV_EACH(p, width) {
-    low[p] = range.least, low_positive[p] = range.least_positive, high[p] = range.greatest;
-  }
-  const auto take = [&](int p, double value) {
-    low[p] = least(low[p], value);
-    low_positive[p] = least(low_positive[p], value > 0 ? value : low_positive[p]);
-    high[p] = greatest(high[p], value);
-    const double size = least(magnitude(value), 0x1p52);
-    fraction[p] = greatest(fraction[p], magnitude(size - nearest_whole(size)));
-    nan[p] |= value != value ? 1 : 0;
+void extend_range(const double* values, int length, ValueRange& range) {
+  using D = Doubles;
+  D::V low = D::all(range.least), low_positive = D::all(range.least_positive);
+  D::V high = D::all(range.greatest), fraction{}, nan{};
+  const auto take = [&](D::V value) {
+    low = least(low, value);
+    low_positive = least(low_positive, value > 0 ? value : low_positive);
+    high = greatest(high, value);
+    const D::V size = least(magnitude(value), D::all(0x1p52));
+    fraction = greatest(fraction, magnitude(size - nearest_whole(size)));
+    nan = value == value ? nan : D::all(1);
   };
   int x = 0;
-  for (; x + width <= length; x += width) TV_EACH(p, width) take(p, values[x + p]);
-  for (; x < length; ++x) take(0, values[x]);
-  for (int p = 0; p < width; ++p) {
-    range.least = least(range.least, low[p]);
-    range.least_positive = least(range.least_positive, low_positive[p]);
-    range.greatest = greatest(range.greatest, high[p]);
-    range.has_fraction |= fraction[p] > 0;
-    range.has_nan |= nan[p] != 0;
+  for (; x + D::width <= length; x += D::width) take(D::load(values + x));
+  for (; x < length; ++x) take(D::all(values[x]));
+  double lows[D::width], low_positives[D::width], highs[D::width];
+  D::store(lows, low), D::store(low_positives, low_positive), D::store(highs, high);
+  for (int p = 0; p < D::width; ++p) {
+    range.least = least(range.least, lows[p]);
+    range.least_positive = least(range.least_positive, low_positives[p]);
+    range.greatest = greatest(range.greatest, highs[p]);
   }
+  range.has_fraction |= D::any(fraction);
+  range.has_nan |= D::any(nan);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Rows of one element type to rows of another.
 #pragma once
 
-#include "base/dtype.hpp"
+#include "simd/blocks.hpp"
 #include "simd/dispatch.hpp"
 
 namespace tv {
@@ -11,7 +11,8 @@ struct ValueRange {
   bool has_nan, has_fraction;
 };
 
-// Those that return bool say whether every value was as described.
+// The first four take rows of at least a chunk. Those that return bool say whether every value was
+// as described.
 struct ConvertKernels {
   void (*widen_halves)(const uint16_t* halves, int length, float* target);
   // Non-zero becomes 1. Values are 0 or `on`; with on = 0, anything but NaN.

@@ -1,7 +1,8 @@
 // Blocks of gathered pixels to the numbers that are scored and voted on.
 #pragma once
 
-#include "simd/scan_kernels.hpp"
+#include "simd/blocks.hpp"
+#include "simd/dispatch.hpp"
 
 namespace tv {
 

@@ -4,14 +4,16 @@
 #include <cstring>
 #include <type_traits>
 
-#include "base/dtype.hpp"
+#include "simd/blocks.hpp"
 
 #ifdef _MSC_VER
 #define TV_SIMD
 #define TV_INLINE __forceinline
+#define TV_INLINE_LAMBDA
 #else
 #define TV_SIMD _Pragma("omp simd")
 #define TV_INLINE inline __attribute__((always_inline))
+#define TV_INLINE_LAMBDA __attribute__((always_inline))
 #endif
 
 // A loop whose iterations are independent, for the compiler to vectorise.
@@ -46,6 +48,14 @@ TV_INLINE To same_bits(From value) {
 template <class T>
 TV_INLINE T nearest_whole(T value) {
   return (value + 0x1p52) - 0x1p52;
+}
+
+// Calls step(x) for each chunk of a member's row. The last chunk overlaps the one before it, which
+// spares a scalar tail; steps must therefore be safe to repeat.
+template <class Step>
+TV_INLINE void each_chunk(int length, Step step) {
+  const int last = greatest(length - chunk, 0);
+  for (int start = 0; start < length; start += chunk) step(Index(least(start, last)));
 }
 
 // Makes a run-time flag a constant in `f`.

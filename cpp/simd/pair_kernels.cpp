@@ -104,53 +104,60 @@ TV_INLINE void transposed(const Word* source, Index rows, Index columns, Put put
   }
 }
 
-void scatter(const PairLayout& layout, const void* words, const int32_t* where, bool subtract,
-             void* cells) {
-  with_word(layout, [&](auto word) {
+template <bool subtract, class T, class V>
+TV_INLINE void accumulate(T* sums, V terms) {
+  using S = Simd<T>;
+  S::store(sums, subtract ? S::load(sums) - terms : S::load(sums) + terms);
+}
+
+// Calls f(word, add), where add(x, at, terms) changes a vector of cell x and of its run.
+template <class F>
+TV_INLINE void with_adder(const PairLayout& layout, bool subtract, void* cells, void* runs, F f) {
+  const Index size = layout.words;
+  with_word(layout, [=](auto word) {
     using Word = decltype(word);
-    using S = Simd<Word>;
-    const Index size = layout.words;
-    Word* const first = static_cast<Word*>(cells);
-    with_flag(subtract, [&](auto minus) {
-      transposed(static_cast<const Word*>(words), size, lanes, [=](Index p, Index at, auto terms) {
-        Word* sums = first + where[p] * size + at;
-        S::store(sums, minus ? S::load(sums) - terms : S::load(sums) + terms);
+    with_flag(subtract, [=](auto minus) {
+      with_flag(runs, [=](auto has_runs) {
+        f(word, [=](Index x, Index at, auto terms) TV_INLINE_LAMBDA {
+          constexpr bool negative = decltype(minus)::value;
+          accumulate<negative>(static_cast<Word*>(cells) + x * size + at, terms);
+          if (has_runs)
+            accumulate<negative>(static_cast<Word*>(runs) + size_t(x) / column_run * size + at,
+                                 terms);
+        });
       });
     });
   });
 }
 
-template <class Source, class Target>
-TV_INLINE void add_row(const Source* __restrict source, Index length, bool subtract,
-                       Target* __restrict target) {
-  using S = Simd<Target>;
-  with_flag(subtract, [&](auto minus) {
-    for (Index x = 0; x < length; x += S::width) {
-      const auto sum = S::load(target + x), term = S::load(source + x);
-      S::store(target + x, minus ? sum - term : sum + term);
-    }
+void scatter(const PairLayout& layout, const void* words, const int32_t* where, bool subtract,
+             void* cells, void* runs) {
+  with_adder(layout, subtract, cells, runs, [=, size = layout.words](auto word, auto add) {
+    transposed(static_cast<const decltype(word)*>(words), size, lanes,
+               [=](Index p, Index at, auto terms) TV_INLINE_LAMBDA { add(where[p], at, terms); });
   });
 }
 
 void add_cells(const PairLayout& layout, const void* source, const int32_t* where, int count,
-               bool subtract, void* target) {
-  with_word(layout, [&](auto word) {
+               bool subtract, void* cells, void* runs) {
+  with_adder(layout, subtract, cells, runs, [=, size = Index(layout.words)](auto word, auto add) {
     using Word = decltype(word);
-    const Index size = layout.words;
     for (int i = 0; i < count; ++i) {
-      const Index at = where[i] * size;
-      add_row(static_cast<const Word*>(source) + at, size, subtract,
-              static_cast<Word*>(target) + at);
+      const Index x = where[i];
+      const Word* cell = static_cast<const Word*>(source) + x * size;
+      for (Index at = 0; at < size; at += Simd<Word>::width)
+        add(x, at, Simd<Word>::load(cell + at));
     }
   });
 }
 
-void add_flags(const uint8_t* source, int length, bool subtract, int32_t* target) {
-  add_row(source, length, subtract, target);
-}
-
-void add_counts(const int32_t* source, int length, bool subtract, int32_t* target) {
-  add_row(source, length, subtract, target);
+template <class Source>
+void add_row(const Source* source, int length, bool subtract, int32_t* target) {
+  with_flag(subtract, [=](auto minus) {
+    for (Index x = 0; x < length; x += Ints::width) {
+      accumulate<decltype(minus)::value>(target + x, Ints::load(source + x));
+    }
+  });
 }
 
 // Each lane's window, after that of the lane before.
@@ -159,53 +166,63 @@ struct Moves {
   bool steady;  // all are one step
 };
 
-// Slides `count` vectors of the window's cell, held in registers.
+// Slides `count` vectors of the window's cell, from the word `first` on, held in registers.
 template <int count, bool with_common, class Word>
-TV_INLINE void slide_part(const Moves& moves, const Word* columns, const int32_t* common_columns,
-                          Index size, Word* cell, int64_t& common_sum, Word* cells,
-                          int64_t* common) {
+void slide_part(const Moves& moves, Columns columns, Index size, Index first, Window& window,
+                Word* cells, int64_t* common) {
   using S = Simd<Word>;
+  const Word* singles = static_cast<const Word*>(columns.cells) + first;
+  Word* cell = static_cast<Word*>(window.cell) + first;
   typename S::V sum[count];
-  int64_t shared = common_sum;
-  const auto each = [](auto step) {
+  int64_t shared = window.common;
+  const auto each = [](auto step) TV_INLINE_LAMBDA {
 #pragma GCC unroll 16
     for (int v = 0; v < count; ++v) step(v, v * S::width);
   };
-  const auto enter = [&](Index x) {
-    each([&](int v, int at) { sum[v] += S::load(columns + x * size + at); });
-    if (with_common) shared += common_columns[x];
+  const auto take = [&](const Word* words, Index x, int span, bool leaves) TV_INLINE_LAMBDA {
+    each([&](int v, int at) {
+      sum[v] = leaves ? sum[v] - S::load(words + at) : sum[v] + S::load(words + at);
+    });
+    for (int i = 0; with_common && i < span; ++i) {
+      shared += leaves ? -columns.common[x + i] : columns.common[x + i];
+    }
   };
-  const auto leave = [&](Index x) {
-    each([&](int v, int at) { sum[v] -= S::load(columns + x * size + at); });
-    if (with_common) shared -= common_columns[x];
+  const auto take_one = [&](Index x, bool leaves)
+                            TV_INLINE_LAMBDA { take(singles + x * size, x, 1, leaves); };
+  const auto take_all = [&](Index x, Index end, bool leaves) TV_INLINE_LAMBDA {
+    if (columns.runs && end - x >= column_run) {
+      for (; x % column_run; ++x) take_one(x, leaves);
+      for (; x + column_run <= end; x += column_run) {
+        take(static_cast<const Word*>(columns.runs) + x / column_run * size + first, x, column_run,
+             leaves);
+      }
+    }
+    for (; x < end; ++x) take_one(x, leaves);
   };
-  const auto record = [&](int p) {
-    each([&](int v, int at) { S::store(cells + p * size + at, sum[v]); });
+  const auto record = [&](int p) TV_INLINE_LAMBDA {
+    each([&](int v, int at) { S::store(cells + p * size + first + at, sum[v]); });
     if (with_common) common[p] = shared;
   };
   each([&](int v, int at) { sum[v] = S::load(cell + at); });
   for (int p = 0; moves.steady && p < lanes; ++p) {
-    leave(moves.begin[0] + p), enter(moves.end[0] + p), record(p);
+    take_one(moves.begin[0] + p, true), take_one(moves.end[0] + p, false), record(p);
   }
   for (int p = 0; !moves.steady && p < lanes; ++p) {
     Index begin = moves.begin[p], end = moves.end[p];
     const Index to_begin = moves.begin[p + 1], to_end = moves.end[p + 1];
+    const Index both = least(to_begin - begin, to_end - end);
     if (to_begin - begin >= end - to_begin) {  // it is less work to start again
       each([&](int v, int) { sum[v] = typename S::V{}; });
       shared = 0;
-      for (Index x = to_begin; x < to_end; ++x) enter(x);
-    } else {
+      begin = end = to_begin;
+    } else if (!columns.runs || both < column_run) {
       // The two ends move alike but at the border, and one loop is one branch less to mispredict.
-      for (Index both = least(to_begin - begin, to_end - end); both > 0; --both) {
-        leave(begin++), enter(end++);
-      }
-      while (begin < to_begin) leave(begin++);
-      while (end < to_end) enter(end++);
+      for (Index step = 0; step < both; ++step) take_one(begin++, true), take_one(end++, false);
     }
-    record(p);
+    take_all(begin, to_begin, true), take_all(end, to_end, false), record(p);
   }
   each([&](int v, int at) { S::store(cell + at, sum[v]); });
-  if (with_common) common_sum = shared;
+  if (with_common) window.common = shared;
 }
 
 template <int most, class F>
@@ -216,9 +233,9 @@ TV_INLINE void with_count(int count, F f) {
   f(std::integral_constant<int, most>{});
 }
 
-void slide(const PairLayout& layout, const void* columns, const int32_t* common_columns, int width,
-           int radius, const int32_t* centres, Window& window, void* scratch, void* words,
-           double* common_mass) {
+void slide(const PairLayout& layout, const Columns& columns, int radius, const int32_t* centres,
+           Window& window, void* scratch, void* words, double* common_mass) {
+  const int width = columns.width;
   int64_t common[lanes];
   Moves moves;
   moves.begin[0] = window.begin, moves.end[0] = window.end;
@@ -241,9 +258,8 @@ void slide(const PairLayout& layout, const void* columns, const int32_t* common_
     for (Index at = 0; at < size; at += registers * S::width) {
       with_count<registers>(int((size - at) / S::width), [&](auto count) {
         with_flag(at == 0, [&](auto first) {
-          slide_part<decltype(count)::value, decltype(first)::value>(
-              moves, static_cast<const Word*>(columns) + at, common_columns, size,
-              static_cast<Word*>(window.cell) + at, window.common, cells + at, common);
+          slide_part<decltype(count)::value, decltype(first)::value>(moves, columns, size, at,
+                                                                     window, cells, common);
         });
       });
     }
@@ -266,8 +282,7 @@ void scores_of(PairLayout layout, const ScoreInput& input, Real* __restrict scor
     const Field* words = static_cast<const Field*>(input.words);
     Real shared[R::width], most[R::width];
     TV_EACH(i, R::width)
-    shared[i] = Real(input.common[p + i]),
-    most[i] = Real(input.mismatch[p + i]);
+    shared[i] = Real(input.common[p + i]), most[i] = Real(input.mismatch[p + i]);
     const V common = R::load(shared),
             mismatch = measure == Measure::match ? 1 / R::load(most) : V{};
     // Two empty windows give tiny / tiny. Next to any count it vanishes.
@@ -315,7 +330,8 @@ void scores(const PairLayout& layout, const ScoreInput& input, Real* result, Rea
 
 }  // namespace
 
-const PairKernels TV_ISA::pair_kernels = {terms,      scatter, add_cells,     add_flags,
-                                          add_counts, slide,   scores<float>, scores<double>};
+const PairKernels TV_ISA::pair_kernels = {
+    terms, scatter,       add_cells,     add_row<uint8_t>, add_row<int32_t>,
+    slide, scores<float>, scores<double>};
 
 }  // namespace tv

@@ -6,7 +6,8 @@
 // in the vector lanes (Word words[layout.words][lanes]), sums with a cell's words in the lanes.
 #pragma once
 
-#include "simd/scan_kernels.hpp"
+#include "simd/blocks.hpp"
+#include "simd/dispatch.hpp"
 
 namespace tv {
 
@@ -29,6 +30,16 @@ static constexpr Index first_word(int group, int fields) {
   return Index(fields) * group * (group + 1) / 2;
 }
 
+// Wide windows also keep the sum of each run of this many columns, and cross a run in one step.
+constexpr int column_run = 8;
+
+struct Columns {
+  const void* cells;
+  const void* runs;  // may be null
+  const int32_t* common;
+  int width;
+};
+
 // The columns whose cells are summed in `cell`.
 struct Window {
   int begin, end;
@@ -48,19 +59,18 @@ struct ScoreInput {
 struct PairKernels {
   // Sets `words` from masses or labels, or adds to them.
   void (*terms)(const PairLayout& layout, const int32_t* values, bool add, void* words);
-  // cells[where[lane]] += or -= that lane's words.
+  // cells[where[lane]] += or -= that lane's words. Here and below, `runs` may be null.
   void (*scatter)(const PairLayout& layout, const void* words, const int32_t* where, bool subtract,
-                  void* cells);
-  // target[x] += or -= source[x], for the listed cells.
+                  void* cells, void* runs);
+  // cells[x] += or -= source[x], for the listed cells.
   void (*add_cells)(const PairLayout& layout, const void* source, const int32_t* where, int count,
-                    bool subtract, void* target);
+                    bool subtract, void* cells, void* runs);
   // target[x] += or -= source[x], in whole chunks.
   void (*add_flags)(const uint8_t* source, int length, bool subtract, int32_t* target);
   void (*add_counts)(const int32_t* source, int length, bool subtract, int32_t* target);
   // Moves the window to each lane's centre, and gives its sums. `scratch` holds a cell per lane.
-  void (*slide)(const PairLayout& layout, const void* columns, const int32_t* common_columns,
-                int width, int radius, const int32_t* centres, Window& window, void* scratch,
-                void* words, double* common);
+  void (*slide)(const PairLayout& layout, const Columns& columns, int radius,
+                const int32_t* centres, Window& window, void* scratch, void* words, double* common);
   void (*rough_scores)(const PairLayout& layout, const ScoreInput& input, float* scores,
                        float* areas);
   void (*scores)(const PairLayout& layout, const ScoreInput& input, double* scores, double* areas);

@@ -12,14 +12,6 @@
 namespace tv {
 namespace {
 
-// Calls step(x) for each chunk of a member's row. The last chunk overlaps the one before it, which
-// spares a scalar tail; steps must therefore be safe to repeat.
-template <class Step>
-TV_INLINE void each_chunk(int length, Step step) {
-  const int last = greatest(length - chunk, 0);
-  for (int start = 0; start < length; start += chunk) step(Index(least(start, last)));
-}
-
 // Calls step(rows, first) with the rows from `first` on, `group` at a time. The last row repeats to
 // fill the last group.
 template <int group, class T, class Step>

@@ -1,17 +1,10 @@
 // The one pass over the members' rows, which finds and gathers the pixels where they differ.
 #pragma once
 
-#include "base/dtype.hpp"
+#include "simd/blocks.hpp"
 #include "simd/dispatch.hpp"
 
 namespace tv {
-
-// Rows are handled in chunks. A member's row must hold at least one, and every other row is
-// padded with zeros to whole chunks.
-constexpr int chunk = 64;
-
-// Gathered pixels lie side by side in blocks: T block[depth][lanes], zero past the last pixel.
-constexpr int lanes = 16;
 
 struct Rows {
   const void* const* data;

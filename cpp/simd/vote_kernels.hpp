@@ -2,7 +2,8 @@
 // block, T values[members][lanes], or one value per lane.
 #pragma once
 
-#include "simd/scan_kernels.hpp"
+#include "simd/blocks.hpp"
+#include "simd/dispatch.hpp"
 
 namespace tv {
 
