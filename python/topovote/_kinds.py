@@ -152,7 +152,8 @@ def _probabilities(
     integers_are_binary: bool = False,
 ) -> Meaning:
     ones = [_one(dtype) for dtype in dtypes]
-    for k, values in enumerate(found):
+    # A stray fraction among labels is the likelier fault than the labels round it.
+    for k, values in sorted(enumerate(found), key=lambda item: not item[1].has_fraction):
         member = f"member {members.numbers[k]}"
         held = f"holds values from {values.least:.9g} to {values.greatest:.9g}"
         if integers_are_binary and dtypes[k].kind != "f":
@@ -163,10 +164,13 @@ def _probabilities(
                 )
             ones[k] = values.on or 1
         elif values.least < 0 or values.greatest > ones[k]:
-            raise ValueError(
-                f"{member} {held}, but probabilities lie in [0, 1] and labels are whole numbers; "
+            cause = (
+                "probabilities lie in [0, 1] and labels are whole numbers; "
                 "if these are logits, apply a sigmoid or softmax first"
+                if dtypes[k].kind == "f"
+                else f"kind='probabilities' scales only uint8 and uint16, not {dtypes[k]}"
             )
+            raise ValueError(f"{member} {held}, but {cause}")
     distinct = set(dtypes)
     if distinct in ({_UINT8}, {_UINT16}):
         row_dtype = dtypes[0]
