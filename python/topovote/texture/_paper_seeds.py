@@ -1,0 +1,80 @@
+"""The paper's automatic seeds: divergences between patches, MDS, k-means, clicks at centroids."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topovote.texture._codes import Codes
+from topovote.texture._kmeans import kmeans, nearest
+from topovote.texture._markers import Seeds
+from topovote.texture._patches import Patches
+from topovote.texture._skew import symmetric_terms
+
+_LANDMARKS = 1024
+_DIMENSIONS = 3
+_STARTS = 10
+_CLICKS = 3
+
+
+def _divergences(shares: NDArray[np.float32], landmarks: NDArray[np.intp]) -> NDArray[np.float32]:
+    """From each patch to each landmark. A bin takes few values, so its terms are tabulated."""
+    from scipy import sparse
+
+    tables, rows, first = [], [], 0
+    for column in shares.T:
+        values, index = np.unique(column, return_inverse=True)
+        tables.append(symmetric_terms(values[:, None], values)[:, index[landmarks]])
+        rows.append(first + index)
+        first += len(values)
+    picks = np.column_stack(rows).ravel()
+    starts = np.arange(0, len(picks) + 1, shares.shape[1])
+    chooser = sparse.csr_array((np.ones(len(picks), np.float32), picks, starts))
+    return np.asarray(chooser @ np.concatenate(tables))
+
+
+def _scale(distances: NDArray[np.float32], landmarks: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Landmark MDS, which is classical MDS if every patch is a landmark."""
+    squares = np.square(distances, out=distances)
+    squares -= squares[landmarks].mean(axis=0)
+    among = squares[landmarks].astype(np.float64)
+    among -= among.mean(axis=1, keepdims=True)
+    values, vectors = (part[..., -_DIMENSIONS:] for part in np.linalg.eigh(-among / 2))
+    real = values > max(1e-6 * values[-1], 1e-12)
+    projection = (vectors[:, real] / (-2 * np.sqrt(values[real]))).astype(np.float32)
+    return np.asarray(squares @ projection, np.float64)
+
+
+def cluster_patches(
+    codes: Codes, patches: Patches, count: int, spatial_weight: float, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    if count == 1:
+        return np.zeros(patches.shape, np.intp)
+    landmarks = rng.permutation(len(patches))[:_LANDMARKS]
+    distances = _divergences(codes.shares(patches.counts), landmarks)
+    rows, columns = np.indices(patches.shape, np.float32).reshape(2, -1, 1)
+    distances += spatial_weight * np.sqrt(
+        (rows - rows[landmarks].T) ** 2 + (columns - columns[landmarks].T) ** 2
+    )
+    points = _scale(distances, landmarks)
+    best = min(
+        (kmeans(points, count, rng) for _ in range(_STARTS)),
+        key=lambda centres: ((points - centres[nearest(points, centres)]) ** 2).sum(),
+    )
+    return nearest(points, best).reshape(patches.shape)
+
+
+def centroid_seeds(
+    shape: tuple[int, ...], patches: Patches, classes: NDArray[np.intp], rng: np.random.Generator
+) -> Seeds:
+    """Clicks drawn round each class's centroid. One that lands on another class's moves aside."""
+    taken = np.zeros(shape, bool)
+    places = []
+    for number in range(classes.max() + 1):
+        centroid = patches.centres[classes.ravel() == number].mean(axis=0)
+        clicks, deviation = np.empty((0, 2), np.intp), 1.0
+        while not len(clicks):
+            drawn = np.rint(rng.normal(centroid, deviation, (_CLICKS, 2))).astype(np.intp)
+            drawn = np.unique(np.clip(drawn, 0, np.subtract(shape, 1)), axis=0)
+            clicks, deviation = drawn[~taken[tuple(drawn.T)]], deviation + 1
+        taken[tuple(clicks.T)] = True
+        places.append(clicks)
+    return Seeds.numbered(shape, places)
