@@ -1,0 +1,96 @@
+"""Seeds from a CSV file of row, column and label."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from topovote.io import FileError
+
+_MAX_BYTES = 16 << 20
+_LARGEST_LABEL = 65535
+_COLUMNS = {
+    "row": ("row", "y", "axis-0"),
+    "column": ("column", "col", "x", "axis-1"),
+    "label": ("label", "class"),
+}
+
+
+def _lines(path: Path) -> list[tuple[int, list[str]]]:
+    """The cells of each line that holds any, with its number."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise FileError("is over 16 MB; give so many seeds as an image")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise FileError("is not UTF-8 text; save it as CSV UTF-8") from None
+    last = text.strip().rpartition("\n")[2]
+    delimiter = max("\t;,", key=lambda mark: min(last.count(mark), 2))
+    reader = csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True)
+    rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    return [(number, cells) for number, cells in rows if any(cells) and cells[0][:1] != "#"]
+
+
+def _header(cells: list[str]) -> list[int] | None:
+    """Where the row, the column and the label stand, if this line names each of them once."""
+    found = [
+        [place for place, cell in enumerate(cells) if cell.lower() in names]
+        for names in _COLUMNS.values()
+    ]
+    return [places[0] for places in found] if all(len(places) == 1 for places in found) else None
+
+
+def _coordinate(text: str, name: str, size: int) -> int:
+    if not re.fullmatch(r"[-+]?\d+(\.\d*)?([eE][-+]?\d{1,2})?", text):
+        raise FileError(f"the {name} is {text!r}, not a number such as 12 or 12.5")
+    if re.fullmatch(r"[1-9]\d?\.\d{3}", text) and float(text) * 1000 < size:
+        raise FileError(f"the point in {name} {text} may mark thousands; write a whole number")
+    if not -0.5 <= float(text) < size - 0.5:
+        raise FileError(f"{name} {text} is outside the image, whose {name}s are 0 to {size - 1}")
+    return round(float(text))
+
+
+def _label(text: str) -> int:
+    if not re.fullmatch(r"\+?\d+(\.0*)?(e\+0+)?", text) or not 1 <= float(text) <= _LARGEST_LABEL:
+        raise FileError(f"the label is {text!r}, not a whole number from 1 to {_LARGEST_LABEL}")
+    return int(float(text))
+
+
+def _paint(lines: list[tuple[int, list[str]]], shape: tuple[int, ...]) -> NDArray[np.uint16]:
+    headers = [(k, places) for k, (_, cells) in enumerate(lines) if (places := _header(cells))]
+    at, places = headers[0] if headers else (-1, [0, 1, 2])
+    width = len(lines[at][1]) if headers else 3
+    if stray := [number for number, cells in lines[: max(at, 0)] if cells[0].isdigit()]:
+        raise FileError(f"line {stray[0]}: a seed stands above the header")
+    markers = np.zeros(shape, np.uint16)
+    for number, cells in lines[at + 1 :]:
+        if headers and _header(cells) == places:
+            continue
+        try:
+            if len(cells) <= max(places) or any(cells[width:]):
+                raise FileError("expected row, column and label, or a header that names them")
+            row, column, label = (cells[place] for place in places)
+            place = _coordinate(row, "row", shape[0]), _coordinate(column, "column", shape[1])
+            if markers[place] not in (0, _label(label)):
+                raise FileError(f"this pixel already has label {markers[place]}")
+            markers[place] = _label(label)
+        except FileError as error:
+            raise FileError(f"line {number}: {error}") from None
+    if not markers.any():
+        raise FileError("holds no seeds")
+    return markers
+
+
+def read_seed_table(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint16]:
+    try:
+        return _paint(_lines(path), shape)
+    except (FileError, csv.Error) as error:
+        raise FileError(f"{path}: {error}") from None
+
+
+def seed_table(markers: NDArray[np.integer]) -> bytes:
+    seeds = sorted((markers[row, column], row, column) for row, column in np.argwhere(markers))
+    lines = ["row,column,label", *(f"{row},{column},{label}" for label, row, column in seeds), ""]
+    return "\n".join(lines).encode()
