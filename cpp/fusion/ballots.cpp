@@ -6,8 +6,15 @@ Ballots::Ballots(const Ensemble& ensemble, const BlockFormat& format, const Outp
     : ensemble_(ensemble),
       format_(format),
       output_(output),
+      scale_{ensemble.one(), ensemble.cutoff, 1},
       labels_(format.members * lanes),
       values_(Index(format.members) * format.classes * lanes) {
+  if (ensemble.is_soft()) {
+    with_probability(format.dtype, [&](auto value) {
+      std::memcpy(&value, &format.cutoff_bits, sizeof value);
+      scale_.least_foreground = value;
+    });
+  }
   if (ensemble.kind == Kind::classes && output.product == Product::probability) {
     class_means_.reserve(format.classes * lanes);
   }
@@ -50,7 +57,7 @@ Tally& Ballots::count(const double* shares) {
     votes_.class_means(shares, values(), n, format_.classes, ensemble_.one(), class_means_.data(),
                        tally_);
   } else {
-    votes_.mean(shares, tie_values(), n, ensemble_.one(), ensemble_.cutoff, tally_);
+    votes_.mean(shares, tie_values(), n, scale_, tally_);
   }
   return tally_;
 }

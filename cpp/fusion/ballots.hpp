@@ -18,6 +18,7 @@ class Ballots {
   // What ranks members of equal score and area.
   const double* tie_values();
 
+  Scale scale() const { return scale_; }
   Tally& count(const double* shares);
   Tally& tally() { return tally_; }
   bool leads_by(const double* needed) const;
@@ -48,6 +49,7 @@ class Ballots {
   const Ensemble& ensemble_;
   const BlockFormat format_;
   const Output& output_;
+  Scale scale_;
 
   Segment segment_{};
   const void* block_ = nullptr;

@@ -51,7 +51,7 @@ class Sweep {
                                         : 1),
         steps_kept_(std::min(2 * job.radius[axis_] + 1, job.tiling.max_reach(axis_))),
         rows_per_step_(axis_ == 0 ? job.tiling.max_reach(1) : 1),
-        rows_(job.tiling.keeps_rows() ? steps_kept_ * rows_per_step_ : 1) {
+        rows_(job.tiling.keeps_rows() ? steps_kept_ * rows_per_step_ : 0) {
     if (scanner_.all_open(job.output.product)) sums_.track_quiet();
   }
 
@@ -106,26 +106,29 @@ class Sweep {
   }
 
   ScannedRow& slot(Index z, Index y) {
-    if (!job_.tiling.keeps_rows()) return rows_[0];
+    if (!job_.tiling.keeps_rows()) return passing_row_;
     if (axis_ == 1) return rows_[y % steps_kept_];
     return rows_[z % steps_kept_ * rows_per_step_ + (y - tile_.reach[1].begin)];
   }
 
   RowTerms terms_of(Index z, Index y, bool leaves) {
-    ScannedRow& row = slot(z, y);
-    const bool kept = job_.tiling.keeps_rows();
-    if (leaves && kept) return row.terms();
+    const bool keeps = job_.tiling.keeps_rows();
+    if (leaves && keeps) return slot(z, y).terms();
     checkpoint();
     scanner_.load(segment(z, y));
     prefetcher_.aim(segment(z, std::min(y + 1, tile_.reach[1].end - 1)));
     prefetcher_.step();
+    // With a tall window most rows never leave it, and need no memory of their own.
+    const Index at = axis_ == 0 ? z : y;
+    const bool will_leave = keeps && at + job_.radius[axis_] + 1 < tile_.core[axis_].end;
+    const bool will_vote = keeps && tile_.core[0].holds(z) && tile_.core[1].holds(y);
+    ScannedRow& row = will_leave || will_vote ? slot(z, y) : passing_row_;
     const uint8_t* common = scanner_.find_mixed(row.mixed, open_are_mixed_ ? dense_ : 1);
-    if (!kept) return {row.mixed, common};
-    row.has_common = common;
+    row.has_common = common && will_leave;
     const Index padded = round_up(tile_.reach[2].size(), chunk);
-    if (common) std::copy_n(common, padded, row.common.reserve(padded));
-    if (tile_.core[0].holds(z) && tile_.core[1].holds(y)) prepare_vote(row);
-    return row.terms();
+    if (row.has_common) std::copy_n(common, padded, row.common.reserve(padded));
+    if (will_vote) prepare_vote(row);
+    return {row.mixed, common};
   }
 
   void prepare_vote(ScannedRow& row) {
@@ -188,6 +191,7 @@ class Sweep {
   const double dense_;
   const Index steps_kept_, rows_per_step_;
   std::vector<ScannedRow> rows_;
+  ScannedRow passing_row_;
   Tile tile_{};
   int core_begin_ = 0, core_end_ = 0;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "base/buffer.hpp"
 #include "simd/scan_kernels.hpp"
 
@@ -21,7 +23,8 @@ class Pixels {
     if (count == 0) return;
     const int first = blocks() * lanes, padded = int(round_up(count, lanes));
     std::fill(positions + count, positions + padded, positions[count - 1]);
-    std::copy_n(positions, padded, positions_.reserve(first + padded) + first);
+    positions_.resize(first);
+    positions_.insert(positions_.end(), positions, positions + padded);
     block_bytes_ = Index(rows.count) * lanes * item_size(rows.dtype);
     char* values = values_.reserve((first + padded) / lanes * block_bytes_);
     scan_kernels().gather(rows, positions, count, values + first / lanes * block_bytes_);
@@ -31,7 +34,7 @@ class Pixels {
  private:
   int size_ = 0;
   Index block_bytes_ = 0;
-  Buffer<int32_t> positions_;
+  std::vector<int32_t> positions_;
   Buffer<char> values_;
 };
 

@@ -1,7 +1,5 @@
 #include "fusion/region_scores.hpp"
 
-#include <numeric>
-
 #include "base/segments.hpp"
 #include "fusion/pair_terms.hpp"
 #include "fusion/scanner.hpp"
@@ -56,9 +54,7 @@ class Summer {
       terms_.compute(mixed_.values(block), true);
       if (++blocks_in_lanes_ == blocks_between_flushes_) flush_lanes();
     }
-    if (common)
-      common_[0] +=
-          std::accumulate(common, common + segment.length, uint16_t{0}, std::plus<uint16_t>());
+    if (common) common_[0] += scan_kernels().count_flags(common, segment.length);
     pixels_[0] += segment.length;
   }
 
@@ -95,7 +91,7 @@ class Summer {
       const int start = x;
       while (++x < segment.length && regions_.at(segment, x) == region) continue;
       pixels_[region] += x - start;
-      if (common) common_[region] += std::accumulate(common + start, common + x, 0);
+      if (common) common_[region] += scan_kernels().count_flags(common + start, x - start);
     }
   }
 

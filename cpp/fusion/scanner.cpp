@@ -27,7 +27,7 @@ uint64_t least_bits(const Ensemble& ensemble, Holds holds) {
 
 }  // namespace
 
-Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index)
+Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length)
     : ensemble_(ensemble),
       hard_(scoring.hard || !ensemble.is_soft()),
       reader_(ensemble, max_length) {
@@ -154,6 +154,12 @@ const uint8_t* Scanner::find_mixed_classes(Pixels& mixed) {
 bool Scanner::all_open(Product product) const {
   if (product == Product::probability) return ensemble_.is_soft();
   return product != Product::mask && product != Product::disagreement;
+}
+
+int Scanner::count_open(Product product) {
+  if (all_open(product)) return segment_.length;
+  find_contested();
+  return kernels_.count_flags(contested_.data(), segment_.length);
 }
 
 bool Scanner::open_are_mixed(Product product) const {

@@ -11,7 +11,7 @@ namespace tv {
 // they add the same to every score, and their result is known.
 class Scanner {
  public:
-  Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length, Index = 0);
+  Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length);
 
   void load(const Segment& segment);
 
@@ -27,6 +27,7 @@ class Scanner {
   void find_open(Product product, int begin, int end, Pixels& open, double dense = 1);
 
   bool all_open(Product product) const;
+  int count_open(Product product);
 
   // Whether find_mixed already gives all open pixels, in open_format().
   bool open_are_mixed(Product product) const;

@@ -23,6 +23,9 @@ class Voter {
     by_head_count_ = ensemble.kind == Kind::binary && regions.whole_image() && members_ < 256 &&
                      output.product != Product::disagreement &&
                      std::equal(shares + 1, shares + members_, shares);
+    may_average_rows_ =
+        ensemble.kind == Kind::probabilities && regions.whole_image() &&
+        (output.product == Product::probability || output.array.dtype == Dtype::boolean);
     while (double(majority_) / members_ < ensemble.cutoff - tally_tolerance) ++majority_;
     if (by_head_count_) flags_.reserve(2 * round_up(max_length, chunk));
   }
@@ -30,6 +33,11 @@ class Voter {
   void operator()(const Segment& segment) {
     scanner_.load(segment);
     if (by_head_count_) return count_heads(segment);
+    if (may_average_rows_ && segment.length >= chunk &&
+        scanner_.count_open(output_.product) > segment.length / 5) {
+      return vote_kernels().mean_of_rows(shares_, scanner_.open_rows(), ballots_.scale(),
+                                         output_.array.dtype, output_.array.at(segment));
+    }
     scanner_.settle(output_, 0, segment.length);
     scanner_.find_open(output_.product, 0, segment.length, open_, 0.6);
     for (int block = 0; block < open_.blocks(); ++block) {
@@ -70,7 +78,7 @@ class Voter {
   Ballots ballots_;
   Buffer<double> lane_shares_;
   Pixels open_;
-  bool by_head_count_;
+  bool by_head_count_, may_average_rows_;
   int majority_ = 1;
   Buffer<uint8_t> flags_;
 };

@@ -194,6 +194,12 @@ void merge_full(const uint8_t* __restrict full, int length, uint8_t* __restrict 
   }
 }
 
+int count_flags(const uint8_t* flags, int length) {
+  int count = 0;
+  for (int x = 0; x < length; ++x) count += flags[x];
+  return count;
+}
+
 // One bit for each of a chunk of flags, which are 0 or 1.
 TV_INLINE uint64_t flag_bits(const uint8_t* flags) {
   uint64_t bits = 0;
@@ -284,7 +290,8 @@ void gather(Rows rows, const int32_t* positions, int count, void* blocks) {
 
 }  // namespace
 
-const ScanKernels TV_ISA::scan_kernels = {pack_bits,    count_bits, extremes, argmax, split_range,
-                                          split_labels, merge_full, list,     gather};
+const ScanKernels TV_ISA::scan_kernels = {pack_bits,   count_bits,   extremes,   argmax,
+                                          split_range, split_labels, merge_full, count_flags,
+                                          list,        gather};
 
 }  // namespace tv

@@ -182,25 +182,64 @@ bool rough_shares(const Rule& rule, const float* scores, float error, double* re
   return !F::any(nearest - 2 * error);
 }
 
-void mean(const double* shares, const double* values, int members, double one, double cutoff,
-          Tally& tally) {
-  TV_EACH_VECTOR(p, D) {
-    D::V sum{}, total{}, high{}, low = D::all(one);
-    TV_EACH_MEMBER(k, at, p, members) {
-      const D::V share = D::load(shares + at), value = D::load(values + at);
-      sum += share * value;
-      total += share;
-      low = least(low, share > 0 ? value : D::all(one));
-      high = greatest(high, share > 0 ? value : D::V{});
+struct Mean {
+  D::V share, label;
+
+  template <class ShareOf, class ValueOf>
+  TV_INLINE Mean(int members, Scale scale, ShareOf share_of, ValueOf value_of) {
+    D::V sum{}, total{}, high{}, low = D::all(scale.one);
+    for (int k = 0; k < members; ++k) {
+      const auto weight = share_of(k);
+      const D::V value = value_of(k);
+      sum += weight * value;
+      total += weight;
+      low = weight > 0 ? least(low, value) : low;
+      high = weight > 0 ? greatest(high, value) : high;
     }
     // Rounding must not carry the mean past the values that it is made of.
-    D::V share = least(greatest(low, sum / total), high);
-    if (one != 1) share /= one, high /= one;
-    const D::V reached = high >= cutoff ? D::all(1) : D::V{};
-    D::store(tally.share + p, share);
-    D::store(tally.lead + p, magnitude(share - cutoff));
-    D::store(tally.label + p, share >= cutoff - tally_tolerance ? reached : D::V{});
+    share = least(greatest(low, sum / total), high);
+    if (scale.one != 1) share /= scale.one;
+    const D::V reached = high >= scale.least_foreground ? D::all(1) : D::V{};
+    label = share >= scale.cutoff - tally_tolerance ? reached : D::V{};
   }
+};
+
+void mean(const double* shares, const double* values, int members, Scale scale, Tally& tally) {
+  TV_EACH_VECTOR(p, D) {
+    const Mean result(
+        members, scale, [=](int k) { return D::load(shares + k * lanes + p); },
+        [=](int k) { return D::load(values + k * lanes + p); });
+    D::store(tally.share + p, result.share);
+    D::store(tally.lead + p, magnitude(result.share - scale.cutoff));
+    D::store(tally.label + p, result.label);
+  }
+}
+
+template <class T, class Target>
+void mean_into(const double* shares, Rows rows, Scale scale, Target* __restrict target) {
+  each_chunk(rows.length, [&](Index start) {
+    [[maybe_unused]] int32_t labels[chunk];
+    for (int p = 0; p < chunk; p += D::width) {
+      const Mean result(
+          rows.count, scale, [=](int k) { return shares[k]; },
+          [=](int k) { return D::load(static_cast<const T*>(rows.data[k]) + start + p); });
+      if constexpr (sizeof(Target) == 1) {
+        D::store(labels + p, result.label);
+      } else {
+        D::store(target + start + p, result.share);
+      }
+    }
+    if constexpr (sizeof(Target) == 1) TV_EACH(p, chunk) target[start + p] = Target(labels[p]);
+  });
+}
+
+void mean_of_rows(const double* shares, Rows rows, Scale scale, Dtype to, void* target) {
+  with_probability(rows.dtype, [&](auto type) {
+    using T = decltype(type);
+    if (to == Dtype::f32) return mean_into<T>(shares, rows, scale, static_cast<float*>(target));
+    if (to == Dtype::f64) return mean_into<T>(shares, rows, scale, static_cast<double*>(target));
+    mean_into<T>(shares, rows, scale, static_cast<uint8_t*>(target));
+  });
 }
 
 // Candidates come from the highest label down, so a tie stays with the higher one.
@@ -262,7 +301,7 @@ void class_means(const double* shares, const double* values, int members, int cl
 
 }  // namespace
 
-const VoteKernels TV_ISA::vote_kernels = {rough_best, rough_shares, shares,
-                                          mean,       plurality,    class_means};
+const VoteKernels TV_ISA::vote_kernels = {rough_best,   rough_shares, shares,     mean,
+                                          mean_of_rows, plurality,    class_means};
 
 }  // namespace tv

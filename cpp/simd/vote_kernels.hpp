@@ -2,8 +2,7 @@
 // block, T values[members][lanes], or one value per lane.
 #pragma once
 
-#include "simd/blocks.hpp"
-#include "simd/dispatch.hpp"
+#include "simd/scan_kernels.hpp"
 
 namespace tv {
 
@@ -15,6 +14,12 @@ struct Rule {
   double value;  // how many of the best vote, the score that passes, or the exponent
   int members;
   const double* weights;
+};
+
+// Values are stored as multiples of 1 / `one`, and `least_foreground` is the first to reach
+// `cutoff`.
+struct Scale {
+  double one, cutoff, least_foreground;
 };
 
 struct Tally {
@@ -34,9 +39,9 @@ struct VoteKernels {
   // also gives the last member that it chose.
   void (*shares)(const Rule& rule, const double* scores, const double* areas, const double* values,
                  double* shares, double* last_chosen);
-  // `values` are multiples of 1 / `one`.
-  void (*mean)(const double* shares, const double* values, int members, double one, double cutoff,
-               Tally& tally);
+  void (*mean)(const double* shares, const double* values, int members, Scale scale, Tally& tally);
+  // The same for whole rows of probabilities, with one share per member: a mask or floats.
+  void (*mean_of_rows)(const double* shares, Rows rows, Scale scale, Dtype to, void* target);
   void (*plurality)(const double* shares, const double* labels, int members, Tally& tally);
   void (*class_means)(const double* shares, const double* values, int members, int classes,
                       double one, double* means, Tally& tally);
