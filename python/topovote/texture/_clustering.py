@@ -11,7 +11,6 @@ Labels = NDArray[np.intp]
 
 EXTRA_AXES = 8
 _MERGE_AXES = 48
-_BORDER_COST = 3.0
 
 
 def _contacts(labels: Labels, count: int) -> NDArray[np.intp]:
@@ -20,6 +19,15 @@ def _contacts(labels: Labels, count: int) -> NDArray[np.intp]:
     table = np.bincount(np.concatenate(pairs, axis=None), minlength=count**2).reshape(count, count)
     np.fill_diagonal(table, 0)
     return table + table.T
+
+
+def _split(axes: NDArray[np.float32], count: int, rng: np.random.Generator) -> Labels:
+    """k-means of the patches, each pooled with its neighbours."""
+    pooled = np.moveaxis(neighbourhood_sum(axes), 0, -1)
+    # Pooling makes neighbours alike, so a quarter of the patches is enough to place the centres.
+    sample = pooled[::2, ::2] if axes[0].size >= 40 * count else pooled
+    points, sample = (np.ascontiguousarray(g).reshape(-1, len(axes)) for g in (pooled, sample))
+    return nearest(points, kmeans(sample, min(count, len(sample)), rng)).reshape(axes.shape[1:])
 
 
 def _merge(axes: NDArray[np.float32], labels: Labels, count: int) -> Labels:
@@ -87,13 +95,24 @@ def _polish(embedding: Embedding, labels: Labels, count: int) -> Labels:
 
 
 def merit(embedding: Embedding, labels: Labels, count: int) -> float:
-    """How well texture predicts the classes (Pillai's trace), less a charge for their borders."""
+    """How good a division is. The weights were chosen on mosaics of photographed textures."""
     members = indicators(labels, count)
-    sizes = members.sum(axis=1)
-    sums = members @ embedding.axes.reshape(-1, labels.size).T
-    explained = ((sums**2).sum(axis=1) / sizes).sum() / labels.size
-    borders = _contacts(labels, count).sum(axis=1) / 4
-    return float(explained - _BORDER_COST * (borders / sizes).sum())
+    shares = members.mean(axis=1)
+    predicted = neighbourhood_sum(predict_classes(embedding, labels, count), 2).reshape(count, -1)
+    predicted -= predicted.mean(axis=1, keepdims=True)
+    # Texture predicts a true class everywhere, but a cut through a gradient only far from the cut.
+    explained = (predicted * members).mean(axis=1) ** 2 / (shares * predicted.var(axis=1) + 1e-9)
+
+    means = members @ embedding.points / (shares[:, None] * labels.size)
+    lengths = (means**2).sum(axis=1)
+    gaps = np.sqrt(np.maximum(lengths[:, None] - 2 * means @ means.T + lengths, 1e-4))
+    np.fill_diagonal(gaps, np.inf)
+    contacts = _contacts(labels, count) / (4 * labels.size)
+    raggedness = contacts.sum(axis=1) / shares
+    faint_borders = count * (contacts / gaps).sum(axis=1)
+    distinctness, balance = np.log(gaps.min(axis=1)), -shares * np.log(shares)
+    each = explained - 3 * raggedness - faint_borders + 0.08 * distinctness + 0.5 * balance
+    return float(each.sum())
 
 
 def cluster_patches(embedding: Embedding, count: int, rng: np.random.Generator) -> Labels | None:
@@ -103,18 +122,20 @@ def cluster_patches(embedding: Embedding, count: int, rng: np.random.Generator) 
     axes = embedding.leading(count + EXTRA_AXES)
     if not len(axes):
         return None
-    pooled = np.moveaxis(neighbourhood_sum(axes), 0, -1)
-    # Pooling makes neighbours alike, so a quarter of the patches is enough to place the centres.
-    sample = pooled[::2, ::2] if pooled[..., 0].size >= 100 * count else pooled
-    points, sample = (grid.reshape(-1, len(axes)) for grid in (pooled, sample))
-    tries = []
     surplus = min(count, 24)
-    spare_clusters = (0, 0, 1, 2, 3, surplus, surplus + 2, 2 * surplus)
-    spare_axes = (EXTRA_AXES, 0, EXTRA_AXES, EXTRA_AXES, 3, EXTRA_AXES, EXTRA_AXES, EXTRA_AXES)
-    for clusters, used in count + np.column_stack([spare_clusters, spare_axes]):
-        centres = kmeans(np.ascontiguousarray(sample[:, :used]), min(clusters, len(sample)), rng)
-        labels = nearest(points[:, :used], centres).reshape(axes.shape[1:])
-        labels = _merge(axes[:_MERGE_AXES], labels, count)
+    starts = [
+        (axes[:count], 0),
+        (axes, 1),
+        (axes, 2),
+        (axes[: count + 3], 3),
+        (axes, surplus),
+        (axes, surplus + 2),
+        (axes, 2 * surplus),
+        (embedding.axes[: count + 2], surplus),
+    ]
+    tries = []
+    for used, spare_clusters in starts:
+        labels = _merge(axes[:_MERGE_AXES], _split(used, count + spare_clusters, rng), count)
         if labels.max() + 1 == count:
             tries.append(_polish(embedding, labels, count))
     return max(tries, key=lambda labels: merit(embedding, labels, count), default=None)

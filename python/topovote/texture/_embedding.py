@@ -15,12 +15,20 @@ _AXES = 64
 
 @dataclass(frozen=True)
 class Embedding:
-    """Uncorrelated coordinates of unit variance, `(axes, rows, columns)`, the smoothest first.
+    """Two sets of coordinates for the patches.
 
-    `roughness` is each axis's variance between nearby patches: near 0 if it changes only from
-    one region to the next, and near 1 if it is noise.
+    Attributes
+    ----------
+    points
+        `(patches, dimensions)`: MDS of the Hellinger distances, in units of their spread.
+    axes
+        `(axes, rows, columns)`: uncorrelated blends of `points` of variance 1, the smoothest first.
+    roughness
+        Each axis's variance between nearby patches: near 0 if it changes only from one region to
+        the next, and near 1 if it is noise.
     """
 
+    points: NDArray[np.float32]
     axes: NDArray[np.float32]
     roughness: NDArray[np.float32]
 
@@ -55,7 +63,10 @@ def _principal_coordinates(
         blocks = (pairs[:, :-1:2] + pairs[:, 1::2]).reshape(-1, size)
     products = blocks @ blocks[rng.choice(len(blocks), count, replace=False)].T
     span = blocks.T @ (products @ _whitening(products))
-    return points @ (span @ _whitening(span)) if span.size else points[:, :0]
+    if not span.size:
+        return points[:, :0]
+    spread = np.linalg.norm(points) / len(points) ** 0.5
+    return np.asarray(points @ (span @ _whitening(span) / spread))
 
 
 def embed(codes: Codes, patches: Patches, classes: int, rng: np.random.Generator) -> Embedding:
@@ -64,7 +75,7 @@ def embed(codes: Codes, patches: Patches, classes: int, rng: np.random.Generator
     points = _principal_coordinates(np.sqrt(roots, out=roots), rng)
     size = points.shape[1]
     if not size:
-        return Embedding(np.empty((0, *patches.shape), np.float32), np.empty(0, np.float32))
+        return Embedding(points, np.empty((0, *patches.shape), np.float32), np.empty(0, np.float32))
     whitening = _whitening(points) * len(points) ** 0.5
     grid = points.reshape(*patches.shape, size)
     scatter, pairs = np.zeros((size, size)), 0
@@ -77,5 +88,7 @@ def embed(codes: Codes, patches: Patches, classes: int, rng: np.random.Generator
     kept = max(_AXES, 2 * classes)
     axes = (whitening @ directions[:, :kept]).T.astype(np.float32) @ points.T
     return Embedding(
-        axes.reshape(-1, *patches.shape), np.maximum(roughness[:kept], 1e-3).astype(np.float32)
+        points,
+        axes.reshape(-1, *patches.shape),
+        np.maximum(roughness[:kept], 1e-3).astype(np.float32),
     )
