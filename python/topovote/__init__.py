@@ -1,7 +1,7 @@
 """Fusion of segmentation masks by topological voting, and texture segmentation."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from topovote._runtime import build_info, use_instruction_set
 from topovote.fusion import (
@@ -22,8 +22,12 @@ from topovote.fusion import (
     winner,
 )
 
+if TYPE_CHECKING:
+    from topovote.tuning import Recipe, tune
+
 __version__ = "0.1.0"
 __all__ = [
+    "Recipe",
     "StapleRates",
     "agreement",
     "arithmetic_vote",
@@ -38,15 +42,18 @@ __all__ = [
     "staple",
     "staple_rates",
     "topological_vote",
+    "tune",
     "use_instruction_set",
     "weighted_vote",
     "winner",
 ]
 
-_LAZY_MODULES = ("io", "metrics", "plots", "reference", "texture")
+_LAZY_MODULES = ("io", "metrics", "plots", "reference", "texture", "tuning")
 
 
 def __getattr__(name: str) -> Any:
     if name in _LAZY_MODULES:
         return importlib.import_module(f"topovote.{name}")
+    if name in ("Recipe", "tune"):
+        return getattr(importlib.import_module("topovote.tuning"), name)
     raise AttributeError(f"module 'topovote' has no attribute {name!r}")

@@ -1,0 +1,128 @@
+"""What a recipe does to the members before they vote."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from topovote._core.fusion import Product
+from topovote._members import Array
+from topovote.fusion.ensemble import Ensemble
+from topovote.fusion.patterns import Histogram, paint
+from topovote.tuning.reading import as_probability, classes_first, slabs
+
+Numbers = tuple[float, ...]
+_CHUNK = 1 << 16
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Curves:
+    """For probabilities: each member's rising curve, as straight lines between points."""
+
+    inputs: tuple[Numbers, ...]
+    outputs: tuple[Numbers, ...]
+
+    def at(self, member: int, probabilities: Array) -> Array:
+        mapped: Array = np.interp(probabilities, self.inputs[member], self.outputs[member])
+        return mapped.astype(np.float32)
+
+    def apply(self, ensemble: Ensemble) -> list[Array]:
+        """The members that take part, as float32."""
+        members, calibrated = ensemble.members, []
+        for k, array, one in zip(members.numbers, members.arrays, ensemble.meaning.on, strict=True):
+            table = None
+            if array.dtype.kind in "bu" and array.itemsize == 1:
+                levels = np.arange(256, dtype=np.uint8).view(array.dtype)
+                array, table = array.view(np.uint8), self.at(k, as_probability(levels, one, "f8"))
+            calibrated.append(members.core.empty(np.dtype(np.float32), None, 0))
+            with np.nditer(
+                (array, calibrated[-1]),
+                ["external_loop", "buffered", "zerosize_ok"],
+                [["readonly"], ["writeonly"]],
+                buffersize=_CHUNK,
+            ) as chunks:
+                for values, result in chunks:
+                    if table is None:
+                        result[...] = self.at(k, as_probability(values, one, "f8"))
+                    else:
+                        table.take(values, out=result, mode="clip")
+        return calibrated
+
+
+@dataclass(frozen=True)
+class Credits:
+    """For label maps and per-class probabilities: what each member's vote for each label counts.
+
+    A label's tally is its bias plus the credited votes. `credits[member]` and `biases` run over
+    `labels`, with one more entry for any other label.
+    """
+
+    labels: tuple[int, ...]
+    credits: tuple[Numbers, ...]
+    biases: Numbers
+
+    def places(self, labels: Array) -> Array:
+        distinct, which = np.unique(labels, return_inverse=True)
+        known = {label: place for place, label in enumerate(self.labels)}
+        places = [known.get(label, len(known)) for label in distinct.tolist()]
+        return np.array(places, np.intp)[which].reshape(labels.shape)
+
+    def label_tallies(self, votes: Array) -> Array:
+        """For votes ``(members, pixels)``, each label's tally at its first voter; else -inf."""
+        places = self.places(votes)
+        credited = np.take_along_axis(np.array(self.credits), places, axis=1)
+        tallies = np.full(votes.shape, -np.inf)
+        for k, said in enumerate(votes):
+            same = votes == said
+            total = np.take(self.biases, places[k]) + np.einsum("kp,kp->p", credited, same)
+            np.copyto(tallies[k], total, where=~same[:k].any(axis=0))
+        return tallies
+
+    def class_tallies(self, members: Iterable[Array]) -> Array:
+        """For probabilities ``(classes, ...)`` per member, the tallies in that shape."""
+        tallies = np.array(self.biases[:-1])
+        for credits, member in zip(self.credits, members, strict=True):
+            tallies = tallies + member.T * credits[:-1]
+        return tallies.T
+
+    def decide(self, histogram: Histogram, ensemble: Ensemble, product: Product) -> Array:
+        values = np.empty(len(histogram.keys), ensemble.result_type(product)[0])
+        for rows, block in histogram.blocks():
+            votes = np.ascontiguousarray(block.T)
+            tallies = self.label_tallies(votes)
+            is_mask = product is Product.mask
+            values[rows] = leader(votes, tallies) if is_mask else _softmax(tallies).max(axis=0)
+        return values
+
+    def vote(self, ensemble: Ensemble, product: Product, out: Array | None) -> Array:
+        members = ensemble.members
+        if members.class_axis is None:
+            return paint(ensemble, self, product, out)
+        arrays, (axis, parts) = classes_first(ensemble), slabs(ensemble, _CHUNK * len(members))
+        classes = np.arange(len(self.labels)).reshape(-1, *[1] * len(members.shape))
+
+        def write(to: Array) -> None:
+            for part in parts:
+                box = (..., part, *[slice(None)] * (len(members.shape) - 1 - axis))
+                tallies = self.class_tallies(
+                    as_probability(array[box], one, "f8")
+                    for array, one in zip(arrays, ensemble.meaning.on, strict=True)
+                )
+                if product is Product.mask:
+                    to[box] = leader(classes, tallies)
+                else:
+                    np.moveaxis(to, members.class_axis or 0, 0)[box] = _softmax(tallies)
+
+        return ensemble.produce(product, out, write)
+
+
+def leader(labels: Array, tallies: Array) -> Array:
+    """The label of the greatest tally along the first axis, or the highest of several."""
+    leading = tallies >= tallies.max(axis=0) - _TIE
+    return np.asarray(np.where(leading, labels, labels.min()).max(axis=0))
+
+
+def _softmax(tallies: Array) -> Array:
+    odds = np.exp(tallies - tallies.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))

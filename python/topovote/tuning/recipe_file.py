@@ -1,0 +1,148 @@
+"""The recipe as JSON. Users store these files, so every version must stay readable."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from topovote._core.fusion import MAX_MEMBERS
+from topovote.io.atomic import atomic_write
+from topovote.io.errors import FileError, reading
+from topovote.tuning.calibration import Credits, Curves
+from topovote.tuning.reading import DESCRIPTIONS
+from topovote.tuning.recipe import METHODS, Recipe, Validation, check_names
+
+FORMAT = "topovote recipe"
+VERSION = 1
+MAX_BYTES = 64 << 20
+_OPTIONS = ("radius", "threshold", "n_select", "power", "cutoff", "weights")
+
+
+def save(recipe: Recipe, path: str | os.PathLike[str], overwrite: bool) -> None:
+    fields = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(recipe)}
+    fields["validation"] = recipe.validation._asdict()
+    if recipe.calibration is not None:
+        fields["calibration"] = {type(recipe.calibration).__name__.lower(): fields["calibration"]}
+    lines = [f'  "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in fields.items()]
+    with atomic_write(path, overwrite=overwrite) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace"))
+
+
+def load(path: str | os.PathLike[str]) -> Recipe:
+    with reading(Path(path)), open(path, "rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    try:
+        _require(len(data) <= MAX_BYTES, "it is too large")
+        return _parse(json.loads(data, object_pairs_hook=_without_repeats))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise FileError(f"{path}: cannot be used as a recipe: {error}") from None
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        _require(key not in fields, f"{key!r} is given twice")
+        fields[key] = value
+    return fields
+
+
+def _with_keys(name: str, value: Any, keys: Any) -> dict[str, Any]:
+    _require(isinstance(value, dict), f"{name} must be an object")
+    for key in sorted(value.keys() ^ set(keys)):
+        raise ValueError(f"{name} has {'an unknown' if key in value else 'no'} field {key!r}")
+    return dict(value)
+
+
+def _list(name: str, value: Any, length: int | None = None) -> list[Any]:
+    _require(isinstance(value, list), f"{name} must be a list")
+    _require(length in (None, len(value)), f"{name} must have {length} entries, not {len(value)}")
+    return list(value)
+
+
+def _numbers(name: str, value: Any, length: int | None = None) -> tuple[Any, ...]:
+    for number in _list(name, value, length):
+        is_number = type(number) in (int, float) and abs(number) < 2**64
+        _require(is_number, f"{name} must hold finite numbers, not {number!r}")
+    return tuple(value)
+
+
+def _parse(document: Any) -> Recipe:
+    is_recipe = isinstance(document, dict) and document.pop("format", None) == FORMAT
+    _require(is_recipe, f'it lacks "format": "{FORMAT}"')
+    version = document.pop("version", None)
+    _require(
+        type(version) is int and version == VERSION,
+        f"its version is {version!r}, and this release of topovote reads version {VERSION}",
+    )
+    fields = _with_keys("it", document, [field.name for field in dataclasses.fields(Recipe)])
+    members, names, content = fields["members"], fields["names"], fields["content"]
+    _require(
+        type(members) is int and 0 < members <= MAX_MEMBERS,
+        f"members must be a count up to {MAX_MEMBERS}, not {members!r}",
+    )
+    if names is not None:
+        fields["names"] = check_names(_list("names", names), members)
+    for name, allowed in (("content", tuple(DESCRIPTIONS)), ("method", tuple(METHODS))):
+        _require(fields[name] in allowed, f"{name} must be one of {allowed}, not {fields[name]!r}")
+    _require(isinstance(fields["options"], dict), "options must be an object")
+    for name, value in fields["options"].items():
+        _require(name in _OPTIONS, f"options has an unknown field {name!r}")
+        _numbers(name, *((value, members) if name == "weights" else ([value],)))
+    fields["calibration"] = _calibration(fields["calibration"], members, content)
+    if isinstance(fields["calibration"], Credits):
+        is_plain = fields["method"] == "arithmetic" and not fields["options"]
+        _require(is_plain, "credits go with the arithmetic vote, without options")
+    scores = _with_keys("validation", fields["validation"], Validation._fields)
+    interval = _numbers("interval", scores.pop("interval"), 2)
+    _numbers("validation", list(scores.values()))
+    recipe = Recipe(**fields | {"validation": Validation(**scores, interval=interval)})
+    _rehearse(recipe)
+    return recipe
+
+
+def _calibration(value: Any, members: int, content: str) -> Curves | Credits | None:
+    if value is None:
+        return None
+    _require(content != "binary", "binary masks take no calibration")
+    if content == "probabilities":
+        curves = _with_keys("calibration", value, ["curves"])["curves"]
+        curves = _with_keys("curves", curves, ["inputs", "outputs"])
+        inputs, outputs = (
+            tuple(_numbers(name, row) for row in _list(name, curves[name], members))
+            for name in ("inputs", "outputs")
+        )
+        for x, y in zip(inputs, outputs, strict=True):
+            _require(len(x) == len(y) > 1, "a curve needs as many outputs as inputs, two or more")
+            _require(min(np.diff(x)) > 0 <= min(np.diff(y)), "a curve must rise")
+            _require(min(x + y) >= 0 and max(x + y) <= 1, "a curve must lie in [0, 1]")
+        return Curves(inputs, outputs)
+    table = _with_keys("calibration", value, ["credits"])["credits"]
+    table = _with_keys("credits", table, ["labels", "credits", "biases"])
+    labels = _numbers("labels", table["labels"])
+    _require(
+        all(type(label) is int for label in labels) and list(labels) == sorted(set(labels)),
+        "labels must be integers in rising order",
+    )
+    rows = _list("credits", table["credits"], members)
+    credits = tuple(_numbers("credits", row, len(labels) + 1) for row in rows)
+    return Credits(labels, credits, _numbers("biases", table["biases"], len(labels) + 1))
+
+
+def _rehearse(recipe: Recipe) -> None:
+    """Lets the vote itself refuse bad options, now and not at every case."""
+    dtype = {"binary": bool, "labels": np.uint8}.get(recipe.content, np.float32)
+    shape: list[int] = [1, 1]
+    if recipe.content == "classes":
+        axis = recipe.class_axis
+        _require(type(axis) is int and -4 <= axis < 4, f"class_axis cannot be {axis!r}")
+        shape, table = [1, 1, 1, 1], recipe.calibration
+        shape[axis or 0] = len(table.labels) if isinstance(table, Credits) else 2
+    recipe(np.full((recipe.members, *shape), 1 / max(shape), dtype))

@@ -1,0 +1,97 @@
+"""A few pixels that stand for a case.
+
+Pixels are sorted into strata by what the truth and the plain vote say, and each stratum gets an
+equal part of the sample. Rare situations, where methods differ, are thus seen in full.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topovote._core.fusion import Product
+from topovote._members import Array
+from topovote.tuning.cases import Case
+from topovote.tuning.reading import as_probability, classes_first
+
+_CHUNK = 1 << 18
+_LEVELS = 15
+_LABEL_GROUPS = 251
+_IGNORED = 4 * _LABEL_GROUPS
+
+
+class Sample(NamedTuple):
+    """`votes` is ``(members, pixels)`` or ``(members, classes, pixels)``.
+
+    They are labels or float32 probabilities, and each pixel stands for `weights` of the image's.
+    """
+
+    votes: Array
+    truth: Array
+    weights: Array
+    strata: Array
+
+    def thinned(self, size: int) -> "Sample":
+        if len(self.truth) <= size:
+            return self
+        kept = _draw(self.strata, size)[0]
+        strata = self.strata[kept]
+        weights = np.bincount(self.strata, self.weights)[strata] / np.bincount(strata)[strata]
+        return Sample(self.votes[..., kept], self.truth[kept], weights, strata)
+
+
+def sample(case: Case, size: int) -> tuple[Sample, tuple[Array, ...]]:
+    """About `size` pixels, and their coordinates."""
+    ensemble = case.ensemble
+    strata = _strata(case)
+    is_fortran = strata.flags.f_contiguous and not strata.flags.c_contiguous
+    flat = strata.ravel("F" if is_fortran else "C")
+    kept, weights = _draw(flat, size)
+    where = np.unravel_index(kept, strata.shape, "F" if is_fortran else "C")
+    values = [array[(..., *where)] for array in classes_first(ensemble)]
+    if ensemble.meaning.kind == "labels":
+        values = [
+            (v != 0 if v.dtype == bool else v).astype(ensemble.meaning.row_dtype) for v in values
+        ]
+    else:
+        values = list(map(as_probability, values, ensemble.meaning.on))
+    return Sample(np.array(values), case.truth[where], weights, flat[kept]), where
+
+
+def _strata(case: Case) -> Array:
+    ensemble, truth = case.ensemble, case.truth
+    equal = np.ones((1, len(ensemble.members)))
+    if ensemble.meaning.kind in ("binary", "probabilities"):
+        mean = ensemble.vote(equal, Product.probability)
+        mean *= _LEVELS
+        strata = np.ceil(mean, out=mean).astype(np.uint16)
+        np.add(strata, _LEVELS + 2, out=strata, where=truth)
+    else:
+        plain = ensemble.vote(equal, Product.mask)
+        strata = plain.astype(np.uint16)
+        np.copyto(strata, truth, casting="unsafe", where=truth != 0)
+        strata %= _LABEL_GROUPS
+        strata *= 4
+        strata += (plain != truth) * np.uint8(2)
+        strata += ensemble.vote(equal, Product.disagreement) > 0
+    if case.ignored is not None:
+        strata[case.ignored] = _IGNORED
+    return strata
+
+
+def _draw(strata: Array, size: int) -> tuple[Array, Array]:
+    """Places in `strata`, and how many each stands for."""
+    starts = range(0, len(strata), _CHUNK)
+    counts = np.zeros(_IGNORED + 1, np.int64)
+    for start in starts:
+        counts += np.bincount(strata[start : start + _CHUNK], minlength=len(counts))
+    counts[_IGNORED] = 0
+    # What the small strata leave of their part goes to the large ones.
+    rising = np.sort(counts)
+    part = max(np.max((size - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)), 16)
+    chance = np.minimum(part / np.maximum(counts, 1), counts > 0).astype(np.float32)
+    random, found = np.random.default_rng(0), [np.empty(0, np.intp)]
+    for start in starts:
+        chances = chance.take(strata[start : start + _CHUNK])
+        found.append(start + np.flatnonzero(random.random(len(chances), np.float32) < chances))
+    kept = np.concatenate(found)
+    return kept, counts[strata[kept]] / np.bincount(strata[kept])[strata[kept]]
