@@ -41,19 +41,37 @@ def _mean(layers: Sequence[Array | None], count: int) -> list[float | None]:
     return np.mean(known, axis=0).round(_DIGITS).tolist() if known else [None] * count
 
 
+def _reading(ensemble: Ensemble, options: dict[str, Any]) -> dict[str, Any]:
+    """How the members of `ensemble.stacks` are read."""
+    if ensemble.model:
+        return {"kind": "labels", "threads": options["threads"]}
+    return ensemble.options | {n: options[n] for n in ("cutoff", "threads") if n in options}
+
+
+def own_masks(ensemble: Ensemble, options: dict[str, Any]) -> list[Array]:
+    """Each member as a hard mask, in the form of a fused one."""
+    reading = _reading(ensemble, options)
+    if reading["kind"] == "probabilities":
+        return [tv.arithmetic_vote([member], **reading) for member in ensemble.stacks[0]]
+    return [
+        layers[0] if len(layers) == 1 else np.stack(layers)
+        for layers in zip(*ensemble.stacks, strict=True)
+    ]
+
+
+def pairwise(ensemble: Ensemble, options: dict[str, Any]) -> Array:
+    """The members' Jaccard matrix, averaged over the layers."""
+    how = _reading(ensemble, options)
+    if not ensemble.model:
+        how |= {name: options[name] for name in ("ramp", "hard") if name in options}
+    return np.asarray(np.mean([tv.pairwise_jaccard(s, **how) for s in ensemble.stacks], axis=0))
+
+
 def measure(
     ensemble: Ensemble, mask: Array, layers: Sequence[Layer], method: str, options: dict[str, Any]
 ) -> dict[str, Any]:
-    count = len(ensemble.paths)
-    reading: dict[str, Any] = {
-        n: options[n] for n in ("kind", "class_axis", "cutoff", "threads") if n in options
-    }
-    scoring = {name: options[name] for name in ("ramp", "hard") if name in options}
-    if ensemble.model:
-        reading, scoring = {"kind": "labels", "threads": options["threads"]}, {}
-    jaccard = np.mean(
-        [tv.pairwise_jaccard(s, **reading, **scoring) for s in ensemble.stacks], axis=0
-    )
+    count, reading = len(ensemble.paths), _reading(ensemble, options)
+    jaccard = pairwise(ensemble, options)
     voting = np.array(options.get("weights") or [1] * count) > 0
     others = voting & ~np.eye(count, dtype=bool)
     agreement = [
@@ -75,4 +93,5 @@ def measure(
         "agreement": round(float(np.mean(agreement, where=voting)), _DIGITS),
         "size": int(np.count_nonzero(mask)),
         "members": members,
+        "pairwise": jaccard.round(_DIGITS).tolist(),
     }

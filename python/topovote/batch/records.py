@@ -74,9 +74,9 @@ def options_of(settings: Settings) -> dict[str, Any]:
     options = vote.pop("options") | vote | asdict(settings.reading)
     del options["max_bytes"]
     if radius := settings.vote.radius:
-        options["radius"] = (
-            ",".join(f"{n:.12g}" for n in radius.lengths) + "mm" * radius.millimetres
-        )
+        options["radius"] = str(radius)
+    if "recipe" in options:
+        options["recipe"] = digest_of(options["recipe"])
     if options.pop("objects"):
         options["regions"] = "objects"
     return _given(options) | ({"ramp": None} if options.get("ramp", ()) is None else {})

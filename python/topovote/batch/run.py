@@ -10,6 +10,7 @@ from topovote._runtime import thread_count
 from topovote.batch import plan, voting
 from topovote.batch.job import run_job
 from topovote.batch.pool import as_finished, share_cores
+from topovote.batch.run_file import RunFile
 from topovote.batch.settings import Job, Outcome, Settings
 from topovote.batch.summary import Summary
 from topovote.io import check_output, find_cases, survey
@@ -24,6 +25,7 @@ class Run:
     settings: Settings
     at_once: int
     summary: Summary | None
+    report: RunFile | None
 
     def outcomes(self) -> Iterator[Outcome]:
         work = functools.partial(run_job, settings=self.settings)
@@ -38,6 +40,7 @@ def prepare(
     regions: Path | None = None,
     suffix: str | None = None,
     summary: Path | None = None,
+    report: Path | None = None,
     threads: int | None = None,
     at_once: int | None = None,
 ) -> Run:
@@ -48,10 +51,11 @@ def prepare(
         jobs = plan.plan_folders(cases, members, outputs, regions, suffix)
     else:
         jobs = [plan.plan_file(cases[0], outputs, regions)]
-    targets = plan.check_targets(jobs, [summary] if summary else [])
+    targets = plan.check_targets(jobs, filter(None, (summary, report)))
     if not folder:
         check_output(outputs["mask"], overwrite=settings.overwrite)
     table = Summary(summary, folder, list(map(str, members)), settings) if summary else None
+    page = RunFile(report, folder, list(map(str, members)), settings) if report else None
 
     cores, meaning = thread_count(threads), None
     if folder:
@@ -60,7 +64,7 @@ def prepare(
     kind = meaning.kind if meaning else settings.reading.kind or "probabilities"
     voting.rehearse(settings.vote, kind, len(members), regions is not None)
     at_once, each = share_cores(cores, len(jobs), meaning.case_bytes if meaning else 0, at_once)
-    notes = [job.record for job in jobs] + [table.record if table else None]
+    notes = [job.record for job in jobs] + [each.record for each in (table, page) if each]
     remove_parts([*targets, *filter(None, notes)])
-    settings = replace(settings, meaning=meaning, measure=table is not None, threads=each)
-    return Run(jobs, settings, at_once, table)
+    settings = replace(settings, meaning=meaning, measure=bool(table or page), threads=each)
+    return Run(jobs, settings, at_once, table, page)

@@ -14,6 +14,9 @@ class Radius:
     lengths: tuple[float, ...]
     millimetres: bool = False
 
+    def __str__(self) -> str:
+        return ",".join(f"{length:.12g}" for length in self.lengths) + "mm" * self.millimetres
+
     def pixels(self, ndim: int, spacing: tuple[float, ...] | None) -> tuple[int, ...]:
         lengths = self.lengths * ndim if len(self.lengths) == 1 else self.lengths
         if len(lengths) != ndim:
@@ -58,7 +61,7 @@ class Settings:
     """What the cases of a run share.
 
     Attributes:
-        measure: Whether to score the members for a summary.
+        measure: Whether to score the members for a summary or a report.
         resume: Whether results of an earlier run, made from other inputs or options, are redone.
     """
 

@@ -1,15 +1,14 @@
 """A table for quality control: one row per case and member."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import topovote
-from topovote.batch import records
+from topovote.batch.run_file import RunFile
 from topovote.batch.settings import Outcome, Settings
-from topovote.io import FileError, atomic_write, check_output
+from topovote.io import FileError
 from topovote.io.tables import csv_bytes, json_bytes
 
 VERSION = 1
@@ -44,20 +43,11 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from (row | member for member in case.get("members", [{}]))
 
 
-class Summary:
-    """A summary file. A later run may replace it while it is as a run into `folder` left it."""
-
+class Summary(RunFile):
     def __init__(self, path: Path, folder: Path | None, members: Sequence[str], settings: Settings):
         if path.suffix.lower() not in (".csv", ".json"):
             raise FileError(f"{path}: a summary must end in .csv or .json")
-        self.path, self.members, self.options = path, members, records.options_of(settings)
-        self.made_from = records.digest_of([members, self.options])
-        self.record = folder / records.FOLDER / f".summary.{path.name}.json" if folder else None
-        earlier = records.load(self.record)
-        self.overwrite = settings.overwrite
-        if earlier and (settings.resume or earlier.made_from == self.made_from):
-            self.overwrite |= any(earlier.made(role, path) for role in ("new", "old"))
-        check_output(path, overwrite=self.overwrite)
+        super().__init__(path, folder, members, settings)
 
     def write(self, outcomes: Sequence[Outcome], kind: str | None, low_agreement: float) -> None:
         document = {
@@ -75,14 +65,4 @@ class Summary:
         else:
             columns = (*_COLUMNS, *_MEMBER_COLUMNS, "error", "kind", "made_by", "options")
             content = csv_bytes(_rows(document), columns)
-        digests = {"new": hashlib.sha256(content).hexdigest()}
-        if self.record:
-            # Until the new file is in place, the record must vouch for the old one too.
-            old = (
-                {"old": records.digest(self.path)} if self.overwrite and self.path.exists() else {}
-            )
-            records.Record(self.made_from, digests | old).save(self.record)
-        with atomic_write(self.path, overwrite=self.overwrite) as file:
-            file.write(content)
-        if self.record:
-            records.Record(self.made_from, digests).save(self.record)
+        self.save(content)

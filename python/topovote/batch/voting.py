@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import topovote as tv
-from topovote.batch import classwise, quality
+from topovote._runtime import thread_count
+from topovote.batch import classwise, quality, recipes
 from topovote.batch.settings import Job, Settings, Vote
-from topovote.io import Ensemble, FileError
+from topovote.io import Ensemble, FileError, Reading
 from topovote.io.image import Array
 
 METHODS: dict[str, Callable[..., Any]] = {
@@ -18,7 +20,11 @@ METHODS: dict[str, Callable[..., Any]] = {
     "topological": tv.topological_vote,
     "hybrid": tv.hybrid_vote,
     "weighted": tv.weighted_vote,
+    "staple": tv.staple,
+    "simple": tv.simple,
+    "recipe": recipes.apply,
 }
+_ON_HARD_MASKS = ("staple", "simple")
 # Up to this many classes, condensing them would save little.
 _FEW_CLASSES = 4
 
@@ -47,6 +53,8 @@ def _default(method: str, name: str) -> Any:
 
 def rehearse(vote: Vote, kind: str, members: int, has_regions: bool) -> None:
     """Raise once what the library would raise about these options in every case."""
+    if vote.method == "recipe":
+        return
     dtype = {"binary": bool, "labels": np.uint8, "probabilities": np.float32}[kind]
     options = dict(vote.options, kind=kind)
     if vote.radius:
@@ -82,6 +90,8 @@ def _taking_part(method: str, masks: Sequence[Array], options: dict[str, Any]) -
         return np.asarray(call(tv.kept, masks, options))
     if method == "topological":
         return np.equal.outer(np.arange(len(masks)), call(tv.winner, masks, options))  # type: ignore[no-any-return]
+    if method == "simple":
+        return np.asarray(call(tv.simple_weights, masks, options) > 0)
     return None
 
 
@@ -179,6 +189,8 @@ def _streams(ensemble: Ensemble, method: str, options: dict[str, Any]) -> bool:
     model = ensemble.model
     if model is None or method == "arithmetic":
         return model is not None
+    if "distance" not in options_of(METHODS[method]):
+        return False
     is_overlap = options.get("distance", "jaccard") in ("jaccard", "dice")
     return is_overlap and not model.regions_class_order and model.channels > _FEW_CLASSES
 
@@ -190,6 +202,11 @@ def fuse(ensemble: Ensemble, job: Job, settings: Settings) -> Fused:
             f"{ensemble.paths[0]}: this case holds {ensemble.kind}, unlike the others, so its "
             "probability map would mean something else; say which with --kind"
         )
+    model = ensemble.model
+    is_argmax = model and not model.regions_class_order and "probability" not in roles
+    if method in _ON_HARD_MASKS and is_argmax:
+        # The label files are the argmax already, so the probabilities need not be read.
+        ensemble = replace(ensemble, kind="labels", predictions=())
     options = _library_options(ensemble, job, settings)
     way = _by_class if _streams(ensemble, method, options) else _by_library
     arrays, reports = way(ensemble, method, options, roles, settings.measure)
@@ -200,3 +217,12 @@ def fuse(ensemble: Ensemble, job: Job, settings: Settings) -> Fused:
         quality.measure(ensemble, arrays["mask"], reports, method, options) if reports else None
     )
     return Fused(arrays, figures)
+
+
+def mask_of(
+    ensemble: Ensemble, vote: Vote, threads: int | None, regions: Path | None = None
+) -> Array:
+    """The fused mask alone, for scoring or drawing."""
+    job = Job("", ensemble.paths, {"mask": Path()}, regions)
+    settings = Settings(vote, Reading(), threads=thread_count(threads))
+    return fuse(ensemble, job, settings).arrays["mask"]

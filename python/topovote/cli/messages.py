@@ -8,10 +8,7 @@ from typing import Any, Self
 
 import click
 
-
-def printable(text: str) -> str:
-    """One line, in which a file name cannot steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+from topovote._text import printable
 
 
 def counted(count: int, noun: str) -> str:

@@ -34,6 +34,15 @@ def blanked(mask: Array, ignored: Array | None) -> Array:
     return mask
 
 
+def _meaning(members: Members, kind: Kind | None) -> Meaning:
+    # A sample can prove that integers are labels. Anything else takes every pixel.
+    if all(array.dtype.kind in "iu" for array in members.arrays) and kind is None:
+        guess = decide(members, kind, sample=True)
+        if guess.kind == "labels":
+            return guess
+    return decide(members, kind, sample=False, threads=thread_count())
+
+
 def read_pair(
     mask: ArrayLike, truth: ArrayLike, kind: Kind | None, ignore: Ignore
 ) -> tuple[list[Array], Meaning, int]:
@@ -47,7 +56,7 @@ def read_pair(
             ignored = ignored_pixels(members.arrays[1], ignore)
             members = Members([blanked(each, ignored) for each in members.arrays])
             pixels -= int(np.count_nonzero(ignored))
-        return members.arrays, decide(members, kind, sample=False, threads=thread_count()), pixels
+        return members.arrays, _meaning(members, kind), pixels
     except ValueError as error:
         message = str(error).replace("member 0", "mask").replace("member 1", "truth")
         raise ValueError(message.replace("the members", "mask and truth")) from None

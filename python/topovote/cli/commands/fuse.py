@@ -9,10 +9,12 @@ import click
 from topovote.cli import options
 from topovote.cli.messages import Progress, counted, one_line_errors
 from topovote.cli.options import PATH
+from topovote.cli.reports import report_options, take_report
 
 if TYPE_CHECKING:
     from topovote.batch.run import Run
-    from topovote.batch.settings import Vote
+    from topovote.batch.settings import Outcome, Vote
+    from topovote.report.page import Request
 
 _EXAMPLES = """\b
 Examples:
@@ -20,6 +22,7 @@ Examples:
   topovote fuse raters/*.seg.nrrd -o consensus.seg.nrrd --radius 5mm
   topovote fuse model_a/ model_b/ model_c/ -o fused/ --summary fused/qc.csv
   topovote fuse nnunet_2d/ nnunet_3d/ -o fused/ --method arithmetic
+  topovote fuse model_a/ model_b/ model_c/ -o fused/ --recipe recipe.json --report fused.html
 
 The exit code is 0 if every case has its result, 1 if not, and 2 for a wrong command line.
 """
@@ -28,10 +31,10 @@ _vote_options = options.together(
     click.option(
         "-m",
         "--method",
-        type=click.Choice(["arithmetic", "topological", "hybrid", "weighted"]),
-        default="hybrid",
-        show_default=True,
+        type=click.Choice(["arithmetic", "topological", "hybrid", "weighted", "staple", "simple"]),
+        help="[default: hybrid]",
     ),
+    click.option("--recipe", type=PATH, help="Fuse as this file from topovote tune says."),
     click.option(
         "-r",
         "--radius",
@@ -55,6 +58,14 @@ _vote_options = options.together(
     ),
     click.option(
         "--power", type=float, metavar="P", help="Weighted: weigh by score ** P.  [default: 2]"
+    ),
+    click.option("--tolerance", type=float, help="STAPLE: stop when no rate changes by more."),
+    click.option("--max-iterations", type=int, metavar="N", help="STAPLE: stop after so many."),
+    click.option(
+        "--alpha", type=float, help="SIMPLE: drop members so many deviations below the mean."
+    ),
+    click.option(
+        "--reconsider", type=int, metavar="N", help="SIMPLE: rounds in which members may return."
     ),
     click.option(
         "--weights", type=options.numbers, metavar="W,W,...", help="One weight per member."
@@ -123,11 +134,17 @@ _output_options = options.together(
 )
 
 
-def _vote(method: str, given: dict[str, Any], has_winner: bool) -> "Vote":
+def _vote(given: dict[str, Any], members: tuple[Path, ...], has_winner: bool) -> "Vote":
+    from topovote.batch import recipes
     from topovote.batch.settings import Radius, Vote
     from topovote.batch.voting import METHODS, options_of
 
     given = {name: value for name, value in given.items() if value is not None}
+    if recipe := given.pop("recipe", None):
+        for name in [*given, *["winner"] * has_winner]:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not go with --recipe")
+        return recipes.load(recipe, members)
+    method = given.pop("method", "hybrid")
     for name in sorted(given.keys() - options_of(METHODS[method])):
         raise click.UsageError(f"--{name.replace('_', '-')} does not apply to --method {method}")
     for one, other in (("threshold", "n_select"), ("radius", "regions")):
@@ -159,8 +176,8 @@ def _suffix(text: str | None, is_folder: bool) -> str | None:
     return suffix
 
 
-def _work(run: "Run", members: int, low_agreement: float, quiet: bool) -> bool:
-    """Do the jobs and tell how they went. True if every case has its result."""
+def _work(run: "Run", members: int, low_agreement: float, quiet: bool) -> list["Outcome"]:
+    """Do the jobs and tell how they went."""
     from topovote.batch.summary import flags
 
     is_folder, meaning = run.jobs[0].record is not None, run.settings.meaning
@@ -190,7 +207,21 @@ def _work(run: "Run", members: int, low_agreement: float, quiet: bool) -> bool:
     if is_folder:
         words = ("fused", "kept", "failed", "flagged")
         progress.say(", ".join(f"{counts[word]} {word}" for word in words if counts[word]) + ".")
-    return not counts["failed"]
+    return outcomes
+
+
+def _report(
+    run: "Run",
+    outcomes: list["Outcome"],
+    members: tuple[Path, ...],
+    low_agreement: float,
+    request: "Request",
+) -> None:
+    from topovote.batch.names import member_names
+    from topovote.report.of_fusion import page
+
+    assert run.report is not None
+    run.report.save(page(run, outcomes, member_names(members), low_agreement, request))
 
 
 @click.command(epilog=_EXAMPLES)
@@ -206,6 +237,7 @@ def _work(run: "Run", members: int, low_agreement: float, quiet: bool) -> bool:
 @_vote_options
 @options.reading_options
 @_output_options
+@report_options
 @options.core_options
 def fuse(members: tuple[Path, ...], **given: Any) -> None:
     """Fuse masks, or folders of masks, by voting.
@@ -216,6 +248,7 @@ def fuse(members: tuple[Path, ...], **given: Any) -> None:
     """
     from topovote.batch.run import prepare
     from topovote.batch.settings import Settings
+    from topovote.io import check_output
 
     roles = ("mask", "probability", "disagreement", "winner")
     outputs = {role: path for role in roles if (path := given.pop(role)) is not None}
@@ -232,8 +265,16 @@ def fuse(members: tuple[Path, ...], **given: Any) -> None:
             "at_once": given.pop("jobs"),
         }
         reading = options.take_reading(given, len(members))
-        vote = _vote(given.pop("method"), given, "winner" in outputs)
+        report = take_report(given, reading.max_bytes, members[0].is_dir())
+        if given["recipe"] and arrangement["summary"]:
+            check_output(arrangement["summary"], [given["recipe"]], overwrite=True)
+        vote = _vote(given, members, "winner" in outputs)
         settings = Settings(vote, reading, overwrite=overwrite, resume=resume)
-        run = prepare(members, outputs, settings, **arrangement)
-        if not _work(run, len(members), low_agreement, quiet):
+        run = prepare(
+            members, outputs, settings, report=report.path if report else None, **arrangement
+        )
+        outcomes = _work(run, len(members), low_agreement, quiet)
+        if report:
+            _report(run, outcomes, members, low_agreement, report)
+        if any(outcome.error for outcome in outcomes):
             raise SystemExit(1)

@@ -1,0 +1,1 @@
+"""`topovote evaluate`, short of printing: members and votes scored against the truth."""
