@@ -1,0 +1,1 @@
+"""The experiments of "Topological Voting Method for Image Segmentation", on our ensembles."""
