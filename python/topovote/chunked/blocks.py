@@ -44,7 +44,7 @@ class Blocks:
             regions.check_shape(region_map.shape, self.shape)
 
         self.chunks = self._block_lengths(given, members, region_map)
-        chunks = self.with_layers(self.chunks, members.class_axis, (members.classes,))
+        chunks = layout.with_layers(self.chunks, members.class_axis, (members.classes,))
         if stack is None:
             self.arrays = [layout.cut(source, chunks) for source in given]
         else:
@@ -68,10 +68,6 @@ class Blocks:
         pixel_bytes = sum(array.itemsize for array in members.arrays) * (members.classes or 1)
         return layout.block_lengths(model, axes, self.radius, pixel_bytes)
 
-    @staticmethod
-    def with_layers(per_axis: Sequence[Any], axis: int | None, layers: Any) -> tuple[Any, ...]:
-        return tuple(per_axis) if axis is None else (*per_axis[:axis], layers, *per_axis[axis:])
-
     def map(
         self,
         work: Callable[..., Any],
@@ -91,11 +87,11 @@ class Blocks:
         if after is not None:
             again = graphs.anew([*arrays, *region_maps], after)
             arrays, region_maps = again[: len(arrays)], again[len(arrays) :]
-        member_axes = self.with_layers(axes, self.reader.class_axis, -1)
+        member_axes = layout.with_layers(axes, self.reader.class_axis, -1)
         inputs = [(ArraySliceDep(self.chunks), axes)]
         inputs += [(array, member_axes) for array in arrays]
         inputs += [(array, axes) for array in region_maps] + [(after, ())] * (after is not None)
-        result_axes = self.with_layers(axes, layer_axis, -2)
+        result_axes = layout.with_layers(axes, layer_axis, -2)
         return da.blockwise(
             partial(_visit, work, len(arrays)),
             result_axes,

@@ -48,6 +48,11 @@ def outline(source: Any) -> Any:
     return np.broadcast_to(np.zeros((), source.dtype), source.shape)
 
 
+def with_layers(per_axis: Sequence[Any], axis: int | None, layers: Any) -> tuple[Any, ...]:
+    """One entry per axis of the image, and `layers` at `axis` if there is one."""
+    return tuple(per_axis) if axis is None else (*per_axis[:axis], layers, *per_axis[axis:])
+
+
 def grown(unit: Sequence[int], shape: Sequence[int], pixels: float) -> tuple[int, ...]:
     """A multiple of the box `unit`, near to a cube, of at most `pixels` if `unit` is no more."""
     box = [max(min(step, extent), 1) for step, extent in zip(unit, shape, strict=True)]

@@ -18,7 +18,7 @@ from dask.task_spec import List, Task, TaskRef
 from topovote._members import Array
 from topovote.chunked.blocks import Blocks
 from topovote.chunked.graphs import from_tasks, new_name
-from topovote.chunked.layout import Lazy
+from topovote.chunked.layout import Lazy, with_layers
 from topovote.chunked.packing import Packed
 from topovote.chunked.reader import Box
 
@@ -29,7 +29,7 @@ Faces: TypeAlias = list[list[tuple[Box, list[Packed]]]]
 def _within(box: Box, outer: Box, layer_axis: int | None) -> Box:
     """The index of `box` in an array that covers `outer`."""
     index = [slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True)]
-    return Blocks.with_layers(index, layer_axis, slice(None))
+    return with_layers(index, layer_axis, slice(None))
 
 
 def _overlap(one: Box, other: Box) -> Box | None:
@@ -99,7 +99,7 @@ class Seams:
     def _empty(self, like: Array, window: Box) -> Array:
         extents = [part.stop - part.start for part in window]
         classes = like.shape[self.class_axis or 0]
-        return np.empty_like(like, shape=Blocks.with_layers(extents, self.class_axis, classes))
+        return np.empty_like(like, shape=with_layers(extents, self.class_axis, classes))
 
 
 def map_with_halo(
@@ -124,8 +124,8 @@ def map_with_halo(
             for at, step, count in zip(index, reach, counts, strict=True)
         ]
         others = [TaskRef((faces, *other)) for other in itertools.product(*near) if other != index]
-        own, key = TaskRef((begun.name, *index)), (name, *Blocks.with_layers(index, layer_axis, 0))
+        own, key = TaskRef((begun.name, *index)), (name, *with_layers(index, layer_axis, 0))
         tasks.append(Task((faces, *index), operator.getitem, own, 1))
         tasks.append(Task(key, seams.finish, box, own, List(*others)))
-    chunks = Blocks.with_layers(blocks.chunks, layer_axis, (like.shape[layer_axis or 0],))
+    chunks = with_layers(blocks.chunks, layer_axis, (like.shape[layer_axis or 0],))
     return from_tasks(name, tasks, [begun], chunks, like.dtype)
