@@ -1,0 +1,1 @@
+"""Every feature on every kind of input, to find the slowest cell."""
