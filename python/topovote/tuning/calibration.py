@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -104,7 +105,7 @@ class Credits:
 
         def write(to: Array) -> None:
             for part in parts:
-                box = (..., part, *[slice(None)] * (len(members.shape) - 1 - axis))
+                box: Any = (..., part, *[slice(None)] * (len(members.shape) - 1 - axis))
                 tallies = self.class_tallies(
                     as_probability(array[box], one, "f8")
                     for array, one in zip(arrays, ensemble.meaning.on, strict=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from topovote._core import fusion as core
 from topovote._members import Array, Members
@@ -43,9 +44,11 @@ class Fits(NamedTuple):
 
 
 def fit(samples: Sequence[Sample], content: Content) -> Fits:
-    if content in ("labels", "classes"):
-        return Fits(fit_credits(samples))
-    return Fits(*fit_curves(samples) or ())
+    # The matrices are small. On a busy machine, BLAS threads made this ten times slower.
+    with threadpool_limits(1, "blas"):
+        if content in ("labels", "classes"):
+            return Fits(fit_credits(samples))
+        return Fits(*fit_curves(samples) or ())
 
 
 def list_candidates(content: Content, n: int) -> list[Candidate]:

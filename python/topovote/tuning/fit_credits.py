@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import optimize, sparse
 
 from topovote._members import Array
 from topovote.tuning.calibration import Credits
@@ -16,8 +17,6 @@ _CLASS_CANDIDATES = 4
 
 def fit_credits(samples: Sequence[Sample]) -> Credits | None:
     """None if no pixel offers a choice that includes the truth."""
-    from scipy import optimize, sparse
-
     votes = np.concatenate([sample.votes for sample in samples], axis=-1)
     truth = np.concatenate([sample.truth for sample in samples])
     weights = np.concatenate([_label_weights(sample) for sample in samples]) / len(samples)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 from topovote._members import Array
 from topovote.tuning.calibration import Curves
@@ -71,8 +72,6 @@ def _ramps(values: Array, knots: Array) -> Array:
 
 def _least_not_negative(gram: Array, target: Array) -> Array:
     """The x >= 0 that minimises ``x @ gram @ x / 2 - target @ x``."""
-    from scipy.optimize import nnls
-
     values, vectors = np.linalg.eigh(gram)
     roots = np.sqrt(np.maximum(values, 1e-9 * values[-1] + 1e-30))
     solution = nnls((vectors * roots).T, target @ vectors / roots, maxiter=100 * len(target))

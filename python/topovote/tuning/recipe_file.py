@@ -103,7 +103,8 @@ def _parse(document: Any) -> Recipe:
     scores = _with_keys("validation", fields["validation"], Validation._fields)
     interval = _numbers("interval", scores.pop("interval"), 2)
     _numbers("validation", list(scores.values()))
-    recipe = Recipe(**fields | {"validation": Validation(**scores, interval=interval)})
+    fields["validation"] = Validation(**scores, interval=interval)
+    recipe = Recipe(**fields)
     _rehearse(recipe)
     return recipe
 

@@ -4,7 +4,7 @@ Pixels are sorted into strata by what the truth and the plain vote say, and each
 equal part of the sample. Rare situations, where methods differ, are thus seen in full.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,8 @@ def sample(case: Case, size: int) -> tuple[Sample, tuple[Array, ...]]:
     flat = strata.ravel("F" if is_fortran else "C")
     kept, weights = _draw(flat, size)
     where = np.unravel_index(kept, strata.shape, "F" if is_fortran else "C")
-    values = [array[(..., *where)] for array in classes_first(ensemble)]
+    index: Any = (..., *where)
+    values = [array[index] for array in classes_first(ensemble)]
     if ensemble.meaning.kind == "labels":
         values = [
             (v != 0 if v.dtype == bool else v).astype(ensemble.meaning.row_dtype) for v in values
