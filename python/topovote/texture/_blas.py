@@ -2,13 +2,10 @@
 
 import contextlib
 import functools
+import os
 import threading
 from collections.abc import Iterator
 from typing import Any
-
-_lock = threading.Lock()
-_callers = 0
-_limit = contextlib.ExitStack()
 
 
 @functools.cache
@@ -18,21 +15,16 @@ def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+# A forked child must not inherit a lock that another thread holds.
+_locks: dict[int, threading.Lock] = {}
+
+
 @contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS threads would ignore `threads`, change the rounding, and slow such small matrices.
 
-    The setting is the whole process's, so the last of several concurrent callers restores it.
+    The limit is the whole process's, and only the thread that set it can lift it, so concurrent
+    callers take turns.
     """
-    global _callers
-    with _lock:
-        if not _callers:
-            _limit.enter_context(_libraries().limit(limits=1))
-        _callers += 1
-    try:
+    with _locks.setdefault(os.getpid(), threading.Lock()), _libraries().limit(limits=1):
         yield
-    finally:
-        with _lock:
-            _callers -= 1
-            if not _callers:
-                _limit.close()

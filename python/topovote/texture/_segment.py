@@ -106,9 +106,9 @@ def _run_paper(
     codes, models = job.codes, None
     if seeds is None:
         patches = job.patches_to_cluster()
-        classes = job.complete(
-            _paper_seeds.cluster_patches(codes, patches, job.count, spatial_weight, job.rng)
-        )
+        with serial_blas():
+            found = _paper_seeds.cluster_patches(codes, patches, job.count, spatial_weight, job.rng)
+        classes = job.complete(found)
         seeds = _paper_seeds.centroid_seeds(codes.grey.shape, patches, classes, job.rng)
         if repair:
             models = [patches.counts[classes.ravel() == n].sum(axis=0) for n in range(job.count)]
@@ -125,24 +125,31 @@ def _run_paper(
     return _finish(_skew.paper_affinity(codes, footprints, models), seeds, footprints, blocks=True)
 
 
+def _sketch(job: _Job, seeds: Seeds | None) -> tuple[Seeds, Labels | None, list[NDArray[Any]]]:
+    """The coarse pass over the patches: the seeds, the sketch and each object's models."""
+    patches = job.patches_to_cluster() if seeds is None else job.patches()
+    with serial_blas():
+        embedding = embed(job.codes, patches, job.count, job.rng)
+        sketch: Labels | None
+        if seeds is None:
+            sketch = job.complete(cluster_patches(embedding, job.count, job.rng))
+            seeds = interior_seeds(job.codes.grey.shape, patches, sketch)
+        else:
+            sketch = sketch_from_seeds(embedding, seeds, job.rng)
+        if sketch is None or job.affinity != "skew":
+            return seeds, None, []
+        seen = [job.seen_around(clicks) for clicks in seeds.places]
+        return seeds, sketch, class_models(job.codes, patches, sketch, seen, job.rng)
+
+
 def _run_default(job: _Job, seeds: Seeds | None, context: float) -> FuzzySegmentation:
     codes, shape, sketch = job.codes, job.codes.grey.shape, None
-    if seeds is None:
-        patches = job.patches_to_cluster()
-        embedding = embed(codes, patches, job.count, job.rng)
-        sketch = job.complete(cluster_patches(embedding, job.count, job.rng))
-        seeds = interior_seeds(shape, patches, sketch)
-    elif context and job.affinity == "skew" and job.count > 1:
-        patches = job.patches()
-        sketch = sketch_from_seeds(embed(codes, patches, job.count, job.rng), seeds, job.rng)
+    if seeds is None or (context and job.affinity == "skew" and job.count > 1):
+        seeds, sketch, models = _sketch(job, seeds)
     if job.affinity != "skew":
         return _run_gaussian(job, seeds)
-
-    seen = [job.seen_around(clicks) for clicks in seeds.places]
     if sketch is None:
-        models = [counts[None] for counts in seen]
-    else:
-        models = class_models(codes, patches, sketch, seen, job.rng)
+        models = [job.seen_around(clicks)[None] for clicks in seeds.places]
     footprint = job.shape(max(job.sides(seeds)))
     # A window changes little over a third of its side, so the pixels between are interpolated.
     stride = max(1, min(footprint.shape) // 3)
@@ -276,12 +283,11 @@ def fuzzy_segment(
 
     codes = (grey_codes if paper else texture_codes)(channels, threads)
     job = _Job(codes, count, affinity, window, window_shape, model_size, patch_size, generator)
-    with serial_blas():
-        if paper:
-            weight = _SPATIAL_WEIGHT if spatial_weight is None else spatial_weight
-            return _run_paper(job, seeds, real_number("spatial_weight", weight, 0, 1000), repair)
-        weight = _CONTEXT if context is None else context
-        return _run_default(job, seeds, real_number("context", weight, 0, 0.9))
+    if paper:
+        weight = _SPATIAL_WEIGHT if spatial_weight is None else spatial_weight
+        return _run_paper(job, seeds, real_number("spatial_weight", weight, 0, 1000), repair)
+    weight = _CONTEXT if context is None else context
+    return _run_default(job, seeds, real_number("context", weight, 0, 0.9))
 
 
 def segment(
