@@ -102,6 +102,7 @@ def test_a_refusal_leaves_no_file(segment, command, code, message):
     [
         "\ufeffRow;Column;Label\r\n30;15;1\r\n;;\r\n20;70;7\r\n",
         'My seeds\n\nlabel,note,x,y\n1,"a, b",15,30\n7,,70,20',
+        "# x,y,label\n15,30,1\n70,20,7\n#5,5,2\n",
         "# clicks\n29.7\t15.2\t1.0\n2.0e+01\t70\t7\n",
     ],
 )
@@ -115,6 +116,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     [
         ("row,column,label\n", "no seeds"),
         ("1,2,3\n64,5,1", "line 2: row 64 is outside"),
+        ("#N/A,5,1", "not a number"),
         ("-1,5,1", "outside"),
         ("1,2,0", "label is '0'"),
         ("1,2,3\n1,2,4", "already has label 3"),

@@ -18,6 +18,12 @@ _COLUMNS = {
 }
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's errors start with # too, as does the header that NumPy writes."""
+    is_error = re.fullmatch(r"#[A-Z/0]+[!?]?|#+", cells[0]) and any(cells[1:])
+    return cells[0].startswith("#") and not is_error and not _header(cells)
+
+
 def _lines(path: Path) -> list[tuple[int, list[str]]]:
     """The cells of each line that holds any, with its number."""
     if path.stat().st_size > _MAX_BYTES:
@@ -30,13 +36,13 @@ def _lines(path: Path) -> list[tuple[int, list[str]]]:
     delimiter = max("\t;,", key=lambda mark: min(last.count(mark), 2))
     reader = csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    return [(number, cells) for number, cells in rows if any(cells) and cells[0][:1] != "#"]
+    return [(number, cells) for number, cells in rows if any(cells) and not _is_comment(cells)]
 
 
 def _header(cells: list[str]) -> list[int] | None:
     """Where the row, the column and the label stand, if this line names each of them once."""
     found = [
-        [place for place, cell in enumerate(cells) if cell.lower() in names]
+        [place for place, cell in enumerate(cells) if cell.lstrip("# ").lower() in names]
         for names in _COLUMNS.values()
     ]
     return [places[0] for places in found] if all(len(places) == 1 for places in found) else None
