@@ -73,6 +73,14 @@ def test_a_bad_case_fails_by_name_and_an_unlabelled_one_is_left_out(run, labelle
     assert list(document["failed"]) == ["case1", "case2"]
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_truth_with_shades_is_refused(run, labelled, dtype):
+    soft = labelled()["case1"][0][0]
+    Path("truth/case1.png").unlink()
+    np.save("truth/case1", soft if dtype is np.uint8 else soft / dtype(255))
+    assert "case1.npy: holds shades" in run(QUICK, code=1)
+
+
 def test_label_volumes_with_spacing_and_an_ignored_label(run):
     truth = np.zeros((20, 18, 9), np.uint8)
     truth[2:9, 3:9, 2:6], truth[11:18, 9:15, 3:8], truth[:, :4] = 1, 4, 9

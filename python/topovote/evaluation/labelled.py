@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from topovote import _survey
 from topovote.io import Case, Ensemble, FileError, Meaning, Reading, find_cases, read_case, survey
 from topovote.io.cases import list_cases, pick, sources
 from topovote.io.errors import reading as naming
 from topovote.io.image import Array
+from topovote.io.masks import read_mask
 from topovote.io.members import Mapper
 from topovote.metrics._inputs import ignored_pixels
 
@@ -42,19 +44,29 @@ class Labelled:
         ensemble = read_case(case.paths, self.reading, self.meaning, truth=path, mapper=mapper)
         truth, ignored = ensemble.truth, None
         assert truth is not None
-        if truth.dtype.kind == "f":
-            raise FileError(f"{path}: holds fractions, but a truth is a binary mask or a label map")
+        limit = self.reading.max_bytes
+        # Beside binary members the truth has been made bool, which hides its values.
+        is_made_bool = truth.dtype == bool
+        if self.reading.kind != "binary":
+            stored = (
+                read_mask(path, Reading(max_bytes=limit), False).values if is_made_bool else truth
+            )
+            _refuse_shades(stored, path, is_made_bool)
         if self.ignore:
-            # Beside binary members the truth has been made bool, which hides its values.
-            stored = truth
-            if truth.dtype == bool:
-                stored = ensemble.read_aligned(path, max_bytes=self.reading.max_bytes)
+            stored = ensemble.read_aligned(path, max_bytes=limit) if is_made_bool else truth
             ignored = ignored_pixels(stored, self.ignore)
         if self.invert_truth:
             if truth.dtype != bool:
                 raise FileError(f"{path}: is read as a label map, which cannot be inverted")
             ensemble = replace(ensemble, truth=~truth)
         return ensemble, ignored
+
+
+def _refuse_shades(truth: Array, path: Path, is_binary: bool) -> None:
+    """Every faint pixel of a soft or smoothed truth would count as foreground."""
+    is_graded = is_binary and "graded" in _survey.examine([truth], [str(path)]).looks
+    if is_graded or truth.dtype.kind == "f":
+        raise FileError(f"{path}: holds shades, but a truth is a mask; threshold it first")
 
 
 def _some(names: Sequence[str]) -> str:
