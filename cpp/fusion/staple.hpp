@@ -27,7 +27,7 @@ struct Stopping {
   // Past this many table look-ups it stops too. Only members that are noise get there.
   double max_work;
 
-  static constexpr int least_iterations = 20;
+  static constexpr int least_iterations = 10;
 
   bool allows(int iterations, double work) const {
     return iterations < max_iterations && (iterations < least_iterations || work < max_work);

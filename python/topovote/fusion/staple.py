@@ -120,7 +120,7 @@ def staple(
     tolerance
         Stop when no rate changes by more than this.
     max_iterations
-        By default 1000, or as few as 20 if millions of distinct vote patterns make them slow.
+        By default 1000, or as few as 10 if very many distinct vote patterns make them slow.
     output
         ``"mask"``, or ``"probability"``: the posterior of the foreground, of the winning label, or
         of each class.

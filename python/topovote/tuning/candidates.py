@@ -13,7 +13,7 @@ from topovote._core import fusion as core
 from topovote._members import Array, Members
 from topovote.fusion.election import Product, hold
 from topovote.fusion.ensemble import Ensemble
-from topovote.fusion.options import BEST, DEFAULT_CUTOFF, Rule, Scoring
+from topovote.fusion.options import BEST, DEFAULT_CUTOFF, DEFAULT_RAMP, Rule, Scoring
 from topovote.fusion.patterns import Histogram, paint
 from topovote.fusion.simple import SimpleModel
 from topovote.fusion.staple import StapleModel
@@ -26,6 +26,8 @@ from topovote.tuning.reading import Content, read, slabs
 from topovote.tuning.sampling import Sample, sample
 
 _RADII = (3, 12)
+# Scores only what a member is sure of, so that faint responses count as empty.
+_CONFIDENT_RAMP = (0.5, 0.9)
 _SLAB_SCORES = 1 << 24
 
 
@@ -36,6 +38,7 @@ class Candidate(NamedTuple):
     method: str = "arithmetic"
     radius: int | None = None
     rule: Rule | None = None
+    ramp: tuple[float, float] = DEFAULT_RAMP
 
 
 class Fits(NamedTuple):
@@ -60,14 +63,17 @@ def list_candidates(content: Content, n: int) -> list[Candidate]:
         Candidate(method="simple"),
     ]
     local = [("hybrid", Rule("threshold", h)) for h in (1.5, 2.0, 3.0)]
-    local += [("weighted", Rule("power", power)) for power in (2.0, 8.0)]
+    local += [("weighted", Rule("power", power)) for power in (2.0, 4.0, 8.0)]
     whole = [*local, ("hybrid", Rule("threshold", 5.0)), ("topological", BEST)]
     whole += [("hybrid", Rule("best", k)) for k in sorted({n // 2, 3 * n // 4} - {0, 1})]
-    for members in ("plain", "separate") if content == "probabilities" else ("plain",):
+    families = [("plain", DEFAULT_RAMP)]
+    families += [("plain", _CONFIDENT_RAMP)] * (content in ("probabilities", "classes"))
+    families += [("separate", DEFAULT_RAMP)] * (content == "probabilities")
+    for members, ramp in families:
         found += [Candidate(members)] * (members != "plain")
         for radius in (None, *_RADII):
             rules = local if radius else whole
-            found += [Candidate(members, method, radius, rule) for method, rule in rules]
+            found += [Candidate(members, method, radius, rule, ramp) for method, rule in rules]
     return found
 
 
@@ -78,6 +84,8 @@ def settings(
     options: dict[str, Any] = {"radius": candidate.radius} if candidate.radius else {}
     if candidate.rule and candidate.method != "topological":
         options[candidate.rule.name.replace("best", "n_select")] = candidate.rule.value
+    if candidate.ramp != DEFAULT_RAMP:
+        options["ramp"] = list(candidate.ramp)
     cutoff, log_odds = float(scoring.CUTOFFS[cutoff_place]), float(scoring.LOG_ODDS[cutoff_place])
     fitted = getattr(fits, candidate.members, None)
     if isinstance(fitted, Credits):
@@ -143,15 +151,17 @@ class _Trial:
 
     def curves(self, candidates: Sequence[Candidate]) -> Iterator[Array]:
         weights = self.ensemble.members.weights
-        for radius, group in itertools.groupby(candidates, lambda candidate: candidate.radius):
+        for shared, group in itertools.groupby(
+            candidates, lambda c: Scoring(c.radius, ramp=c.ramp)
+        ):
             scores = None
-            for _, method, _, rule in group:
+            for _, method, _, rule, _ in group:
                 if method in ("staple", "simple"):
                     yield self._by_patterns(method)
                 elif rule is None:
                     yield self._by_shares(np.array([weights]))
                 else:
-                    scores = scores or self._scores(radius)
+                    scores = scores or self._scores(shared)
                     yield self._by_shares(
                         core.region_shares(*rule.for_core(len(weights)), weights, *scores)
                     )
@@ -181,11 +191,12 @@ class _Trial:
     def histogram(self) -> Histogram:
         return Histogram.of(self.ensemble)
 
-    def _scores(self, radius: int | None) -> tuple[Array, Array]:
+    def _scores(self, shared: Scoring) -> tuple[Array, Array]:
         """Scores and areas, in one row for the whole image or in one per sampled pixel."""
         ensemble, members = self.ensemble, self.ensemble.members
-        if radius is None:
-            whole = ensemble.core_scoring(Scoring(), ensemble.pixels)
+        radius = shared.radius
+        if not isinstance(radius, int):
+            whole = ensemble.core_scoring(shared, ensemble.pixels)
             sums = core.region_sums(ensemble.core, whole, None, 1, ensemble.threads)
             return core.region_scores(ensemble.core, whole, sums, members.weights)
         scores = np.empty((len(self.pixels.truth), len(members)))
@@ -198,7 +209,7 @@ class _Trial:
             slab = Members([a[box] for a in members.arrays], members.class_axis, members.weights)
             local = hold(
                 Ensemble(slab, ensemble.meaning, DEFAULT_CUTOFF, ensemble.threads),
-                Scoring(radius),
+                shared,
                 BEST,
                 Product.scores,
                 None,

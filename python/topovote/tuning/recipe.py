@@ -139,7 +139,7 @@ class Recipe:
 
     def __str__(self) -> str:
         options = {name: value for name, value in self.options.items() if name != "weights"}
-        steps = [f"{self.method} vote", *(f"{name} {value:g}" for name, value in options.items())]
+        steps = [f"{self.method} vote", *(f"{name} {value}" for name, value in options.items())]
         steps += ["calibrated members"] * (self.calibration is not None)
         lines = [f"{self.members} members, {DESCRIPTIONS[self.content]}: {', '.join(steps)}"]
         if weights := self.options.get("weights"):

@@ -18,7 +18,7 @@ from topovote.tuning.recipe import METHODS, Recipe, Validation, check_names
 FORMAT = "topovote recipe"
 VERSION = 1
 MAX_BYTES = 64 << 20
-_OPTIONS = ("radius", "threshold", "n_select", "power", "cutoff", "weights")
+_OPTIONS = ("radius", "threshold", "n_select", "power", "ramp", "cutoff", "weights")
 
 
 def save(recipe: Recipe, path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -95,7 +95,8 @@ def _parse(document: Any) -> Recipe:
     _require(isinstance(fields["options"], dict), "options must be an object")
     for name, value in fields["options"].items():
         _require(name in _OPTIONS, f"options has an unknown field {name!r}")
-        _numbers(name, *((value, members) if name == "weights" else ([value],)))
+        length = {"weights": members, "ramp": 2}.get(name)
+        _numbers(name, value if length else [value], length)
     fields["calibration"] = _calibration(fields["calibration"], members, content)
     if isinstance(fields["calibration"], Credits):
         is_plain = fields["method"] == "arithmetic" and not fields["options"]
