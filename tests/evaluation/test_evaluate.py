@@ -92,7 +92,7 @@ def test_label_volumes_with_spacing_and_an_ignored_label(run):
     options = "--ignore 9 --metric hausdorff --metric dice --per-label -r 3mm -o s.json"
     said = run(f"evaluate a.nii b.nii c.nii --truth truth.nii {options}")
     assert "Hausdorff (mm)" in said
-    assert "label 4" in said
+    assert "Hausdorff of 4" in said
     rows = rows_of()
     assert {label for _, _, label in rows} == {None, "1", "4"}
     assert rows["arithmetic", "hausdorff", "4"]["mean"] == 2.5

@@ -47,7 +47,8 @@ def grid(table: Table, columns: Mapping[str, Sequence[Row]]) -> list[list[str]]:
 def further_columns(table: Table, per_label: bool) -> dict[str, list[Row]]:
     columns = {table.title(metric): table.overall[metric] for metric in table.metrics[1:]}
     by_label = table.by_label(table.metrics[0]) if per_label else {}
-    return columns | {f"label {printable(label)}": rows for label, rows in by_label.items()}
+    title = METRICS[table.metrics[0]].title
+    return columns | {f"{title} of {printable(label)}": rows for label, rows in by_label.items()}
 
 
 def conclusion(table: Table) -> str:
