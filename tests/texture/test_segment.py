@@ -108,6 +108,7 @@ def test_colours_of_equal_brightness():
     labels = segment(image, n_classes=2, channel_axis=0)
     assert weighted_dice(labels, TRUTH) > 0.98
     np.testing.assert_array_equal(segment(np.moveaxis(image, 0, -1), n_classes=2), labels)
+    np.testing.assert_array_equal(segment(image / 255, n_classes=2, channel_axis=0), labels)
 
 
 def test_forty_objects():

@@ -82,18 +82,32 @@ def _stretch(values: NDArray[Any], bins: int) -> NDArray[np.uint8]:
         scaled += 0.501
         return np.asarray(scaled, np.uint8)
 
+    table = None
     if values.dtype.kind == "u" and values.itemsize <= 2:
-        return np.asarray(to_bins(np.arange(256**values.itemsize))[values])
-    return to_bins(values)
+        table = to_bins(np.arange(256**values.itemsize))
+    binned = np.empty(values.shape, np.uint8)
+    # Bands keep the temporary arrays in the cache.
+    band = 1 + 32768 // values.shape[1]
+    for top in range(0, len(values), band):
+        rows = values[top : top + band]
+        binned[top : top + band] = to_bins(rows) if table is None else table.take(rows)
+    return binned
 
 
 def _brightness(channels: list[NDArray[Any]]) -> NDArray[Any]:
+    """The mean of the channels; of 8-bit ones the sum, which is quicker to stretch."""
     if len(channels) == 1:
         return channels[0]
-    total: NDArray[np.float64] = np.zeros(channels[0].shape)
-    for channel in channels:
-        total += channel / np.float64(len(channels))
-    return total
+    if channels[0].dtype == np.uint8:
+        return np.asarray(sum(channel.astype(np.uint16) for channel in channels))
+    return np.asarray(sum(channel / np.float64(len(channels)) for channel in channels))
+
+
+def _tint(channel: NDArray[Any], brightness: NDArray[Any], count: int) -> NDArray[Any]:
+    """The channel's excess over the mean of all `count`, up to a scale and an offset."""
+    if channel.dtype == np.uint8:
+        return np.asarray((channel + np.uint16(255)) * count - brightness)
+    return np.asarray(channel / 2 - brightness / 2)
 
 
 def grey_codes(channels: list[NDArray[Any]], threads: int) -> Codes:
@@ -111,5 +125,5 @@ def texture_codes(channels: list[NDArray[Any]], threads: int) -> Codes:
     planes[0] = _stretch(grey, 256)
     core.fill_codes(planes, threads)
     for plane, channel in zip(planes[len(_TEXTURE_BINS) :], colours, strict=True):
-        plane[...] = _stretch(channel / 2 - grey / 2, _COLOUR_BINS)
+        plane[...] = _stretch(_tint(channel, grey, len(colours)), _COLOUR_BINS)
     return Codes(planes, _TEXTURE_BINS + (_COLOUR_BINS,) * len(colours), threads)
