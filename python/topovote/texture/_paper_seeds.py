@@ -9,7 +9,8 @@ from topovote.texture._markers import Seeds
 from topovote.texture._patches import Patches
 from topovote.texture._skew import symmetric_terms
 
-_LANDMARKS = 1024
+_MAX_DISTANCES = 4096**2
+_BINS_AT_ONCE = 32
 _DIMENSIONS = 3
 _STARTS = 10
 _CLICKS = 3
@@ -31,13 +32,27 @@ def _divergences(shares: NDArray[np.float32], landmarks: NDArray[np.intp]) -> ND
     return np.asarray(chooser @ np.concatenate(tables))
 
 
-def _scale(distances: NDArray[np.float32], landmarks: NDArray[np.intp]) -> NDArray[np.float64]:
+def _largest_eigenpairs(
+    matrix: NDArray[np.float32], rng: np.random.Generator
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Found within the dominant subspace, as a full decomposition would take ten seconds."""
+    basis = rng.standard_normal((len(matrix), min(len(matrix), 24)), np.float32)
+    for _ in range(5):
+        basis = np.linalg.qr(matrix @ basis).Q
+    values, vectors = np.linalg.eigh(basis.T @ (matrix @ basis))
+    return values[-_DIMENSIONS:], basis @ vectors[:, -_DIMENSIONS:]
+
+
+def _scale(
+    distances: NDArray[np.float32], landmarks: NDArray[np.intp], rng: np.random.Generator
+) -> NDArray[np.float64]:
     """Landmark MDS, which is classical MDS if every patch is a landmark."""
     squares = np.square(distances, out=distances)
     squares -= squares[landmarks].mean(axis=0)
-    among = squares[landmarks].astype(np.float64)
+    among = squares[landmarks]
     among -= among.mean(axis=1, keepdims=True)
-    values, vectors = (part[..., -_DIMENSIONS:] for part in np.linalg.eigh(-among / 2))
+    among *= -0.5
+    values, vectors = _largest_eigenpairs(among, rng)
     real = values > max(1e-6 * values[-1], 1e-12)
     projection = (vectors[:, real] / (-2 * np.sqrt(values[real]))).astype(np.float32)
     return np.asarray(squares @ projection, np.float64)
@@ -48,13 +63,16 @@ def cluster_patches(
 ) -> NDArray[np.intp]:
     if count == 1:
         return np.zeros(patches.shape, np.intp)
-    landmarks = rng.permutation(len(patches))[:_LANDMARKS]
-    distances = _divergences(codes.shares(patches.counts), landmarks)
+    landmarks = rng.permutation(len(patches))[: _MAX_DISTANCES // len(patches)]
+    shares = codes.shares(patches.counts)
+    distances = np.zeros((len(patches), len(landmarks)), np.float32)
+    for first in range(0, shares.shape[1], _BINS_AT_ONCE):
+        distances += _divergences(shares[:, first : first + _BINS_AT_ONCE], landmarks)
     rows, columns = np.indices(patches.shape, np.float32).reshape(2, -1, 1)
     distances += spatial_weight * np.sqrt(
         (rows - rows[landmarks].T) ** 2 + (columns - columns[landmarks].T) ** 2
     )
-    points = _scale(distances, landmarks)
+    points = _scale(distances, landmarks, rng)
     best = min(
         (kmeans(points, count, rng) for _ in range(_STARTS)),
         key=lambda centres: ((points - centres[nearest(points, centres)]) ** 2).sum(),
