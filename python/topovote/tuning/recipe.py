@@ -9,7 +9,7 @@ import numpy as np
 
 from topovote import fusion
 from topovote._kinds import Kind
-from topovote._members import Array, Masks, _split
+from topovote._members import Array, Masks, _split, find_chunks
 from topovote.fusion.ensemble import Ensemble, with_ensemble
 from topovote.fusion.options import Output, Reading, product_of
 from topovote.tuning.calibration import Credits, Curves
@@ -30,6 +30,13 @@ def check_names(names: Sequence[str], members: int) -> tuple[str, ...]:
     if not are_text or not len(names) == len(set(names)) == members:
         raise ValueError(f"names must be {members} different strings, got {names!r}")
     return tuple(names)
+
+
+def _in_memory(masks: Masks) -> Masks:
+    masks, in_chunks = find_chunks(masks)
+    if in_chunks:
+        raise ValueError("a recipe cannot fuse Dask or zarr arrays: load them with np.asarray")
+    return masks
 
 
 class Validation(NamedTuple):
@@ -110,7 +117,7 @@ class Recipe:
 
         `kind` and `class_axis` default to those of `tune`. The rest is as for `arithmetic_vote`.
         """
-        product, given = product_of(output), _split(masks)
+        product, given = product_of(output), _split(_in_memory(masks))
         self._check_count(len(given))
         if names is not None:
             given = [given[place] for place in self.order(names)]
