@@ -9,11 +9,13 @@ from typing import Any
 from topovote.batch import records
 from topovote.batch.records import Record
 from topovote.batch.settings import Job, Outcome, Settings
-from topovote.batch.voting import Fused, fuse
-from topovote.io import Ensemble, FileError, check_output, read_case
+from topovote.batch.voting import fuse
+from topovote.io import FileError, Meaning, check_output, formats, read_case, stores
 from topovote.io.atomic import Staging
 from topovote.io.errors import cause
-from topovote.io.formats import encode
+
+# The figures for a summary, and what the members were read as.
+Made = tuple[dict[str, Any] | None, Meaning | None]
 
 
 def _aside(path: Path) -> Path:
@@ -37,27 +39,42 @@ def _clear_the_way(job: Job, settings: Settings, record: Record | None, made_fro
     if not is_current:
         # If this case now fails, its old result must neither pass for a new one nor be lost.
         for role in ours:
+            stores.remove(_aside(present[role]))
             os.replace(present[role], _aside(present[role]))
     return is_current and ours == job.outputs.keys() and not settings.overwrite
 
 
-def _write(job: Job, settings: Settings, ensemble: Ensemble, fused: Fused, start: Record) -> None:
+def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Made:
+    with ThreadPoolExecutor(settings.threads) as pool:
+        mapper = pool.map if settings.threads > 1 else map
+        ensemble = read_case(job.members, settings.reading, settings.meaning, mapper=mapper)
+    fused = fuse(ensemble, job, settings)
+    for role in sorted(job.outputs, key="mask".__eq__):
+        path = job.outputs[role]
+        as_image = ensemble.mask_image if role == "mask" else ensemble.map_image
+        formats.stage(staging, path, as_image(fused.arrays[role], path))
+    return fused.quality, ensemble.meaning
+
+
+def _make(job: Job, settings: Settings, start: Record) -> Made:
     with Staging() as staging:
-        for role in sorted(job.outputs, key="mask".__eq__):
-            path = job.outputs[role]
-            image = (ensemble.mask_image if role == "mask" else ensemble.map_image)(
-                fused.arrays[role], path
-            )
-            with staging.open(path) as file:
-                encode(file, path, image)
-        digests = {role: records.digest(staging.parts[path]) for role, path in job.outputs.items()}
-        record = Record(start.made_from, start.outputs | digests, fused.quality or start.quality)
+        if job.streams:
+            from topovote.batch import streaming
+        quality, meaning = (streaming.fuse if job.streams else _fuse_whole)(job, settings, staging)
+        # Without a record, a digest only tells whether a map that is there already is the same.
+        digests = {
+            role: records.digest(staging.parts[path])
+            for role, path in job.outputs.items()
+            if job.record or (role != "mask" and os.path.lexists(path))
+        }
+        record = Record(start.made_from, start.outputs | digests, quality or start.quality)
         for role, path in job.outputs.items():
             if (role == "mask" and not job.record) or not record.made(role, path):
                 check_output(path, overwrite=settings.overwrite)
         if job.record:
             record.save(job.record)
-        staging.commit()
+        formats.commit(staging)
+    return quality, meaning
 
 
 def _run(job: Job, settings: Settings) -> Outcome:
@@ -78,16 +95,11 @@ def _run(job: Job, settings: Settings) -> Outcome:
     quality: dict[str, Any] | None = record.quality if record else None
     meaning = settings.meaning
     if not is_done or (settings.measure and quality is None):
-        with ThreadPoolExecutor(settings.threads) as pool:
-            mapper = pool.map if settings.threads > 1 else map
-            ensemble = read_case(job.members, settings.reading, settings.meaning, mapper=mapper)
-        fused = fuse(ensemble, job, settings)
         start = record if record and record.made_from == made_from else Record(made_from, {})
-        _write(job, settings, ensemble, fused, start)
-        quality, meaning = fused.quality, ensemble.meaning
+        quality, meaning = _make(job, settings, start)
     for path in job.outputs.values() if job.record else ():
         with contextlib.suppress(OSError):
-            _aside(path).unlink()
+            stores.remove(_aside(path))
     return Outcome(job.name, "kept" if is_done else "fused", None, quality, meaning)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from topovote.io import Ensemble
 from topovote.io.cases import case_name
+from topovote.io.stores import is_folder
 
 
 def member_names(members: Sequence[Path]) -> list[str]:
@@ -15,7 +16,7 @@ def member_names(members: Sequence[Path]) -> list[str]:
     member keeps its name from the labelled cases to new ones.
     """
     paths = [Path(os.path.abspath(member)) for member in members]
-    parts = [(*p.parts[1:-1], p.name if p.is_dir() else case_name(p)) for p in paths]
+    parts = [(*p.parts[1:-1], p.name if is_folder(p) else case_name(p)) for p in paths]
     if len(set(parts)) < len(set(paths)):
         parts = [path.parts[1:] for path in paths]
     distinct = len(set(parts))

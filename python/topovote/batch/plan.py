@@ -12,6 +12,7 @@ from topovote.io import Case, FileError
 from topovote.io.atomic import check_output
 from topovote.io.cases import list_cases, pick, sources
 from topovote.io.formats import READ_ONLY, format_of, suffix_of
+from topovote.io.stores import is_folder
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -35,7 +36,7 @@ def _suffix(case: Case, role: str, wanted: str | None) -> str:
 
 def plan_file(case: Case, outputs: Mapping[str, Path], regions: Path | None) -> Job:
     for path in outputs.values():
-        if path.is_dir():
+        if is_folder(path):
             raise FileError(f"{path}: is a folder; members that are files make one output file")
         format_of(path, writing=True)
     return Job(case.name, case.paths, dict(outputs), regions)
@@ -52,12 +53,12 @@ def plan_folders(
     for folder in outputs.values():
         if _identity(folder) in inputs:
             raise FileError(f"{folder}: is an input, and inputs are never overwritten")
-        if not folder.is_dir() and (os.path.lexists(folder) or suffix_of(folder)):
+        if not is_folder(folder) and (os.path.lexists(folder) or suffix_of(folder)):
             raise FileError(
                 f"{folder}: members that are folders need an output folder; to fuse the files "
                 f"in a folder into one, name them: {members[0] / '*'}"
             )
-    region_files = list_cases(regions) if regions and regions.is_dir() else None
+    region_files = list_cases(regions) if regions and is_folder(regions) else None
     jobs = []
     for case in cases:
         record = outputs["mask"] / records.FOLDER / f"{case.name}.json"
@@ -84,8 +85,20 @@ def check_targets(jobs: Sequence[Job], others: Iterable[Path] = ()) -> list[Path
         for source in sources(path)
     }
     targets = [*(path for job in jobs for path in job.outputs.values()), *others]
+    # A zarr store is a folder, so it can hold an input, or be an input that holds the output.
+    stores = {source.resolve(): source for source in inputs.values() if source.is_dir()}
+    replaces_folders = any(path.is_dir() for path in targets)
+    holders = {
+        above: source
+        for source in (inputs.values() if replaces_folders else ())
+        for above in source.resolve().parents
+    }
     seen = set()
     for path in targets:
+        if stores or holders:
+            place = path.resolve()
+            for source in filter(None, (holders.get(place), *map(stores.get, place.parents))):
+                raise FileError(f"{path}: overlaps {source}, and inputs are never overwritten")
         if (identity := _identity(path)) is not None:
             check_output(path, [inputs[identity]] if identity in inputs else [], overwrite=True)
         if (real := os.path.realpath(path)) in seen:

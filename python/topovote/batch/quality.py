@@ -70,8 +70,24 @@ def pairwise(ensemble: Ensemble, options: dict[str, Any]) -> Array:
 def measure(
     ensemble: Ensemble, mask: Array, layers: Sequence[Layer], method: str, options: dict[str, Any]
 ) -> dict[str, Any]:
-    count, reading = len(ensemble.paths), _reading(ensemble, options)
-    jaccard = pairwise(ensemble, options)
+    reading = _reading(ensemble, options)
+    sizes = [
+        sum(_size(each, reading) for each in own) for own in zip(*ensemble.stacks, strict=True)
+    ]
+    size = int(np.count_nonzero(mask))
+    return figures(pairwise(ensemble, options), sizes, size, layers, method, options)
+
+
+def figures(
+    jaccard: Array,
+    sizes: Sequence[int],
+    size: int,
+    layers: Sequence[Layer],
+    method: str,
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    """`sizes` are the members' foregrounds, and `size` is that of the result."""
+    count = len(sizes)
     voting = np.array(options.get("weights") or [1] * count) > 0
     others = voting & ~np.eye(count, dtype=bool)
     agreement = [
@@ -83,7 +99,7 @@ def measure(
         {
             "agreement": round(agreement[k], _DIGITS),
             "score": scores[k],
-            "size": sum(_size(stack[k], reading) for stack in ensemble.stacks),
+            "size": sizes[k],
             "kept": kept[k],
             "dropped": not kept[k] or (method == "hybrid" and (kept[k] or 0) < 0.5),
         }
@@ -91,7 +107,7 @@ def measure(
     ]
     return {
         "agreement": round(float(np.mean(agreement, where=voting)), _DIGITS),
-        "size": int(np.count_nonzero(mask)),
+        "size": size,
         "members": members,
         "pairwise": jaccard.round(_DIGITS).tolist(),
     }

@@ -27,7 +27,7 @@ class Record:
     quality: dict[str, Any] | None = None
 
     def made(self, role: str, path: Path) -> bool:
-        return path.is_file() and self.outputs.get(role) == digest(path)
+        return path.exists() and self.outputs.get(role) == digest(path)
 
     def save(self, path: Path) -> None:
         # A record that a power cut damages vouches for nothing, which is safe.
@@ -50,8 +50,11 @@ def load(path: Path | None) -> Record | None:
 
 
 def digest(path: Path) -> str:
-    with reading(path), open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with reading(path):
+        if path.is_dir():
+            return digest_of({part.name: digest(part) for part in path.iterdir()})
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest_of(facts: Any) -> str:

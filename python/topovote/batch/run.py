@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from topovote._runtime import thread_count
-from topovote.batch import plan, voting
+from topovote.batch import plan, routes, voting
 from topovote.batch.job import run_job
 from topovote.batch.pool import as_finished, share_cores
 from topovote.batch.run_file import RunFile
@@ -15,6 +15,7 @@ from topovote.batch.settings import Job, Outcome, Settings
 from topovote.batch.summary import Summary
 from topovote.io import check_output, find_cases, survey
 from topovote.io.atomic import remove_parts
+from topovote.io.stores import is_folder
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,21 @@ class Run:
     at_once: int
     summary: Summary | None
     report: RunFile | None
+    cores: int = 1
+    scheduler: str | None = None
 
     def outcomes(self) -> Iterator[Outcome]:
+        whole = [job for job in self.jobs if not job.streams]
+        streamed = [job for job in self.jobs if job.streams]
+        with_all_cores = replace(self.settings, threads=self.cores)
+        if self.scheduler:
+            from topovote.batch import cluster
+
+            yield from cluster.outcomes(self.scheduler, whole, streamed, with_all_cores)
+            return
         work = functools.partial(run_job, settings=self.settings)
-        return as_finished(work, self.jobs, self.at_once)
+        yield from as_finished(work, whole, self.at_once)
+        yield from (run_job(job, with_all_cores) for job in streamed)
 
 
 def prepare(
@@ -43,10 +55,11 @@ def prepare(
     report: Path | None = None,
     threads: int | None = None,
     at_once: int | None = None,
+    scheduler: str | None = None,
 ) -> Run:
     """Match the cases, check the outputs and the options, and decide what the files mean."""
     cases = find_cases(members, probabilities=not settings.reading.is_hard)
-    folder = outputs["mask"] if members[0].is_dir() else None
+    folder = outputs["mask"] if is_folder(members[0]) else None
     if folder:
         jobs = plan.plan_folders(cases, members, outputs, regions, suffix)
     else:
@@ -57,14 +70,16 @@ def prepare(
     table = Summary(summary, folder, list(map(str, members)), settings) if summary else None
     page = RunFile(report, folder, list(map(str, members)), settings) if report else None
 
+    jobs = [routes.route(job, settings, has_report=report is not None) for job in jobs]
+    whole = [case for case, job in zip(cases, jobs, strict=True) if not job.streams]
     cores, meaning = thread_count(threads), None
     if folder:
         with ThreadPoolExecutor(cores) as pool:
-            meaning = survey(cases, settings.reading, pool.map)
+            meaning = survey(whole, settings.reading, pool.map)
     kind = meaning.kind if meaning else settings.reading.kind or "probabilities"
     voting.rehearse(settings.vote, kind, len(members), regions is not None)
-    at_once, each = share_cores(cores, len(jobs), meaning.case_bytes if meaning else 0, at_once)
+    at_once, each = share_cores(cores, len(whole), meaning.case_bytes if meaning else 0, at_once)
     notes = [job.record for job in jobs] + [each.record for each in (table, page) if each]
     remove_parts([*targets, *filter(None, notes)])
     settings = replace(settings, meaning=meaning, measure=bool(table or page), threads=each)
-    return Run(jobs, settings, at_once, table, page)
+    return Run(jobs, settings, at_once, table, page, cores, scheduler)

@@ -46,6 +46,7 @@ class Job:
     Attributes:
         outputs: By role: "mask", and any of "probability", "disagreement" and "winner".
         record: Where to note what was made from what, so that a later run can resume.
+        streams: Whether it is fused a block at a time, and not read whole.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Job:
     regions: Path | None = None
     record: Path | None = None
     problem: str | None = None
+    streams: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Self
 
+from topovote.io import stores
 from topovote.io.errors import FileError, cause
 from topovote.io.image import PathLike
 
@@ -21,18 +22,19 @@ class Staging:
 
     def __init__(self) -> None:
         self.parts: dict[Path, Path] = {}
+        self._scratch: list[Path] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for part in self.parts.values():
-            part.unlink(missing_ok=True)
+        for part in (*self.parts.values(), *self._scratch):
+            stores.remove(part)
 
     @contextlib.contextmanager
     def open(self, path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         """A durable file is on the disk, and would outlast a power cut, before it is renamed."""
-        part = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
+        part = _part(path)
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with open(part, "x+b") as file:
@@ -42,12 +44,31 @@ class Staging:
                 if durable:
                     os.fsync(file.fileno())
 
+    def folder(self, path: Path, *, is_scratch: bool = False) -> Path:
+        """An empty folder that will become the store `path`, or only helps to make `path`."""
+        part = _part(path)
+        with _writing(path):
+            part.mkdir(parents=True)
+        if is_scratch:
+            self._scratch.append(part)
+        else:
+            self.parts[path] = part
+        return part
+
     def commit(self) -> None:
         """Rename the files, in the order in which they were written."""
         for path in list(self.parts):
             with _writing(path):
+                if self.parts[path].is_dir() and os.path.lexists(path):
+                    # A folder cannot be renamed over another.
+                    self._scratch.append(_part(path))
+                    os.replace(path, self._scratch[-1])
                 os.replace(self.parts[path], path)
             del self.parts[path]
+
+
+def _part(path: Path) -> Path:
+    return path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
 
 
 @contextlib.contextmanager
@@ -76,8 +97,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, overwrite: 
     if os.path.exists(path):
         if any(os.path.exists(source) and os.path.samefile(path, source) for source in inputs):
             raise FileError(f"{path}: is an input, and inputs are never overwritten")
-        if not os.path.isfile(path):
-            raise FileError(f"{path}: exists and is not a file")
+        if not (os.path.isfile(path) or stores.is_node(Path(path))):
+            raise FileError(f"{path}: exists and is not a file or a zarr store")
     if not overwrite:
         raise FileError(f"{path}: already exists (replace it with --overwrite)")
 
@@ -90,4 +111,4 @@ def remove_parts(paths: Iterable[Path]) -> None:
     for folder, wanted in names.items():
         for part in folder.glob(f".*{_PART}"):
             if part.name[1:].rsplit(".", 2)[0] in wanted:
-                part.unlink(missing_ok=True)
+                stores.remove(part)

@@ -10,6 +10,7 @@ from topovote.io.errors import FileError, reading
 from topovote.io.formats import suffix_of
 from topovote.io.image import PathLike
 from topovote.io.nnunet import find_model, model_of
+from topovote.io.stores import is_folder
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ def list_cases(folder: Path) -> dict[str, list[Path]]:
     files = defaultdict(list)
     with reading(folder), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
-            if not entry.name.startswith(".") and suffix_of(entry.name) and not entry.is_dir():
+            suffix = "" if entry.name.startswith(".") else suffix_of(entry.name)
+            if suffix and entry.is_dir() == suffix.endswith(".zarr"):
                 files[case_name(Path(entry.name))].append(folder / entry.name)
     if not files:
         raise FileError(f"{folder}: holds no mask files")
@@ -62,7 +64,7 @@ def find_cases(members: Sequence[PathLike], *, probabilities: bool = True) -> li
     for path in paths:
         with reading(path):
             path.stat()
-    folders = [path for path in paths if path.is_dir()]
+    folders = [path for path in paths if is_folder(path)]
     if not folders:
         return [Case(case_name(paths[0]), tuple(paths))]
     if len(folders) < len(paths):

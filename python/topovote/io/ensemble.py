@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote.io import coding, formats, nnunet
-from topovote.io.atomic import atomic_write, check_output
+from topovote.io.atomic import check_output
 from topovote.io.errors import FileError
 from topovote.io.geometry import Grid, Placement
 from topovote.io.image import Array, Image, PathLike, Segment
@@ -176,5 +176,4 @@ class Ensemble:
             image = self.mask_image(result, path)
         else:
             image = self.map_image(np.moveaxis(result, self.options["class_axis"] or 0, 0), path)
-        with atomic_write(path, overwrite=overwrite) as file:
-            formats.encode(file, path, image)
+        formats.save(path, image, overwrite)

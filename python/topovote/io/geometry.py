@@ -104,8 +104,7 @@ def _is_reversed(first: Image, image: Image, reference: Array, values: Array) ->
     )
 
 
-def _by_shape(first: Image, image: Image, reference: Array, values: Array) -> Placement:
-    reverse = _is_reversed(first, image, reference, values)
+def check_spacing(first: Image, image: Image, reverse: bool = False) -> None:
     if first.spacing and image.spacing and len(first.spacing) == len(image.spacing):
         spacing = image.spacing[:: -1 if reverse else 1]
         if not np.allclose(spacing, first.spacing, rtol=1e-3, atol=0):
@@ -113,6 +112,11 @@ def _by_shape(first: Image, image: Image, reference: Array, values: Array) -> Pl
                 f"{image.path}: not on the grid of {first.path}: the spacing is "
                 f"{_extent(spacing)} mm against {_extent(first.spacing)} mm; resample it first"
             )
+
+
+def _by_shape(first: Image, image: Image, reference: Array, values: Array) -> Placement:
+    reverse = _is_reversed(first, image, reference, values)
+    check_spacing(first, image, reverse)
     order = (*reversed(range(values.ndim)), 2)[:3] if reverse else (0, 1, 2)
     return Placement(order, (1, 1, 1), (0, 0, 0), _three(reference.shape))
 

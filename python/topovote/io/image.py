@@ -36,6 +36,7 @@ class Image:
         colour: The last axis holds grey and alpha, RGB or RGBA.
         palette: `(entries, 3)` colours, if `array` holds indices.
         segments: Set for a 3D Slicer segmentation, whose layers, if several, are the first axis.
+        tiled: The file is stored in tiles or chunks, so a TIFF like it gets tiles and a pyramid.
         header: Private to `format`.
     """
 
@@ -49,6 +50,7 @@ class Image:
     palette: Array | None = None
     segments: tuple[Segment, ...] | None = None
     lossy: bool = False
+    tiled: bool = False
     header: Any = None
 
     def pixels(self) -> Array:

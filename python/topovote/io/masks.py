@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from topovote import _survey
-from topovote.io import coding, formats
+from topovote.io import coding, formats, slides
 from topovote.io.coding import Coded
 from topovote.io.errors import FileError
 from topovote.io.streams import MAX_BYTES
@@ -47,6 +47,7 @@ class Reading:
 
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     image = formats.read(path, max_bytes=reading.max_bytes, key=reading.key)
+    slides.check_axes(image, axis)
     values = image.array
     if values.ndim not in (3, 4) or not -values.ndim <= axis < values.ndim:
         raise FileError(f"{path}: shape {values.shape} is not 2D or 3D with a class axis {axis}")
@@ -77,6 +78,7 @@ def _unring(coded: Coded, kind: str | None) -> Coded:
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
     coded = coding.decode(formats.read(path, max_bytes=reading.max_bytes, key=reading.key))
+    slides.check_axes(coded.image, None)
     values = coded.values
     if coded.image.segments is None and values.ndim == 4 and 1 in values.shape:
         values = values.squeeze(values.shape.index(1))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from topovote.io import nnunet
+from topovote.io import nnunet, slides
 from topovote.io.coding import WHITE, Coded
 from topovote.io.ensemble import Ensemble
 from topovote.io.errors import FileError
@@ -64,6 +64,7 @@ def _place(
 ) -> tuple[Grid, list[Placement], list[list[Array]]]:
     """Each member's layers on the common grid. The first `by_class` members hold classes."""
     images = [member.image for member in members]
+    slides.check_places(images)
     stacks = [
         member.values if index < by_class or member.values.ndim == 4 else member.values[None]
         for index, member in enumerate(members)

@@ -238,17 +238,20 @@ def _report(
 @options.reading_options
 @_output_options
 @report_options
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 @options.core_options
 def fuse(members: tuple[Path, ...], **given: Any) -> None:
     """Fuse masks, or folders of masks, by voting.
 
-    A MEMBER is a file (PNG, TIFF, GIF, BMP, PPM, JPEG, npy, npz, NIfTI, NRRD, MHA), or a folder
-    with one file per case. The result has the geometry and the encoding of the first member.
+    A MEMBER is a file (PNG, TIFF, GIF, BMP, PPM, JPEG, npy, npz, NIfTI, NRRD, MHA, zarr), or a
+    folder with one file per case. The result has the geometry and the encoding of the first member.
+    Large zarr, OME-Zarr and tiled TIFF files are streamed.
     To carry on with an interrupted run, give the same command again.
     """
     from topovote.batch.run import prepare
     from topovote.batch.settings import Settings
     from topovote.io import check_output
+    from topovote.io.stores import is_folder
 
     roles = ("mask", "probability", "disagreement", "winner")
     outputs = {role: path for role in roles if (path := given.pop(role)) is not None}
@@ -259,13 +262,16 @@ def fuse(members: tuple[Path, ...], **given: Any) -> None:
     with one_line_errors():
         arrangement = {
             "regions": Path(regions) if regions not in (None, "objects") else None,
-            "suffix": _suffix(given.pop("suffix"), not members[0].is_file()),
+            "suffix": _suffix(
+                given.pop("suffix"), is_folder(members[0]) or not members[0].exists()
+            ),
             "summary": given.pop("summary"),
             "threads": given.pop("threads"),
             "at_once": given.pop("jobs"),
+            "scheduler": given.pop("scheduler"),
         }
         reading = options.take_reading(given, len(members))
-        report = take_report(given, reading.max_bytes, members[0].is_dir())
+        report = take_report(given, reading.max_bytes, is_folder(members[0]))
         if given["recipe"] and arrangement["summary"]:
             check_output(arrangement["summary"], [given["recipe"]], overwrite=True)
         vote = _vote(given, members, "winner" in outputs)

@@ -8,7 +8,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topovote.io.atomic import atomic_write
+from topovote.io import stores
+from topovote.io.atomic import Staging, check_output
 from topovote.io.errors import FileError, cause, reading
 from topovote.io.image import Image, PathLike
 from topovote.io.streams import MAX_BYTES
@@ -20,10 +21,12 @@ FORMATS = {
     **dict.fromkeys((".ome.tiff", ".ome.tif", ".tiff", ".tif"), "tiff"),
     **dict.fromkeys((".png", ".gif", ".bmp", ".ppm", ".pgm", ".pbm", ".jpg", ".jpeg"), "picture"),
     **dict.fromkeys((".npy", ".npz"), "arrays"),
+    **dict.fromkeys((".ome.zarr", ".zarr"), "store"),
     ".mha": "mha",
 }
 READ_ONLY = (".jpg", ".jpeg")
-_AXES = {"nifti": "xyz", "nrrd": "xyz", "mha": "xyz", "tiff": "zyx", "picture": "zyx"}
+_AXES = {"nifti": "xyz", "nrrd": "xyz", "mha": "xyz"}
+_AXES |= dict.fromkeys(("tiff", "picture", "store"), "zyx")
 
 
 def suffix_of(path: PathLike) -> str:
@@ -34,6 +37,8 @@ def suffix_of(path: PathLike) -> str:
 
 def format_of(path: PathLike, *, writing: bool = False) -> str:
     suffix = suffix_of(path)
+    if not suffix and stores.is_store(Path(path)):
+        return "store"
     if not suffix:
         raise FileError(f"{path}: unknown file type; the name must end in {', '.join(FORMATS)}")
     if writing and suffix in READ_ONLY:
@@ -46,7 +51,7 @@ def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) 
 
     Args:
         max_bytes: A file whose header claims more is refused before it is decoded.
-        key: The array to take from an npz file that holds several.
+        key: The array to take from an npz file or a zarr group that holds several.
 
     Raises:
         FileError: The file is missing, empty, truncated, corrupt, too large or of unknown type.
@@ -55,9 +60,9 @@ def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) 
     name = format_of(path)
     module = importlib.import_module(f"{__name__}.{name}")
     with reading(path):
-        if path.stat().st_size == 0:
+        if path.stat().st_size == 0 and name != "store":
             raise FileError("the file is empty")
-        options = {"key": key} if name == "arrays" else {}
+        options = {"key": key} if name in ("arrays", "store") else {}
         image: Image = module.read(path, max_bytes, **options)
         if image.affine is not None and not (
             np.isfinite(image.affine).all() and np.linalg.det(image.affine)
@@ -66,18 +71,67 @@ def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) 
     return replace(image, path=path, format=name)
 
 
-def encode(file: IO[bytes], path: Path, image: Image) -> None:
-    """Write `image` to an open file, in the format that `path` names."""
-    name = format_of(path, writing=True)
-    if name != image.format:
-        image = replace(image, header=None)
+def open_lazily(path: Path, key: str | None) -> Image | None:
+    """Like `read`, but `array` is read where it is sliced. None if the file does not allow that."""
+    name = format_of(path)
+    if name not in ("store", "tiff"):
+        return None
+    with reading(path):
+        image = importlib.import_module(f"{__name__}.{name}").open_lazily(path, key)
+    return image and replace(image, path=path, format=name)  # type: ignore[no-any-return]
+
+
+def _adapted(image: Image, name: str) -> Image:
+    if name == image.format:
+        return image
+    image = replace(image, header=None)
     if image.axes and _AXES.get(name, image.axes) != image.axes:
         spatial = image.array.ndim - image.colour
         order = [*reversed(range(spatial)), *range(spatial, image.array.ndim)]
         spacing = image.spacing and image.spacing[::-1]
         image = replace(image, array=image.array.transpose(order), spacing=spacing)
-    if image.colour and _AXES.get(name) == "xyz":
+    if image.colour and (_AXES.get(name) == "xyz" or name == "store"):
         raise FileError("this format cannot hold colours")
+    return image
+
+
+def stage(staging: Staging, path: Path, image: Image) -> None:
+    """Write `image` under a hidden name, in the format that `path` names."""
+    if format_of(path, writing=True) != "store":
+        with staging.open(path) as file:
+            encode(file, path, image)
+        return
+    folder = staging.folder(path)
+    try:
+        importlib.import_module(f"{__name__}.store").write(folder, path, _adapted(image, "store"))
+    except (OSError, FileError) as error:
+        raise FileError(f"{path}: cannot be written: {cause(error)}") from error
+
+
+def commit(staging: Staging) -> None:
+    """Put the staged outputs in place, and list new OME-Zarr labels in their image."""
+    labels = [
+        path for path, part in staging.parts.items() if stores.is_label(path) and part.is_dir()
+    ]
+    staging.commit()
+    for path in labels:
+        importlib.import_module(f"{__name__}.store").announce(path)
+
+
+def save(path: Path, image: Image, overwrite: bool) -> None:
+    check_output(path, overwrite=overwrite)
+    with Staging() as staging:
+        stage(staging, path, image)
+        check_output(path, overwrite=overwrite)
+        commit(staging)
+
+
+def encode(file: IO[bytes], path: Path, image: Image) -> None:
+    """Write `image` to an open file, in the format that `path` names."""
+    name = format_of(path, writing=True)
+    if name == "store":
+        raise FileError("zarr cannot be written here; choose another file type")
+    image = _adapted(image, name)
     try:
         importlib.import_module(f"{__name__}.{name}").write(file, suffix_of(path), image)
     except (OSError, MemoryError):
@@ -105,5 +159,4 @@ def write(
         colour = like.colour and array.shape == stored
         palette = like.palette if array.dtype.kind in "iu" else None
         image = replace(like, array=array, colour=colour, palette=palette)
-    with atomic_write(path, overwrite=overwrite) as file:
-        encode(file, Path(path), image)
+    save(Path(path), image, overwrite)

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
@@ -9,13 +10,19 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from topovote.io import pyramids
 from topovote.io.errors import FileError
+from topovote.io.formats import tiles
 from topovote.io.image import Image
 from topovote.io.streams import check_size
 
 _MICRONS = ("µm", "μm", "um", "micron", "microns", "\\u00B5m")
 _MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "nm": 1e-6} | dict.fromkeys(_MICRONS, 1e-3)
 _JPEG = (6, 7, 33007, 34892)
+_ASIDES = ("label", "label image", "macro", "macro image", "overview", "thumbnail")
+_RESOLUTION_MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0, 5: 1e-3}
+# A coarser resolution is a program's default, or meant for a printer.
+_SLIDE_PIXEL = 0.02
 
 
 def _calibration(tiff: Any) -> tuple[dict[str, Any], dict[str, float]]:
@@ -35,6 +42,9 @@ def _calibration(tiff: Any) -> tuple[dict[str, Any], dict[str, float]]:
         x, y = (1 / per_unit if per_unit else 0 for per_unit in tiff.pages[0].resolution)
         steps = {"Z": stored.get("spacing", 1), "Y": y, "X": x}
         sizes = {axis: (step, stored.get("unit")) for axis, step in steps.items()}
+    elif (page := tiff.pages[0]).is_tiled and min(page.resolution) > 0:
+        x, y = (_RESOLUTION_MILLIMETRES.get(page.resolutionunit, 0) / n for n in page.resolution)
+        sizes = {"Y": (y, "mm"), "X": (x, "mm")} if max(x, y) < _SLIDE_PIXEL else {}
     known = {axis: step * _MILLIMETRES.get(unit, 0) for axis, (step, unit) in sizes.items()}
     return metadata, known
 
@@ -48,10 +58,58 @@ def _check_complete(series: Any, file_size: int) -> None:
             raise EOFError("the file ends before its pixels do")
 
 
+def _parts(tiff: Any) -> list[Any]:
+    # A stack that was appended page by page is one series per page.
+    parts = [part for part in tiff.series if not part.keyframe.is_reduced] or tiff.series
+    # An OME slide may come with small pictures of its label and its glass.
+    return [parts[0], *(part for part in parts[1:] if part.name.lower() not in _ASIDES)]
+
+
+def _described(tiff: Any, page: Any, array: Any, colour: bool = False) -> Image:
+    palette = None
+    if page.photometric == 3 and page.colormap is not None:
+        palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+    metadata, sizes = _calibration(tiff)
+    spacing = tuple(sizes.get(axis, 0.0) for axis in "ZYX"[-(array.ndim - colour) :])
+    header = {
+        "ome": tiff.is_ome,
+        "imagej": tiff.is_imagej,
+        "metadata": metadata,
+        "white_is_zero": page.photometric == 0,
+        "resolution": (page.resolution, page.resolutionunit),
+    }
+    return Image(
+        array,
+        axes="zyx",
+        spacing=spacing if all(spacing) else None,
+        colour=colour,
+        palette=palette,
+        lossy=page.compression in _JPEG,
+        tiled=page.is_tiled,
+        header=header,
+    )
+
+
+def open_lazily(path: Path, key: str | None) -> Image | None:
+    """None unless it is one image of tiled pages, whose numbers are the mask's own."""
+    with tifffile.TiffFile(path, _multifile=False) as tiff:
+        if not tiff.pages.first.is_tiled:
+            return None
+        series, *others = _parts(tiff)
+        page = series.keyframe
+        is_plain = page.photometric in (0, 1) and page.compression not in _JPEG
+        if others or not (page.is_tiled and is_plain and page.ndim == 2):
+            return None
+        shape = (*(n for n in series.shape[:-2] if n > 1), *page.shape)
+        if len(shape) > 3 or shape != series.shape[-len(shape) :]:
+            return None
+        _check_complete(series, tiff.filehandle.size)
+        return _described(tiff, page, tiles.Tiles(path, shape, page))
+
+
 def read(path: Path, max_bytes: int) -> Image:
     with tifffile.TiffFile(path, _multifile=False) as tiff:
-        # A stack that was appended page by page is one series per page.
-        parts = [part for part in tiff.series if not part.keyframe.is_reduced] or tiff.series
+        parts = _parts(tiff)
         first, page = parts[0], parts[0].keyframe
         if any((part.shape, part.dtype) != (first.shape, first.dtype) for part in parts):
             raise FileError(f"holds {len(parts)} images of different shapes or types")
@@ -69,47 +127,38 @@ def read(path: Path, max_bytes: int) -> Image:
             array = np.moveaxis(array, axes.index("S"), -1)
         while array.ndim - colour > 3 and 1 in array.shape:
             array = array.squeeze(array.shape.index(1))
-        palette = None
-        if page.photometric == 3 and page.colormap is not None:
-            palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-        metadata, sizes = _calibration(tiff)
-        spacing = tuple(sizes.get(axis, 0.0) for axis in "ZYX"[-(array.ndim - colour) :])
-        header = {
-            "ome": tiff.is_ome,
-            "imagej": tiff.is_imagej,
-            "metadata": metadata,
-            "white_is_zero": page.photometric == 0,
-            "resolution": (page.resolution, page.resolutionunit),
-        }
-        return Image(
-            array,
-            axes="zyx",
-            spacing=spacing if all(spacing) else None,
-            colour=colour,
-            palette=palette,
-            lossy=page.compression in _JPEG,
-            header=header,
-        )
+        return _described(tiff, page, array, colour)
 
 
-def write(file: IO[bytes], suffix: str, image: Image) -> None:
-    array, header = np.ascontiguousarray(image.array), image.header or {}
+def write(
+    file: IO[bytes], suffix: str, image: Image, levels: Sequence[Any] = (), threads: int = 1
+) -> None:
+    """With `levels`, which are read in pieces, `image.array` gives only the shape and dtype."""
+    array, header = image.array if levels else np.ascontiguousarray(image.array), image.header or {}
+    is_pyramid = bool(levels) or (image.tiled and not image.colour)
     metadata = dict(header.get("metadata", {}))
+    # ImageJ's own format has no tiles.
+    is_foreign = not header or (is_pyramid and header["imagej"])
     ome = (
-        suffix.startswith(".ome") or header.get("ome", False) or bool(image.spacing and not header)
+        suffix.startswith(".ome") or header.get("ome", False) or bool(image.spacing and is_foreign)
     )
-    imagej = not ome and header.get("imagej", False) and array.dtype.char in "BHhf"
+    imagej = not (ome or is_pyramid) and header.get("imagej", False) and array.dtype.char in "BHhf"
     if ome:
         if array.dtype.kind in "iu" and array.itemsize == 8:
-            array = array.astype(
-                np.result_type(*map(np.min_scalar_type, (array.min(), array.max())))
-            )
+            stored = levels[0] if levels else array
+            ends = [end for tile in tiles.in_order(stored) for end in (tile.min(), tile.max())]
+            dtype = np.result_type(*map(np.min_scalar_type, (min(ends), max(ends))))
+            array = array.astype(dtype)
         if not header.get("ome"):
-            metadata = {}
+            # Slide viewers expect micrometres.
+            metadata, (unit, per_mm) = {}, ("µm", 1e3) if is_pyramid else ("mm", 1)
             for axis, step in zip("XYZ", reversed(image.spacing or ()), strict=False):
-                metadata |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": "mm"}
+                metadata |= {f"PhysicalSize{axis}": step * per_mm, f"PhysicalSize{axis}Unit": unit}
         # The default identifier holds the time, and equal content must give equal files.
-        metadata["UUID"] = str(uuid.UUID(bytes=hashlib.sha256(array.data).digest()[:16]))
+        digest = hashlib.sha256()
+        for part in tiles.in_order(levels[-1]) if levels else [array]:
+            digest.update(np.ascontiguousarray(part).data)
+        metadata["UUID"] = str(uuid.UUID(bytes=digest.digest()[:16]))
     if ome or imagej:
         metadata["axes"] = "CZYX"[-(array.ndim - image.colour) :] + "S" * image.colour
     options: dict[str, Any] = {"photometric": "minisblack"}
@@ -125,6 +174,12 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
         options["photometric"] = "miniswhite"
     if header and all(header["resolution"][0]):
         options["resolution"], options["resolutionunit"] = header["resolution"]
-    tifffile.imwrite(
-        file, array, ome=ome, imagej=imagej, metadata=metadata, compression="zlib", **options
-    )
+    if not is_pyramid:
+        tifffile.imwrite(
+            file, array, ome=ome, imagej=imagej, metadata=metadata, compression="zlib", **options
+        )
+        return
+    if not levels:
+        count = len(pyramids.level_shapes(array.shape, range(array.ndim)[-2:]))
+        levels = [array[..., :: 2**level, :: 2**level] for level in range(count)]
+    tiles.write_pyramid(file, levels, array.dtype, ome, threads, metadata=metadata, **options)
