@@ -54,17 +54,20 @@ def cfos() -> Iterator[Line]:
 
 
 def brats() -> Iterator[Line]:
-    masks, undecided = cases.brats(), 255
+    for name in ("six_algorithms", "five_algorithms"):
+        yield from _label_maps(name)
+
+
+def _label_maps(name: str) -> Iterator[Line]:
+    masks, undecided = cases.brats(name), 255
     images = _images([mask.T for mask in masks])
     ours, theirs = side_by_side(
         lambda: tv.staple(masks), lambda: sitk.MultiLabelSTAPLE(images, undecided)
     )
-    yield speedup("brats, 6 x 240 x 240 x 155", ours, "SimpleITK", theirs, 100)
+    yield speedup(f"brats {name}, 240 x 240 x 155", ours, "SimpleITK", theirs, 100)
     labels = sitk.GetArrayFromImage(theirs.result).T
-    differs = (labels != ours.result) & (labels != undecided)
-    surest = float(tv.staple(masks, output="probability")[differs].max(initial=0))
-    figure = f"{differs.sum()} differ, with a posterior of at most {surest:.3f}"
-    yield Line("brats", ours, "its decided voxels", figure, "only near ties", surest < 0.55)
+    wrong = np.count_nonzero((labels != ours.result) & (labels != undecided))
+    yield Line(name, ours, "its decided voxels", f"{wrong} differ", "0", wrong == 0)
 
 
 def hard_inputs() -> Iterator[Line]:

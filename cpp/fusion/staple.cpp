@@ -1,7 +1,5 @@
 #include "fusion/staple.hpp"
 
-#include <numeric>
-
 namespace tv::staple {
 
 double maximise(const std::vector<double>& expected, Confusions& model) {
@@ -19,17 +17,6 @@ double maximise(const std::vector<double>& expected, Confusions& model) {
     }
   }
   return change;
-}
-
-void set_prior(const std::vector<double>& expected, const Weights& weights, Confusions& model) {
-  const Index labels = model.labels();
-  for (Index row = 0; row + 1 < Index(model.starts.size()); ++row) {
-    model.prior[row % labels] +=
-        weights[row / labels] * std::accumulate(expected.begin() + model.starts[row],
-                                                expected.begin() + model.starts[row + 1], 0.0);
-  }
-  const double total = std::accumulate(model.prior.begin(), model.prior.end(), 0.0);
-  for (double& share : model.prior) share = total > 0 ? share / total : 0;
 }
 
 }  // namespace tv::staple

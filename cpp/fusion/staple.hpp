@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <numeric>
 
 #include "base/parallel.hpp"
 #include "fusion/pattern_table.hpp"
@@ -86,14 +87,13 @@ std::vector<double> sum_parts(Index patterns, Index work_each, Index sums, int t
 // change.
 double maximise(const std::vector<double>& expected, Confusions& model);
 
-// The members' weighted mean share of each label, from the expected counts of any estimate.
-void set_prior(const std::vector<double>& expected, const Weights& weights, Confusions& model);
-
-// Iterates from the counts of a first estimate. expect(model, work) gives the next ones.
+// Iterates from the counts of a first estimate; expect(model, work) gives the next ones. The prior
+// comes as each label's weighted votes.
 template <class Expect>
-StapleFit iterate(Confusions model, const std::vector<double>& first, const Weights& weights,
-                  Stopping stopping, Expect expect) {
-  set_prior(first, weights, model);
+StapleFit iterate(Confusions model, const std::vector<double>& first, Stopping stopping,
+                  Expect expect) {
+  const double votes = std::accumulate(model.prior.begin(), model.prior.end(), 0.0);
+  for (double& share : model.prior) share = votes > 0 ? share / votes : 0;
   model.rates.assign(first.size(), 0.0);
   maximise(first, model);
   StapleFit fit{std::move(model)};

@@ -98,13 +98,14 @@ StapleFit fit_binary_staple(PatternView patterns, const Weights& weights, Stoppi
   const auto mean_vote = expect(patterns, n, threads, [&](const uint8_t* key) {
     return Posterior{against(key), in_favour(key)};
   });
+  for (int at = 0; at < 4 * n; ++at) layout.prior[at / 2 % 2] += weights[at / 4] * mean_vote[at];
   const auto next = [&](const Confusions& model, double& work) {
     const ByteSums odds = log_odds(model, weights);
     work += double(patterns.size) * (2 * divide_up(n, 8) + 8);
     return expect(patterns, n, threads,
                   [&](const uint8_t* key) { return from_log_odds(odds(key)); });
   };
-  return staple::iterate(layout, mean_vote, weights, stopping, next);
+  return staple::iterate(layout, mean_vote, stopping, next);
 }
 
 void binary_posteriors(PatternView patterns, const Weights& weights, const Confusions& model,

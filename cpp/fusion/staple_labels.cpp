@@ -99,51 +99,53 @@ class Posterior {
   int size_ = 0;
 };
 
-struct Claim {
-  Index pattern;
-  double pixels;
+class Plurality {
+ public:
+  Plurality(int labels, const Weights& weights) : weights_(weights), tally_(labels) {}
+
+  // The labels with the most votes.
+  template <class Code>
+  const std::vector<int32_t>& operator()(const Code* said) {
+    const int n = int(weights_.size());
+    double top = 0;
+    for (int k = 0; k < n; ++k) top = std::max(top, tally_[said[k]] += weights_[k]);
+    leaders_.clear();
+    for (int k = 0; k < n; ++k) {
+      if (tally_[said[k]] >= top - posterior_tolerance) leaders_.push_back(int32_t(said[k]));
+      tally_[said[k]] = 0;
+    }
+    return leaders_;
+  }
+
+ private:
+  const Weights& weights_;
+  std::vector<double> tally_;
+  std::vector<int32_t> leaders_;
 };
 
-// The patterns that each label wins by plurality. Labels that tie share the pixels.
-template <class Code>
-std::vector<std::vector<Claim>> plurality(PatternView patterns, int labels,
-                                          const Weights& weights) {
-  std::vector<std::vector<Claim>> claims(labels);
-  std::vector<double> tally(labels);
-  std::vector<Code> winners;
-  const int n = int(weights.size());
-  for (Index at = 0; at < patterns.size; ++at) {
-    if (at % 1024 == 0) checkpoint();
-    const Code* said = patterns.key<Code>(at);
-    double top = 0;
-    for (int k = 0; k < n; ++k) top = std::max(top, tally[said[k]] += weights[k]);
-    winners.clear();
-    for (int k = 0; k < n; ++k) {
-      if (tally[said[k]] >= top - posterior_tolerance) winners.push_back(said[k]);
-      tally[said[k]] = 0;
-    }
-    for (Code label : winners) {
-      claims[label].push_back({at, double(patterns.counts[at]) / double(winners.size())});
-    }
-  }
-  return claims;
-}
-
-// Lays the model out, and returns the pixel counts of the plurality vote in that layout.
+// Lays the model out, and returns the pixel counts of the plurality vote in that layout. Ties are
+// left out.
 template <class Code>
 std::vector<double> first_estimate(PatternView patterns, const Weights& weights,
                                    Confusions& model) {
   const Index labels = model.labels(), n = Index(weights.size());
-  const auto claims = plurality<Code>(patterns, int(labels), weights);
+  std::vector<std::vector<Index>> won(labels);
+  Plurality plurality(int(labels), weights);
+  for (Index at = 0; at < patterns.size; ++at) {
+    if (at % 1024 == 0) checkpoint();
+    const Code* said = patterns.key<Code>(at);
+    for (Index k = 0; k < n; ++k) model.prior[said[k]] += weights[k] * double(patterns.counts[at]);
+    if (const auto& leaders = plurality(said); leaders.size() == 1) won[leaders[0]].push_back(at);
+  }
   std::vector<std::vector<std::pair<int32_t, double>>> rows(n * labels);
   for (int32_t truth = 0; truth < labels; ++truth) {
-    for (const Claim& claim : claims[truth]) {
-      if (claim.pattern % 1024 == 0) checkpoint();
-      const Code* said = patterns.key<Code>(claim.pattern);
+    for (const Index at : won[truth]) {
+      if (at % 1024 == 0) checkpoint();
+      const Code* said = patterns.key<Code>(at);
       for (Index k = 0; k < n; ++k) {
         auto& row = rows[k * labels + said[k]];
         if (row.empty() || row.back().first != truth) row.emplace_back(truth, 0.0);
-        row.back().second += claim.pixels;
+        row.back().second += double(patterns.counts[at]);
       }
     }
   }
@@ -188,7 +190,7 @@ StapleFit fit(PatternView patterns, int labels, const Weights& weights, Stopping
     expected.pop_back();
     return expected;
   };
-  return staple::iterate(std::move(layout), first, weights, stopping, next);
+  return staple::iterate(std::move(layout), first, stopping, next);
 }
 
 }  // namespace
@@ -204,6 +206,7 @@ void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
                       const Confusions& model, int32_t* best, double* share, double* all) {
   const LogModel logs(model, weights);
   Posterior posterior(logs);
+  Plurality plurality(model.labels(), weights);
   if (all) std::fill_n(all, model.labels() * patterns.size, 0.0);
   with_bits(code, [&](auto type) {
     for (Index at = 0; at < patterns.size; ++at) {
@@ -220,6 +223,14 @@ void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
           best[at] = posterior.label(c), share[at] = posterior.share(c);
         }
         if (all) all[posterior.label(c) * patterns.size + at] = posterior.share(c);
+      }
+      if (top > 0) continue;
+      // A tied vote can hold confusions that rule out every label. Then the tie stands.
+      const std::vector<int32_t>& leaders = plurality(said);
+      best[at] = *std::max_element(leaders.begin(), leaders.end());
+      share[at] = 1.0 / double(leaders.size());
+      for (const int32_t label : leaders) {
+        if (all) all[label * patterns.size + at] = share[at];
       }
     }
   });

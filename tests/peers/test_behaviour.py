@@ -35,8 +35,11 @@ def test_staple_matches_simpleitk():
     np.testing.assert_allclose(tv.staple(masks, output="probability"), posterior, atol=1e-5)
     np.testing.assert_allclose(tv.staple_rates(masks).sensitivity, peer.GetSensitivity(), atol=1e-6)
     masks = raters(3, side=64)
-    labels = sitk.MultiLabelSTAPLE([*map(sitk.GetImageFromArray, masks)])
-    np.testing.assert_array_equal(tv.staple(masks), sitk.GetArrayFromImage(labels))
+    masks[:4, :9, :9] = np.array([4, 4, 5, 5])[:, None, None]  # labels that occur only in a tie
+    masks[3:, 20:29, :9] = 4
+    labels = sitk.GetArrayFromImage(sitk.MultiLabelSTAPLE([*map(sitk.GetImageFromArray, masks)], 9))
+    assert np.count_nonzero(labels == 9) == 81
+    np.testing.assert_array_equal(tv.staple(masks), np.where(labels == 9, 5, labels))
 
 
 def test_simple_drops_the_outlier_and_weights_the_rest_by_dice():

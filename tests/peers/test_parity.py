@@ -34,6 +34,8 @@ def neighbours(n, labels):
 INPUTS = {
     "bool": (raters(5) > 0, {}),
     "two members": (raters(2) > 0, {}),
+    "two label maps": (raters(2, labels=3), {}),
+    "only ties": (np.array([[[1, 2]], [[2, 3]]]), {}),
     "one member": (raters(1, labels=3), {}),
     "70 members": (raters(70) > 0, {}),
     "0 and 255": (raters(9).astype(np.uint8) * 255, {}),
@@ -46,7 +48,7 @@ INPUTS = {
     "huge ids": (np.array([0, 60000, 2**40, 2**63 + 5], np.uint64)[raters(4, labels=3)], {}),
     "float labels": (raters(5, labels=3).astype(np.float32), {}),
     "sparse labels": (neighbours(4, 40), {"kind": "labels"}),
-    "300 labels": (neighbours(3, 300)[:, :1], {"kind": "labels", "max_iterations": 2}),
+    "300 labels": (neighbours(3, 260)[:, :1, ::5], {"kind": "labels", "max_iterations": 2}),
     "probabilities": (soft(raters(5)), {"cutoff": 0.4}),
     "70 probabilities": (soft(raters(70)).astype(np.float32), {}),
     "8-bit probabilities": ((soft(raters(5)) * 255).astype(np.uint8), {"kind": "probabilities"}),

@@ -46,16 +46,21 @@ def _estimate(
                 weight * np.log(matrix)[:, own]
                 for weight, matrix, own in zip(ensemble.weights, confusion, said, strict=True)
             )
-        odds = np.exp(logs - logs.max(axis=0))
-        return np.asarray(odds / odds.sum(axis=0))
+        top = logs.max(axis=0)  # -inf where a tied vote rules out every label
+        odds = np.exp(logs - np.where(np.isfinite(top), top, 0))
+        return np.asarray(odds / np.maximum(odds.sum(axis=0), 1))
 
     leading = votes >= votes.max(axis=0) - _TOLERANCE / len(said)
-    confusion = maximise(votes if _is_binary(ensemble) else leading / leading.sum(axis=0))
+    confusion = maximise(
+        votes if _is_binary(ensemble) else 1.0 * leading * (leading.sum(axis=0) == 1)
+    )
     iterations, converged = 0, False
     while not converged and iterations < (max_iterations or 1000):
         before, confusion = confusion, maximise(expect(confusion))
         iterations, converged = iterations + 1, bool(np.abs(confusion - before).max() <= tolerance)
-    posterior = expect(confusion).reshape(-1, *ensemble.shape)
+    posterior = expect(confusion)
+    posterior = np.where(posterior.any(axis=0), posterior, leading / leading.sum(axis=0))
+    posterior = posterior.reshape(-1, *ensemble.shape)
 
     occurs, identity = confusion[0].any(axis=1), np.eye(len(labels))
     matrices = np.full((len(ensemble.present), *identity.shape), np.nan)
