@@ -32,7 +32,7 @@ def check_names(names: Sequence[str], members: int) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _in_memory(masks: Masks) -> Masks:
+def _in_memory(masks: Masks) -> Any:
     masks, in_chunks = find_chunks(masks)
     if in_chunks:
         raise ValueError("a recipe cannot fuse Dask or zarr arrays: load them with np.asarray")
