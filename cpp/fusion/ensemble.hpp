@@ -21,7 +21,7 @@ struct Ensemble {
   int classes = 1;
   Kind kind;
   Dtype dtype;             // that rows are read as
-  std::vector<double> on;  // each member's value for foreground; 0 for any that is not zero
+  std::vector<double> on;  // each member's full foreground, or the highest label; 0 for any
   double cutoff;
 
   int size() const { return int(members.size()); }

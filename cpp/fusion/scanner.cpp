@@ -41,12 +41,13 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
   if (ensemble.is_soft()) {
     const auto mass = [&](double p) { return mass_of(p, scoring.ramp); };
     cutoff_bits_ = least_bits(ensemble, [&](double p) { return p >= ensemble.cutoff; });
-    one_bits_ = least_bits(ensemble, [](double p) { return p >= 1; });
+    limit_bits_ = least_bits(ensemble, [](double p) { return p >= 1; });
     if (!hard_) {
       some_bits_ = least_bits(ensemble, [&](double p) { return mass(p) > 0; });
       full_bits_ = least_bits(ensemble, [&](double p) { return mass(p) == full_mass; });
     }
   }
+  if (ensemble.kind == Kind::labels && ensemble.on[0] > 0) limit_bits_ = uint64_t(ensemble.on[0]);
   if (ensemble.kind == Kind::binary) {
     // Wider members are checked as the reader narrows them.
     for (int k = 0; k < n; ++k) {
@@ -80,12 +81,12 @@ bool Scanner::load_once(bool copy) {
   }
   if (ensemble_.kind != Kind::classes) {
     own_labels_ = input_;
-    return kernels_.extremes(input_, one_bits_, low_.data(), high_.data());
+    return kernels_.extremes(input_, limit_bits_, low_.data(), high_.data());
   }
   Rows member = input_;
   member.count = ensemble_.classes;
   for (int k = 0; k < ensemble_.size(); ++k, member.data += member.count) {
-    if (!kernels_.argmax(member, one_bits_, class_high_.data(), (uint16_t*)derived_rows_[k])) {
+    if (!kernels_.argmax(member, limit_bits_, class_high_.data(), (uint16_t*)derived_rows_[k])) {
       return false;
     }
   }

@@ -53,8 +53,9 @@ class Scanner {
   const Ensemble& ensemble_;
   const bool hard_;
   RowReader reader_;
-  // Bits of the least probability that has any mass, has full mass, is foreground; and of 1.
-  uint64_t some_bits_ = 1, full_bits_ = 1, cutoff_bits_ = 1, one_bits_ = ~uint64_t{0};
+  // Bits of the least probability that has any mass, has full mass, is foreground; and of the
+  // greatest value allowed.
+  uint64_t some_bits_ = 1, full_bits_ = 1, cutoff_bits_ = 1, limit_bits_ = ~uint64_t{0};
   std::vector<uint8_t> on_bytes_;
 
   Segment segment_{};

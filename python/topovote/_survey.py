@@ -8,10 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topovote._kinds import MANY_VALUES, ON_VALUES, unmatched_values
+from topovote._kinds.arrays import ON_VALUES
+from topovote._kinds.look_alikes import (
+    MANY_VALUES,
+    count_unmatched,
+    is_graded,
+    sample_rows,
+    shared_values,
+    texture,
+)
 from topovote._members import Array, Members
 
-_SAMPLE_PIXELS = 1 << 15
 _SEVERAL = 8
 # Fewer pixels than this could as well be the faint trace in a nearly empty probability map.
 _FIRM_AREA = 400
@@ -76,25 +83,8 @@ def is_binary(values: Array, high: int | None = None) -> bool:
     return high in ON_VALUES and np.count_nonzero(values) == np.count_nonzero(values == high)
 
 
-def _sample(members: Sequence[Array]) -> list[Array]:
-    """The same rows of each member, spread over those that hold foreground, as 2D arrays."""
-    rows = [each.T if members[0].flags.f_contiguous else each for each in members]
-    filled = np.nonzero(np.logical_or.reduce([each.any(axis=-1) for each in rows[:3] + rows[-1:]]))
-    step = 1 + len(filled[0]) // max(_SAMPLE_PIXELS // rows[0].shape[-1], 32)
-    return [each[tuple(index[::step] for index in filled)] for each in rows]
-
-
-def _texture(sample: Array) -> tuple[int, float]:
-    """How many non-zero values there are, and how often the median one differs from both sides.
-
-    Each value counts once, so that the saturated inside of a probability map cannot hide its edge.
-    """
-    middle = sample[:, 1:-1]
-    alone = ((middle != sample[:, :-2]) & (middle != sample[:, 2:]))[middle != 0]
-    if not alone.size:
-        return 0, 0.0
-    _, index, counts = np.unique(middle[middle != 0], return_inverse=True, return_counts=True)
-    return len(counts), float(np.median(np.bincount(index, alone) / counts))
+def _unmatched(members: Sequence[Array]) -> int:
+    return count_unmatched(shared_values(Members(members))[1])
 
 
 def _jumps(sample: Array) -> float:
@@ -126,10 +116,10 @@ def firmness(members: Sequence[Array], names: Sequence[str]) -> str | None:
         and 0 < values.max() < 4 * MANY_VALUES
         and np.count_nonzero(values) >= _FIRM_AREA
     ]
-    samples = _sample([members[index] for index in low]) if low else []
+    samples = sample_rows([members[index] for index in low]) if low else []
     all_alike = len(low) == len(members) > 1 and _are_alike(samples)
     for index, sample in zip(low, samples, strict=True):
-        count, alone = _texture(sample)
+        count, alone = texture(sample)
         if alone < 0.2 and (all_alike or (count > 1 and _jumps(sample) > 0.4)):
             return f"{names[index]}: looks like a mask or a label map, not like probabilities"
     return None
@@ -142,8 +132,8 @@ def faintness(members: Sequence[Array], names: Sequence[str]) -> str | None:
     highs = [int(each.max()) for each in members]
     if not 1 < max(highs) < 255 or len(set(highs)) == 1:
         return None
-    samples = _sample(members)
-    if any(_jumps(sample) > 0.4 for sample in samples) or not unmatched_values(Members(members)):
+    samples = sample_rows(members)
+    if any(_jumps(sample) > 0.4 for sample in samples) or not _unmatched(members):
         return None
     return (
         f"{names[highs.index(max(highs))]}: could be a nearly empty probability map; use "
@@ -166,15 +156,15 @@ def examine(members: Sequence[Array], names: Sequence[str]) -> Evidence:
     looks, highs = map(list, zip(*map(_look, members, names), strict=True))
     doubt = None
     suspects = [k for k, look in enumerate(looks) if look == "labels" and highs[k] >= _SEVERAL]
-    samples = _sample([members[k] for k in suspects]) if suspects else []
-    unmatched = unmatched_values(Members(members)) if suspects and len(members) > 1 else 0
+    samples = sample_rows([members[k] for k in suspects]) if suspects else []
+    unmatched = _unmatched(members) if suspects and len(members) > 1 else 0
     for k, sample in zip(suspects, samples, strict=True):
-        count, alone = _texture(sample)
+        count, alone = texture(sample)
         dtype = members[k].dtype
         is_bright = dtype in (np.uint8, np.uint16) and highs[k] > np.iinfo(dtype).max // 2
         # A few objects, or a few shades, are given away by being flat, or by being thin.
         few = _SEVERAL - 1 if alone <= 0.5 else 2 if is_bright else MANY_VALUES
-        if count > MANY_VALUES and alone > 0.5 and is_bright:
+        if is_graded(count, alone) and is_bright:
             looks[k] = "graded"
         elif unmatched > few:
             doubt = doubt or (

@@ -173,3 +173,26 @@ def test_a_refused_call_leaves_the_next_one_sound():
     with pytest.raises(ValueError, match="NaN"):
         tv.hybrid_vote(np.full((3, 600, 600), np.nan), 2, threads=2)
     assert_array_equal(tv.hybrid_vote(SOFT, 2), tv.reference.hybrid_vote(SOFT, 2))
+
+
+def test_probabilities_that_one_member_alone_holds_are_not_voted_as_labels():
+    y, x = np.mgrid[-32:32, -32:32]
+    masks = np.zeros((3, 64, 64), np.uint8)
+    masks[1] = 255 * np.exp(-(x**2 + y**2) / 100)
+    with pytest.raises(ValueError, match=r"member 1 .* kind='probabilities'"):
+        tv.arithmetic_vote(masks)
+
+
+def test_many_labels_that_one_member_alone_holds_are_labels():
+    masks = np.zeros((2, 64, 64), np.uint8)
+    masks[1] = np.kron(np.arange(64).reshape(8, 8), np.ones((8, 8)))
+    assert np.array_equal(tv.arithmetic_vote(masks), masks[1])
+
+
+def test_a_small_find_in_faint_probabilities_is_not_voted_as_labels():
+    rng = np.random.default_rng(0)
+    y, x = np.mgrid[-100:900, -700:300]
+    finds = [height * np.exp(-(x**2 + y**2) / 20) for height in (250, 200, 150)]
+    masks = np.uint8(finds) + rng.integers(1, 4, (3, 1000, 1000), np.uint8)
+    with pytest.raises(ValueError, match="kind='probabilities'"):
+        tv.arithmetic_vote(masks)

@@ -1,10 +1,11 @@
-"""Decides what masks mean: binary, labels, probabilities or per-class probabilities."""
+"""The meaning of one ensemble, from its dtypes and values."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
+from topovote._kinds.look_alikes import MANY_VALUES, refuse_look_alikes
 from topovote._members import Members
 
 Kind: TypeAlias = Literal["binary", "labels", "probabilities"]
@@ -14,11 +15,13 @@ Dtype: TypeAlias = np.dtype[Any]
 ON_VALUES = (1, 255, 65535)
 _BOOL, _UINT8, _UINT16, _UINT64 = map(np.dtype, ("?", "u1", "u2", "u8"))
 _FLOAT32, _FLOAT64 = map(np.dtype, ("f4", "f8"))
+_SCALED = {_BOOL, _UINT8, _UINT16}
 _INTEGERS = [
     (np.dtype(code), np.iinfo(code).min, min(np.iinfo(code).max + 1, 2**63))
     for code in ("u1", "i1", "u2", "i2", "u4", "i4", "i8", "u8")
 ]
-MANY_VALUES = 16
+# Below this many values, reading them twice after a wrong guess costs less than a sample.
+_FEW_TO_READ = 1 << 20
 
 
 class Meaning(NamedTuple):
@@ -26,7 +29,7 @@ class Meaning(NamedTuple):
 
     kind: Literal["binary", "labels", "probabilities", "classes"]
     row_dtype: Dtype
-    on: tuple[float, ...]  # each member's full foreground; 0 for any value but zero
+    on: tuple[float, ...]  # each member's full foreground, or the highest label; 0 for any
     mask_dtype: Dtype
     mask_on: int = 1
 
@@ -52,7 +55,7 @@ class Values(NamedTuple):
 
 
 def survey(members: Members, *, sample: bool, threads: int = 1) -> list[Values]:
-    return [Values(*found) for found in members.core.survey(sample, threads)]
+    return list(map(Values._make, members.core.survey(sample, threads)))
 
 
 def decide(members: Members, kind: Kind | None, *, sample: bool, threads: int = 1) -> Meaning:
@@ -63,8 +66,12 @@ def decide(members: Members, kind: Kind | None, *, sample: bool, threads: int = 
     """
     if kind is not None and kind not in KINDS:
         raise ValueError(f"kind must be one of {KINDS} or None, got {kind!r}")
-    dtypes = [_native(array.dtype) for array in members.arrays]
-    families: set[str] = {dtype.kind for dtype in dtypes}
+    dtypes = [array.dtype for array in members.arrays]
+    distinct = set(dtypes)
+    if not all(dtype.isnative for dtype in distinct):
+        dtypes = [dtype.newbyteorder("=") for dtype in dtypes]
+        distinct = set(dtypes)
+    families: set[str] = {dtype.kind for dtype in distinct}
     if members.class_axis is not None:
         _check_classes(members, kind, families)
         kind = "probabilities"
@@ -72,13 +79,16 @@ def decide(members: Members, kind: Kind | None, *, sample: bool, threads: int = 
         if not sample and "f" in families:
             _check_finite(members, survey(members, sample=False, threads=threads))
         return Meaning("binary", _BOOL, (0,) * len(dtypes), _BOOL)
-    if kind == "labels" and "f" not in families and _have_common_integer(dtypes):
+    if kind == "labels" and "f" not in families and _have_common_integer(distinct):
         return _labels(members, dtypes, [])
-    stored_as_probabilities = all(d.kind in "fb" or d in (_UINT8, _UINT16) for d in dtypes)
-    if kind == "probabilities" and stored_as_probabilities and sample:
+    if kind is None:
+        likely = families == {"f"} and len(members) * members.arrays[0].size < _FEW_TO_READ
+    else:
+        likely = kind == "probabilities" and all(d.kind == "f" or d in _SCALED for d in distinct)
+    if likely and sample:
         return _probabilities(members, dtypes, [])
 
-    found = survey(members, sample=sample and _have_common_integer(dtypes), threads=threads)
+    found = survey(members, sample=sample and _have_common_integer(distinct), threads=threads)
     _check_finite(members, found)
     floats = [values for values, dtype in zip(found, dtypes, strict=True) if dtype.kind == "f"]
     if kind is None and floats:
@@ -94,19 +104,20 @@ def decide(members: Members, kind: Kind | None, *, sample: bool, threads: int = 
     if kind is None:
         ons = [values.on for values in found]
         if None not in ons:
-            if sample and 0 in ons and len(set(dtypes)) > 1:
+            if sample and 0 in ons and len(distinct) > 1:
                 # A member that only looks empty could hold the first "on" value.
                 return decide(members, kind, sample=False, threads=threads)
             return _binary(dtypes, [on or 0 for on in ons], labels.mask_dtype)
-        _refuse_look_alikes(members, found)
+        highs = [values.greatest for values in found]
+        lowest = min(values.least for values in found)
+        if len(members) > 1 and (max(highs) > MANY_VALUES or lowest < 0):
+            refuse_look_alikes(members, highs)
+        elif len(members) > 1 and sample:
+            return labels._replace(on=(MANY_VALUES,) * len(members))
     return labels
 
 
-def _native(dtype: Dtype) -> Dtype:
-    return dtype if dtype.isnative else dtype.newbyteorder()
-
-
-def _have_common_integer(dtypes: Sequence[Dtype]) -> bool:
+def _have_common_integer(dtypes: set[Dtype]) -> bool:
     """False for uint64 beside a signed type, which the core would convert unchecked."""
     return not (_UINT64 in dtypes and any(dtype.kind == "i" for dtype in dtypes))
 
@@ -142,7 +153,7 @@ def _check_classes(members: Members, kind: Kind | None, families: set[str]) -> N
 
 
 def _one(dtype: Dtype) -> int:
-    return int(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else 1
+    return 256**dtype.itemsize - 1 if dtype.kind == "u" and dtype.itemsize <= 2 else 1
 
 
 def _probabilities(
@@ -151,7 +162,7 @@ def _probabilities(
     found: Sequence[Values],
     integers_are_binary: bool = False,
 ) -> Meaning:
-    ones = [_one(dtype) for dtype in dtypes]
+    ones = list(map(_one, dtypes))
     # A stray fraction among labels is the likelier fault than the labels round it.
     for k, values in sorted(enumerate(found), key=lambda item: not item[1].has_fraction):
         member = f"member {members.numbers[k]}"
@@ -183,7 +194,8 @@ def _probabilities(
 
 
 def _labels(members: Members, dtypes: Sequence[Dtype], found: Sequence[Values]) -> Meaning:
-    whole = {d for d in dtypes if d.kind != "f"} if _have_common_integer(dtypes) else set()
+    distinct = set(dtypes)
+    whole = {d for d in distinct if d.kind != "f"} if _have_common_integer(distinct) else set()
     measured = []
     for k, values in enumerate(found):
         if values.has_fraction:
@@ -203,26 +215,3 @@ def _binary(dtypes: Sequence[Dtype], ons: Sequence[int], mask_dtype: Dtype) -> M
     first = next((on for on in ons if on), 1)
     if_empty = first if len(set(dtypes)) == 1 else 1
     return Meaning("binary", _BOOL, tuple(on or if_empty for on in ons), mask_dtype, first)
-
-
-def unmatched_values(members: Members) -> int:
-    """How many values lie in the shared foreground, if the members seldom agree on them; else 0."""
-    shared = members.core.shared_foreground(max(256, 8192 // len(members)))
-    neighbours = np.roll(shared, 1, axis=1)
-    both = (shared != 0) & (neighbours != 0)
-    distinct, which = np.unique(shared[both], return_inverse=True)
-    seconded = np.bincount(which, (shared == neighbours)[both]) >= 0.3 * np.bincount(which)
-    return len(distinct) if 2 * seconded.sum() < len(distinct) else 0
-
-
-def _refuse_look_alikes(members: Members, found: Sequence[Values]) -> None:
-    """Labels are few, or the members use them alike. Probabilities and instance ids are neither."""
-    spread = max(values.greatest for values in found) - min(values.least for values in found)
-    if len(members) < 2 or spread <= MANY_VALUES:
-        return
-    if unmatched_values(members) > MANY_VALUES:
-        raise ValueError(
-            "the members hold many values, and share foreground but seldom its values. Pass "
-            "kind='probabilities' for 8- or 16-bit probabilities, kind='binary' for instance masks "
-            "with unmatched ids, or kind='labels' if they really are label maps"
-        )
