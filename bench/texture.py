@@ -81,7 +81,8 @@ def _dice(
         labels = tv.texture.segment(image, markers if given else None, markers.max(), **options)
         seconds.append(time.perf_counter() - start)
         scores.append(tv.metrics.weighted_dice(labels, truth))
-    work = ", ".join([name, "given" if given else "automatic", *map(str, options.items())])
+    settings = (f"{option}={value}" for option, value in options.items())
+    work = ", ".join([name, "given" if given else "automatic", *settings])
     figure = f"Dice {np.mean(scores):.3f}, worst {min(scores):.3f}"
     line = Line(work, Measurement(min(seconds), np.nan, None), "", figure)
     if target is not None:
