@@ -25,13 +25,18 @@ MEMBERS, SIDE, CHUNK = 5, 40_000, int(os.environ.get("TOPOVOTE_CHUNK", "2048"))
 TENTH = round(SIDE / 10**0.5)
 _SCRIPT = """
 import sys, time, dask.array as da, zarr, topovote as tv
-from bench.measure import _resident_bytes as resident_bytes
-target, *paths = sys.argv[1:]
-stored = [zarr.open_array(path, mode="r") for path in paths]
-lazy = [da.from_zarr(array) for array in stored]
+from bench.measure import _resident_bytes
+from topovote.cli import main
+# What is imported on first use would flatter the ratios.
+tv.hybrid_vote(da.zeros((2, 8, 8), dtype=bool, chunks=4), 1).to_zarr(zarr.storage.MemoryStore())
 start = time.perf_counter()
-({}).to_zarr(target)
-print(time.perf_counter() - start, resident_bytes("VmHWM") / 1e6)
+{}
+print(time.perf_counter() - start, _resident_bytes("VmHWM") / 1e6)
+"""
+_STREAM = """
+stored = [zarr.open_array(path, mode="r") for path in sys.argv[2:]]
+lazy = [da.from_zarr(array) for array in stored]
+({}).to_zarr(sys.argv[1])
 """
 # Every chunk of every member is read, and nothing at all is computed.
 COPY = "da.map_blocks(lambda first, *rest: first, *lazy, dtype='u1')"
@@ -57,13 +62,19 @@ def slides(side: int) -> Iterator[list[Path]]:
         yield paths
 
 
+def _measure(code: str, *arguments: str | Path) -> Measurement:
+    printed = subprocess.check_output([sys.executable, "-c", _SCRIPT.format(code), *arguments])
+    return Measurement(*map(float, printed.split()), None)
+
+
 def stream(expression: str, paths: list[Path]) -> Measurement:
     target = paths[0].with_name("fused.zarr")
     shutil.rmtree(target, ignore_errors=True)
-    printed = subprocess.check_output(
-        [sys.executable, "-c", _SCRIPT.format(expression), target, *paths]
-    )
-    return Measurement(*map(float, printed.split()), None)
+    return _measure(_STREAM.format(expression), target, *paths)
+
+
+def _fuse(*arguments: str | Path) -> Measurement:
+    return _measure("main(standalone_mode=False)", "fuse", "--quiet", *arguments)
 
 
 def slide() -> Iterator[Line]:
@@ -96,14 +107,27 @@ def growth() -> Iterator[Line]:
     )
 
 
+def _cost(work: str, ours: Measurement, side: int) -> Line:
+    return Line(work, ours, "", f"{ours.seconds / side**2 * 1e9:.1f} s per gigapixel")
+
+
 def methods() -> Iterator[Line]:
-    votes = ["arithmetic_vote(stored)", "hybrid_vote(stored, 10)", "hybrid_vote(stored, 100)"]
-    votes += ["hybrid_vote(stored)", "hybrid_vote(lazy)"]
-    with slides(SIDE) as paths:
-        for vote in votes:
-            ours = stream(f"tv.{vote}", paths)
-            yield Line(vote, ours, "", f"{ours.seconds / SIDE**2 * 1e9:.1f} s per gigapixel")
+    with slides(TENTH) as paths:
+        for vote in ("arithmetic_vote(stored)", "hybrid_vote(stored)", "staple(stored)"):
+            yield _cost(f"{vote}, {TENTH}²", stream(f"tv.{vote}", paths), TENTH)
+
+
+def command() -> Iterator[Line]:
+    """With the pyramid. The TIFF members are the command's own copies of the zarr ones."""
+    with slides(TENTH) as paths:
+        tiffs = [path.with_suffix(".ome.tif") for path in paths]
+        for path, tiff in zip(paths, tiffs, strict=True):
+            if not tiff.exists():
+                _fuse(path, "-m", "arithmetic", "-o", tiff)
+        for members, name in ((paths, "fused.ome.zarr"), (tiffs, "fused.ome.tif")):
+            ours = _fuse(*members, "-r", "10", "--overwrite", "-o", paths[0].with_name(name))
+            yield _cost(f"topovote fuse -r 10 -o {name}, {TENTH}²", ours, TENTH)
 
 
 if __name__ == "__main__":
-    report({"slide": slide, "growth": growth, "methods": methods}, __doc__)
+    report({"slide": slide, "growth": growth, "methods": methods, "command": command}, __doc__)

@@ -19,6 +19,7 @@ CALLS = [
     (tv.topological_vote, {"regions": np.arange(9000).reshape(90, 100) // 700}),
     (tv.agreement, {"radius": 2, "weights": [1, 0, 2, 1, 1]}),
     (tv.pairwise_jaccard, {}),
+    (tv.staple, {}),
 ]
 
 

@@ -143,6 +143,8 @@ def test_a_sparse_tiff(fuse):
     [
         (MASKS, "-m topological -r 2 --winner w.zarr --kind labels --probability p.tif"),
         (MASKS, "--regions m0.zarr --disagreement d.zarr --threshold 1.5"),
+        (MASKS, "-m staple"),
+        (MASKS, "-m simple --weights 1,0,2"),
         ((MASKS > 0) * np.uint8([255, 1, 1]).reshape(3, 1, 1), "--kind binary -r 2"),
         (MASKS > 0, "-m weighted --probability p.zarr"),
         (MASKS / np.float32(3), "-m topological --cutoff 0.3"),

@@ -110,3 +110,34 @@ def test_many_chunks_and_a_part_of_the_result():
 def test_an_image_of_no_pixels(radius):
     masks = np.zeros((3, 0, 20), bool)
     assert assert_identical("hybrid_vote", masks, da.from_array(masks, 10), radius=radius)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("function", ["staple", "simple"])
+def test_methods_on_vote_patterns(function, form):
+    for turn in range(ROUNDS):
+        pick = random.Random(f"{function} {form} {turn}").choice
+        rng = np.random.default_rng(pick(range(10**6)))
+        case = ensemble(pick, [form], [3, 1, 2, 4, 9], SHAPES)
+        options = with_kind(case, options_for(pick, "arithmetic_vote", case))
+        assert_identical(function, case.masks, chunked(rng, case.masks), **options)
+
+
+@pytest.mark.parametrize("rare_label", [False, True])
+@pytest.mark.parametrize("on", [1, 255])
+def test_staple_takes_integers_for_what_the_whole_image_holds(on, rare_label):
+    masks = speckled((40, 40), 9) * np.uint8(on)
+    masks[:, :10, :10] = 0
+    masks[:6, 35:, 35:] = 7 if rare_label else on
+    lazy = da.from_array(masks, (9, 10, 10))
+    assert assert_identical("staple", masks, lazy)
+    assert_array_equal(tv.staple_rates(lazy).sensitivity, tv.staple_rates(masks).sensitivity)
+    assert_array_equal(tv.simple_weights(lazy), tv.simple_weights(masks))
+
+
+def test_small_chunks_of_a_large_array_are_joined(monkeypatch):
+    monkeypatch.setattr(layout, "BLOCK_BYTES", 5 * 400)
+    masks = speckled((70, 70))
+    lazy = da.from_array(masks, 5)
+    assert tv.hybrid_vote(lazy, 1).chunksize == (20, 20)
+    assert assert_identical("hybrid_vote", masks, lazy, radius=1)

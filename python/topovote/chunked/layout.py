@@ -77,17 +77,19 @@ def _merged(lengths: Sequence[int], least: int) -> tuple[int, ...]:
 def block_lengths(
     model: Any, axes: Sequence[int], radius: Sequence[int], pixel_bytes: int
 ) -> Chunks:
-    """The blocks along `axes` of `model`: a Dask array's own chunks, or several stored ones."""
-    if isinstance(model, da.Array):
-        chunks = [model.chunks[axis] for axis in axes]
-    else:
-        shape = tuple(model.shape[axis] for axis in axes)
-        box = grown([model.chunks[axis] for axis in axes], shape, BLOCK_BYTES / pixel_bytes)
-        chunks = normalize_chunks(box, shape)
-    return tuple(
-        _merged(lengths, max(_RADII_PER_BLOCK * r, 1))
-        for lengths, r in zip(chunks, radius, strict=True)
-    )
+    """The blocks along `axes` of `model`: several stored chunks, or a Dask array's own chunks.
+
+    Seams cost more than the pixels of a small chunk, so those of a large Dask array are joined too.
+    """
+    shape, pixels = tuple(model.shape[axis] for axis in axes), BLOCK_BYTES / pixel_bytes
+    least = [max(_RADII_PER_BLOCK * r, 1) for r in radius]
+    if not isinstance(model, da.Array):
+        chunks = normalize_chunks(grown([model.chunks[a] for a in axes], shape, pixels), shape)
+        return tuple(map(_merged, chunks, least))
+    unit = [model.chunksize[axis] for axis in axes]
+    if any(radius) and 8 * math.prod(unit) <= pixels <= math.prod(shape) / 8:
+        least = list(map(max, least, grown(unit, shape, pixels)))
+    return tuple(map(_merged, (model.chunks[axis] for axis in axes), least))
 
 
 def cut(source: Any, chunks: Sequence[Any]) -> Lazy:

@@ -11,9 +11,9 @@ from topovote._core.fusion import SCORE_TOLERANCE, Product
 from topovote._kinds import Kind
 from topovote._members import Array, Masks, is_integer
 from topovote.fusion.election import count
-from topovote.fusion.ensemble import Ensemble, with_ensemble
+from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.options import DEFAULT_CUTOFF, Output, Reading, number, product_of
-from topovote.fusion.patterns import Histogram, paint
+from topovote.fusion.patterns import Histogram, examine, fuse
 
 DEFAULT_ALPHA = 1.0
 DEFAULT_RECONSIDER = 3
@@ -114,16 +114,15 @@ def simple(
 
     The other parameters and the result are those of `arithmetic_vote`.
     """
-    product = product_of(output)
 
-    def work(ensemble: Ensemble) -> Array:
-        histogram, priors = Histogram.of(ensemble), ensemble.members.weights
-        model = SimpleModel.fit(
+    def fit(histogram: Histogram, ensemble: Ensemble) -> SimpleModel:
+        priors = ensemble.members.weights
+        return SimpleModel.fit(
             histogram, priors, ensemble.cutoff, ensemble.threads, alpha, reconsider
         )
-        return paint(ensemble, model, product, out, histogram)
 
-    return with_ensemble(masks, Reading(kind, class_axis, weights, cutoff, threads), work)
+    reading = Reading(kind, class_axis, weights, cutoff, threads)
+    return fuse(masks, reading, fit, product_of(output), out)
 
 
 def simple_weights(
@@ -139,12 +138,12 @@ def simple_weights(
 ) -> Array:
     """Each member's share of the last vote of `simple`. They sum to 1; dropped members have 0."""
 
-    def work(ensemble: Ensemble) -> Array:
-        members, histogram = ensemble.members, Histogram.of(ensemble)
+    def work(histogram: Histogram, ensemble: Ensemble) -> Array:
+        members = ensemble.members
         shares = np.zeros(members.total)
         shares[members.numbers] = SimpleModel.fit(
             histogram, members.weights, ensemble.cutoff, ensemble.threads, alpha, reconsider
         ).shares
         return shares
 
-    return with_ensemble(masks, Reading(kind, class_axis, weights, cutoff, threads), work)
+    return examine(masks, Reading(kind, class_axis, weights, cutoff, threads), work)

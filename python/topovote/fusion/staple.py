@@ -13,9 +13,9 @@ from topovote._core import patterns as core
 from topovote._core.fusion import Product
 from topovote._kinds import Kind
 from topovote._members import Array, Masks, is_integer
-from topovote.fusion.ensemble import Ensemble, with_ensemble
+from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.options import DEFAULT_CUTOFF, Output, Reading, number, product_of
-from topovote.fusion.patterns import Histogram, paint
+from topovote.fusion.patterns import Histogram, examine, fuse
 
 DEFAULT_TOLERANCE = 1e-7
 _DEFAULT_ITERATIONS = 1000
@@ -136,16 +136,13 @@ def staple(
     >>> staple([[[0, 2, 2, 5]], [[0, 2, 2, 5]], [[0, 0, 2, 5]]])
     array([[0, 2, 2, 5]])
     """
-    product = product_of(output)
 
-    def work(ensemble: Ensemble) -> Array:
-        histogram = Histogram.of(ensemble)
-        model = StapleModel.fit(
-            histogram, ensemble.members.weights, ensemble.threads, tolerance, max_iterations
-        )
-        return paint(ensemble, model, product, out, histogram)
+    def fit(histogram: Histogram, ensemble: Ensemble) -> StapleModel:
+        priors = ensemble.members.weights
+        return StapleModel.fit(histogram, priors, ensemble.threads, tolerance, max_iterations)
 
-    return with_ensemble(masks, Reading(kind, class_axis, weights, cutoff, threads), work)
+    reading = Reading(kind, class_axis, weights, cutoff, threads)
+    return fuse(masks, reading, fit, product_of(output), out)
 
 
 def staple_rates(
@@ -161,14 +158,13 @@ def staple_rates(
 ) -> StapleRates:
     """Each member's sensitivity, specificity and confusion matrix, as `staple` estimates them."""
 
-    def work(ensemble: Ensemble) -> StapleRates:
-        members, histogram = ensemble.members, Histogram.of(ensemble)
+    def work(histogram: Histogram, ensemble: Ensemble) -> StapleRates:
         model = StapleModel.fit(
-            histogram, members.weights, ensemble.threads, tolerance, max_iterations
+            histogram, ensemble.members.weights, ensemble.threads, tolerance, max_iterations
         )
         return _rates(model, histogram, ensemble)
 
-    return with_ensemble(masks, Reading(kind, class_axis, weights, cutoff, threads), work)
+    return examine(masks, Reading(kind, class_axis, weights, cutoff, threads), work)
 
 
 def _rates(model: StapleModel, histogram: Histogram, ensemble: Ensemble) -> StapleRates:
