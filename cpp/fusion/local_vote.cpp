@@ -96,6 +96,13 @@ class Sweep {
         });
   }
 
+  // Rows of a volume are often so short that a look at the clock for each one shows in the total.
+  void pace() {
+    if ((work_since_checkpoint_ += tile_.reach[2].size() * job_.layout.words) < (1 << 18)) return;
+    work_since_checkpoint_ = 0;
+    checkpoint();
+  }
+
   Range window(int axis, Index centre) const {
     return {std::max(centre - job_.radius[axis], tile_.reach[axis].begin),
             std::min(centre + job_.radius[axis] + 1, tile_.reach[axis].end)};
@@ -114,7 +121,7 @@ class Sweep {
   RowTerms terms_of(Index z, Index y, bool leaves) {
     const bool keeps = job_.tiling.keeps_rows();
     if (leaves && keeps) return slot(z, y).terms();
-    checkpoint();
+    pace();
     scanner_.load(segment(z, y));
     prefetcher_.aim(segment(z, std::min(y + 1, tile_.reach[1].end - 1)));
     prefetcher_.step();
@@ -149,7 +156,7 @@ class Sweep {
     while (first < last && x[first] < core_begin_) ++first;
     while (first < last && x[last - 1] >= core_end_) --last;
     if (first == last) return;
-    checkpoint();
+    pace();
 
     const Range rows = window(1, y);
     if (axis_ == 0) {
@@ -192,6 +199,7 @@ class Sweep {
   const Index steps_kept_, rows_per_step_;
   std::vector<ScannedRow> rows_;
   ScannedRow passing_row_;
+  Index work_since_checkpoint_ = 0;
   Tile tile_{};
   int core_begin_ = 0, core_end_ = 0;
 };

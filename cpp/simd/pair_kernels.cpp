@@ -71,7 +71,7 @@ void terms_of(const PairLayout& layout, const int32_t* values, Word* words) {
     case Term::gap:
       return run(mass, [=](V a, V b, V, int shift) { return gap(a, b) << shift; });
     case Term::squared_gap:
-      return run(mass, [=](V a, V b, V, int shift) { return gap(a, b) * gap(a, b) << shift; });
+      return run(mass, [](V a, V b, V, int shift) { return (a - b) * (a - b) << shift; });
     case Term::same_label:
       return run(present, [](V a, V b, V b_area, int) { return a == b ? b_area : V{}; });
     case Term::other_label:

@@ -16,7 +16,8 @@ def shared_values(members: Members) -> tuple[Array, Array]:
     neighbours = shared[:, np.arange(-1, len(members) - 1)]
     both = (shared != 0) & (neighbours != 0)
     values = shared[both]
-    distinct = np.unique(values)
+    rising = np.sort(values)
+    distinct = rising[np.diff(rising, prepend=-np.inf) > 0]  # np.unique is slow to start
     which = distinct.searchsorted(values)
     return distinct, np.bincount(which, values == neighbours[both]) >= 0.3 * np.bincount(which)
 
