@@ -25,6 +25,7 @@ from PIL import Image
 import topovote as tv
 from topovote.batch import routes, streaming
 from topovote.chunked import layout
+from topovote.io.formats import open_lazily
 
 MASKS = label_maps()
 FUSED = tv.hybrid_vote(MASKS, 3)
@@ -294,3 +295,32 @@ def test_on_a_cluster(fuse, folders, client):
 def test_an_address_that_is_none(fuse):
     said = fuse(f"{members('.zarr', write_zarr)} -o out.zarr --scheduler nonsense://127.0.0.1", 1)
     assert "no Dask scheduler at" in said
+
+
+def test_a_store_that_a_worker_cannot_see_is_not_background(tmp_path):
+    write_zarr(tmp_path / "a.zarr", MASKS[0])
+    source = open_lazily(tmp_path / "a.zarr", None).array
+    shutil.rmtree(tmp_path / "a.zarr")
+    with pytest.raises(ValueError, match="every worker must see it"):
+        source[:5, :5]
+    with pytest.raises(ValueError, match="every worker must see it"):
+        source[:5, :5] = 1
+
+
+@pytest.mark.parametrize("dtype", [">u2", "i8"])
+@pytest.mark.parametrize("output", ["out.ome.tif", "out.ome.zarr"])
+def test_zarr_2_of_other_dtypes(fuse, way, dtype, output):
+    masks = (MASKS * np.int64(300)).astype(dtype)
+    names = members(
+        ".zarr", lambda path, mask: zarr.create_array(path, data=mask, zarr_format=2), masks
+    )
+    fuse(f"{names} -o {output} -r 3 {way}")
+    assert_array_equal(tv.io.read(output).array, FUSED * np.int64(300))
+
+
+def test_an_ome_tiff_with_a_thumbnail(fuse, way):
+    with tifffile.TiffWriter("a.ome.tif") as tiff:
+        tiff.write(FUSED, tile=(256, 256))
+        tiff.write(FUSED[::8, ::8], metadata={"Name": "thumbnail"})
+    fuse(f"a.ome.tif -o out.zarr {way}")
+    assert_array_equal(tv.io.read("out.zarr").array, FUSED, strict=True)

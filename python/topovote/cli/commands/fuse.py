@@ -270,6 +270,8 @@ def fuse(members: tuple[Path, ...], **given: Any) -> None:
             "at_once": given.pop("jobs"),
             "scheduler": given.pop("scheduler"),
         }
+        if arrangement["scheduler"] and arrangement["at_once"]:
+            raise click.UsageError("--jobs does not go with --scheduler: each worker runs its own")
         reading = options.take_reading(given, len(members))
         report = take_report(given, reading.max_bytes, is_folder(members[0]))
         if given["recipe"] and arrangement["summary"]:
