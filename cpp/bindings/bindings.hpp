@@ -2,6 +2,9 @@
 
 #include <pybind11/pybind11.h>
 
+#include <chrono>
+#include <thread>
+
 #include "base/parallel.hpp"
 
 namespace tv {
@@ -10,12 +13,30 @@ namespace py = pybind11;
 
 // Releases the GIL for its lifetime, and turns Ctrl-C into KeyboardInterrupt at checkpoints.
 class WithoutGil {
+ public:
+  WithoutGil() { state_ = PyEval_SaveThread(); }
+  ~WithoutGil() { take_gil(); }
+
+ private:
+  // An exiting Python ends a daemon thread here by unwinding its stack, which would abort the
+  // process. The thread waits instead, as it does by itself from Python 3.14 on.
+  static void take_gil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+
   static void raise_pending_signal() {
-    py::gil_scoped_acquire gil;
+    take_gil();
+    struct Release {
+      ~Release() { PyEval_SaveThread(); }
+    } release;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
 
-  py::gil_scoped_release release_;
+  static inline thread_local PyThreadState* state_ = nullptr;
   InterruptScope interrupts_{raise_pending_signal};
 };
 

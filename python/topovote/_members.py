@@ -1,6 +1,7 @@
 """The user's masks as a checked list of arrays, read where they lie."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -26,8 +27,14 @@ class Members:
         given = _split(masks)
         self.total = len(given)
         self.numbers, self.weights = _weigh(weights, self.total)
-        self.arrays = [_as_array(given[number], number) for number in self.numbers]
-        self.member_shape = self._common_shape()
+        if type(given) is np.ndarray and given.dtype.kind != "O" and given.ndim > 1:
+            # One check serves a whole stack, which counts in calls on small images.
+            layers = list(_as_array(given, self.numbers[0]))
+            self.arrays = layers if weights is None else [layers[k] for k in self.numbers]
+            self.member_shape = given.shape[1:]
+        else:
+            self.arrays = [_as_array(given[number], number) for number in self.numbers]
+            self.member_shape = self._common_shape()
         self.class_axis = None if class_axis is None else self._checked_axis(class_axis)
         self.shape = tuple(n for axis, n in enumerate(self.member_shape) if axis != self.class_axis)
         if len(self.shape) not in (2, 3):
@@ -103,13 +110,14 @@ def _split(masks: Any) -> Sequence[Any]:
     elif hasattr(masks, "__array__"):
         given = _as_array(masks, 0)
     else:
-        given = list(masks) if isinstance(masks, Iterable) else np.asarray(masks)
+        enough = core.MAX_MEMBERS + 1
+        given = list(islice(masks, enough)) if isinstance(masks, Iterable) else np.asarray(masks)
     if isinstance(given, np.ndarray) and given.ndim == 0:
         raise ValueError(f"masks must be an array or a sequence of arrays, got {masks!r}")
     if len(given) == 0:
         raise ValueError("masks has no members")
     if len(given) > core.MAX_MEMBERS:
-        raise ValueError(f"masks has {len(given)} members, past the limit of {core.MAX_MEMBERS}")
+        raise ValueError(f"masks has more members than the limit of {core.MAX_MEMBERS}")
     return given  # type: ignore[return-value]
 
 
@@ -124,6 +132,8 @@ def _as_array(member: Any, number: int) -> Array:
             raise ValueError(f"member {number} has masked pixels: fill them first")
         if getattr(member, "requires_grad", False):
             member = member.detach()
+        if str(getattr(member, "dtype", "")) == "torch.bfloat16":
+            member = member.float()  # NumPy has no such type, and float32 holds it exactly
         try:
             member = np.asarray(member)
         except (TypeError, ValueError, RuntimeError) as error:
