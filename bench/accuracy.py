@@ -22,6 +22,7 @@ DATA = {
 COLUMNS = {
     "average member": (None, {}, (0.6530, 0.5935, 0.7049)),
     "mean": ("arithmetic_vote", {}, (0.6593, 0.6868, 0.7389)),
+    "STAPLE": ("staple", {}, (0.6618, 0.6476, 0.6850)),
     "topological": ("topological_vote", {}, (0.6531, 0.6481, 0.7310)),
     "topological r=5": ("topological_vote", {"radius": 5}, (0.6594, 0.6459, 0.7384)),
     "hybrid H=2": ("hybrid_vote", {"threshold": 2}, (0.6593, 0.6859, 0.7423)),

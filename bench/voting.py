@@ -93,7 +93,7 @@ def brats() -> Iterator[Line]:
     name = "SimpleITK LabelVoting, uint8"
     yield speedup("BraTS, uint8, topological, radius 3", topological, name, peer, 10)
     yield speedup("BraTS, uint8, hybrid, radius 3", hybrid, name, peer, 10)
-    yield speedup("BraTS, uint8 and floats as stored, topological, radius 3", mixed, name, peer)
+    yield speedup("BraTS, uint8 and floats as stored, topological, radius 3", mixed, name, peer, 10)
 
 
 def whole() -> Iterator[Line]:

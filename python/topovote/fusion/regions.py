@@ -47,5 +47,7 @@ def _objects(ensemble: Ensemble) -> tuple[Array, int]:
     # Some member has foreground wherever they disagree or the first one has.
     everyone = np.ones((1, len(ensemble.members)))
     union = (ensemble.vote(everyone, core.Product.disagreement) > 0) | (ensemble.own_labels(0) != 0)
-    labels, count = ndimage.label(union, np.ones((3,) * union.ndim), output=np.int32)
-    return labels, count + 1
+    # In the members' memory order, which SciPy and the core then read straight through.
+    order = np.argsort(union.strides)[::-1]
+    labels, count = ndimage.label(union.transpose(order), np.ones((3,) * union.ndim), np.int32)
+    return labels.transpose(np.argsort(order)), count + 1
