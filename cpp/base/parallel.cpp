@@ -4,8 +4,8 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
-#include <future>
 #include <memory>
 #include <mutex>
 #include <system_error>
@@ -14,6 +14,9 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#endif
+#if __has_include(<sys/resource.h>)
+#include <sys/resource.h>
 #endif
 
 namespace tv {
@@ -28,16 +31,35 @@ thread_local void (*poll_for_interrupt)() = nullptr;
 thread_local Clock::time_point next_poll;
 thread_local const std::atomic<bool>* team_failed = nullptr;
 
+#ifdef _OPENMP
+// OpenMP ends the process if it cannot get memory for a thread, as may happen under `ulimit -v`.
+bool memory_is_limited() {
+#ifdef RLIMIT_AS
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit;
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+#endif
+  return false;
+}
+#endif
+
 void run_team(int threads, const std::function<void(int)>& work) {
 #ifdef _OPENMP
+  if (!memory_is_limited()) {
 #pragma omp parallel num_threads(threads)
-  work(omp_get_thread_num());
-#else
-  // Where a thread cannot be started, this policy defers its work, and the others take it.
-  std::vector<std::future<void> > others;
-  for (int worker = 1; worker < threads; ++worker) others.push_back(std::async(work, worker));
-  work(0);
+    work(omp_get_thread_num());
+    return;
+  }
 #endif
+  std::vector<std::thread> others;
+  try {
+    for (int worker = 1; worker < threads; ++worker) others.emplace_back(std::cref(work), worker);
+  } catch (const std::exception&) {
+    // The threads that did start share the work.
+  }
+  work(0);
+  for (std::thread& other : others) other.join();
 }
 
 // Lets helpers into a loop while it lasts. On a busy machine one may get a core only after the
@@ -76,7 +98,11 @@ bool has_openmp() { return true; }
 int openmp_thread_limit() { return omp_get_max_threads(); }
 #else
 bool has_openmp() { return false; }
-int openmp_thread_limit() { return std::max(1u, std::thread::hardware_concurrency()); }
+int openmp_thread_limit() {
+  const char* setting = std::getenv("OMP_NUM_THREADS");
+  const int wanted = setting ? std::atoi(setting) : 0;
+  return wanted > 0 ? wanted : std::max(1, int(std::thread::hardware_concurrency()));
+}
 #endif
 
 void checkpoint() {
@@ -125,7 +151,7 @@ void parallel_for(std::ptrdiff_t tasks, int threads,
     door->leave();
   };
   try {
-    std::thread([=] { run_team(helpers, help); }).detach();
+    std::thread(run_team, helpers, std::function<void(int)>(help)).detach();
   } catch (const std::system_error&) {
     // At the limit of threads or memory, this thread does all the work.
   }

@@ -11,21 +11,16 @@
 namespace tv {
 namespace {
 
-// The Python layer explains mistakes. These checks only keep the core's memory safe.
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
-
-template <class T>
-using Table = py::array_t<T, py::array::c_style>;
-
 template <class T>
 Index rows_of(const Table<T>& table, Index width) {
   require(table.ndim() == 2 && table.shape(0) > 0 && table.shape(1) == width, "wrong table shape");
   return table.shape(0);
 }
 
-int checked(int threads) { return std::clamp(threads, 1, 1024); }
+void check_weights(const double* weights, Index count) {
+  const auto is_weight = [](double weight) { return weight >= 0 && weight <= 1e30; };
+  require(std::all_of(weights, weights + count, is_weight), "a weight is out of range");
+}
 
 BoundEnsemble make_ensemble(const Members& members, Kind kind, const py::dtype& row_dtype,
                             std::vector<double> on, double cutoff) {
@@ -62,6 +57,7 @@ Rule make_rule(Rule::Kind kind, double value, const std::vector<double>& weights
   const int n = int(weights.size());
   require(n > 0 && n <= max_members, "too few or too many weights");
   require(kind == Rule::best ? value >= 1 && value <= n : value >= 0 && value <= 1e30, "bad rule");
+  check_weights(weights.data(), n);
   return {kind, value, n, weights.data()};
 }
 
@@ -173,6 +169,7 @@ void share_vote(const BoundEnsemble& bound, const std::optional<py::array>& map,
                 const Table<double>& shares, Product product, const py::array& out, double on,
                 int threads) {
   const Regions regions = make_regions(bound.members, map, rows_of(shares, bound.ensemble.size()));
+  check_weights(shares.data(), shares.size());
   require(product <= Product::disagreement, "not a product of a vote by shares");
   const Output output = make_output(bound, product, out, on);
   WithoutGil released;

@@ -103,6 +103,9 @@ py::array Members::empty(const py::dtype& dtype, std::optional<Index> layers,
   std::vector<Index> shape = image_shape_, strides(shape.size());
   if (layer_axis < 0 || layer_axis > int(shape.size())) throw std::invalid_argument("no such axis");
   Index step = dtype.itemsize();
+  double bytes = double(step) * double(std::max<Index>(layers.value_or(1), 1));
+  for (const Index extent : shape) bytes *= double(std::max<Index>(extent, 1));
+  if (bytes >= double(PTRDIFF_MAX)) throw std::bad_alloc();
   for (int axis = 2; axis >= 0 && axes_[axis] >= 0; --axis) {
     strides[axes_[axis]] = step;
     step *= std::max<Index>(shape[axes_[axis]], 1);

@@ -6,7 +6,7 @@
 
 #include "simd/blocks.hpp"
 
-#ifdef _MSC_VER
+#if defined(_MSC_VER) && !defined(__clang__)
 #define TV_SIMD
 #define TV_INLINE __forceinline
 #define TV_INLINE_LAMBDA

@@ -11,7 +11,7 @@
 
 #include "simd/lanes.hpp"
 
-#if defined(__clang__) || __GNUC__ >= 12
+#if (defined(__clang__) || __GNUC__ >= 12) && !defined(TV_ONE_LANE)
 #define TV_VECTOR_EXTENSIONS
 #endif
 
