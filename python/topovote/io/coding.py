@@ -11,6 +11,9 @@ from topovote.io.image import Array, Image, is_grey
 WHITE = 0xFFFFFF
 # How far from grey a palette may be that was meant as black and white.
 _TINT = 8
+_NOISE = 1e-6
+# What matplotlib's imsave makes of 0, unless it is given another colour map.
+_VIRIDIS_ZERO = 0x440154
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +25,8 @@ class Coded:
         table: The number that each palette entry stands for, unless that is its index.
         blank: The stored pixel for background, in a picture with transparency.
         ink: The stored pixel for foreground, where the mask is all in the transparency.
-        background: The stored number for background, once the mask has been inverted.
+        background: The stored number for background, if it is not 0.
+        in_alpha: The numbers are the opacity.
     """
 
     image: Image
@@ -32,6 +36,7 @@ class Coded:
     blank: Array | None = None
     ink: Array | None = None
     background: int = 0
+    in_alpha: bool = False
 
 
 def pack(colours: Array) -> Array:
@@ -61,7 +66,25 @@ def _greys(palette: Array) -> Array:
     grey = palette[:, 1]
     if is_grey(palette):
         return grey
-    return np.select([grey <= _TINT, grey >= 255 - _TINT], [0, 255], grey).astype(np.uint8)
+    return np.where(grey >= 255 - _TINT, np.uint8(255), grey * (grey > _TINT))
+
+
+def shown_colours(image: Image) -> Array:
+    """The colour of each palette entry, with black for those that show background."""
+    assert image.palette is not None
+    colours = pack(image.palette)
+    colours[colours == _VIRIDIS_ZERO] = 0
+    if image.opacity is None:
+        return colours
+    used = used_entries(image).clip(max=np.uint8(min(len(colours), 256) - 1))
+    inks = colours[used[image.opacity[used] > 0]]
+    if len(inks) < len(used) and not inks.any():
+        # Black on nothing.
+        return image.opacity * np.uint32(0x010101)
+    if len(inks) > 1 and not inks.all():
+        # Black is the background, and a class such as "void" is hidden.
+        return colours
+    return colours * (image.opacity > 0)
 
 
 def as_colours(coded: Coded) -> Coded:
@@ -69,19 +92,24 @@ def as_colours(coded: Coded) -> Coded:
     if coded.coding == "colours":
         return coded
     if coded.image.palette is not None and not coded.background:
-        return _through(coded, pack(coded.image.palette), "colours")
+        return _through(coded, shown_colours(coded.image), "colours")
     values = coded.values.astype(np.uint32) * np.uint32(0x010101)
     return replace(coded, values=values, coding="colours", background=coded.background and WHITE)
 
 
+def by_greys(coded: Coded) -> Coded:
+    """A palette picture by the grey values that it shows."""
+    return _through(coded, _greys(_unpack(shown_colours(coded.image))), "numbers")
+
+
 def _from_palette(image: Image, palette: Array) -> Coded:
-    coded = Coded(image, image.array, "indices")
+    coded, colours = Coded(image, image.array, "indices"), shown_colours(image)
     if is_grey(palette, _TINT):
-        return _through(coded, _greys(palette), "numbers")
-    used, colours = used_entries(image), pack(palette)
+        return by_greys(coded)
+    used = used_entries(image)
     # A palette made to fit one picture puts black anywhere, and its indices mean nothing.
     black = used[np.take(colours, used, mode="clip") == 0]
-    is_fitted = np.count_nonzero(colours) <= len(used)
+    is_fitted = np.count_nonzero(colours) <= len(used) or image.opacity is not None
     return as_colours(coded) if is_fitted and colours[0] and black.size else coded
 
 
@@ -92,6 +120,8 @@ def _from_channels(image: Image) -> Coded:
     if stored.shape[-1] in (2, 4):
         alpha = stored[..., -1]
         low, high = alpha.min(), alpha.max()
+        if low != high and np.array_equal(alpha, stored[..., 0]) and is_grey(shown):
+            return Coded(image, alpha.copy(), in_alpha=True)
         # Alpha that is 0 throughout was never set, unless nothing else is there either.
         if low == 0 and (high > 0 or (shown == shown.flat[0]).all()):
             blank = stored[np.unravel_index(alpha.argmin(), alpha.shape)]
@@ -101,14 +131,18 @@ def _from_channels(image: Image) -> Coded:
             ):
                 graded = np.count_nonzero(alpha) != np.count_nonzero(alpha == high)
                 values = alpha.copy() if graded else (alpha > 0).astype(np.uint8) * 255
-                return Coded(image, values, blank=blank, ink=ink if high else None)
+                return Coded(image, values, blank=blank, ink=ink if high else None, in_alpha=graded)
             shown = shown * (alpha > high // 2)[..., None]
     if is_grey(shown, 4 * _TINT if image.lossy else 0):
         return Coded(image, np.ascontiguousarray(shown[..., 1]), blank=blank)
     if image.lossy or shown.dtype != np.uint8:
         how = "JPEG has blurred its colours" if image.lossy else "its colours have over 8 bits"
         raise FileError(f"{image.path}: not a mask of colour-coded classes: {how}")
-    return Coded(image, pack(shown), "colours", blank=blank)
+    colours = pack(shown)
+    if colours.all() and _VIRIDIS_ZERO in colours:
+        values = _flipped(colours, "colours", _VIRIDIS_ZERO)
+        return Coded(image, values, "colours", background=_VIRIDIS_ZERO)
+    return Coded(image, colours, "colours", blank=blank)
 
 
 def _whole_numbers(values: Array) -> Array:
@@ -116,6 +150,10 @@ def _whole_numbers(values: Array) -> Array:
     low, high = float(values.min()), float(values.max())
     if not -(2.0**53) < low <= high < 2.0**53:
         return values
+    # Rescaling and resampling leave probabilities a rounding error outside their range.
+    if -_NOISE <= low < 0 or 1 < high <= 1 + _NOISE:
+        values = values.clip(0 if low >= -_NOISE else low, 1 if high <= 1 + _NOISE else high)
+        low, high = float(values.min()), float(values.max())
     # Probabilities give themselves away in a sample.
     sample = values.ravel("K")[::101]
     if high <= 1 and (sample != np.rint(sample)).any():
@@ -129,10 +167,12 @@ def _whole_numbers(values: Array) -> Array:
     meant = np.rint(stored)
     # Squeezing labels into 8 bits moves each by up to half a step.
     slack = min(high / 500, 0.45) if high > 1.5 else 1e-4
-    if np.abs(stored - meant).max() <= slack and len(np.unique(meant)) == len(stored):
+    error = np.abs(stored - meant).max()
+    if (error <= slack and len(np.unique(meant)) == len(stored)) or (
+        high > 1.5 and error <= _NOISE * high
+    ):
         return np.rint(values).astype(dtype)
-    # Rescaling also leaves a probability of 1 a rounding error above it.
-    return values.clip(0, 1) if low >= -1e-6 and 1 < high <= 1 + 1e-6 else values
+    return values
 
 
 def decode(image: Image) -> Coded:
@@ -149,16 +189,20 @@ def _flipped(values: Array, coding: str, background: int) -> Array:
     if values.dtype == bool:
         return ~values
     if coding == "colours":
-        return np.where((values == 0) | (values == WHITE), values ^ np.uint32(WHITE), values)
+        return np.where(
+            (values == 0) | (values == background), values ^ np.uint32(background), values
+        )
     return background - values
 
 
 def invert(coded: Coded) -> Coded:
     """A mask that is drawn dark on white."""
     palette = coded.image.palette
+    if coded.background:
+        raise FileError(f"{coded.image.path}: cannot be inverted: it has no white")
     if palette is not None and coded.coding == "indices":
         in_grey = is_grey(np.take(palette, used_entries(coded.image), axis=0, mode="clip"), _TINT)
-        coded = _through(coded, _greys(palette), "numbers") if in_grey else as_colours(coded)
+        coded = by_greys(coded) if in_grey else as_colours(coded)
     high = coded.values.max()
     if coded.coding == "colours":
         background = WHITE
@@ -182,7 +226,9 @@ def _to_palette(values: Array, coded: Coded, palette: Array) -> tuple[Array, Arr
     if len(table) > 256 or (coded.coding == "numbers" and wanted[-1] > 255):
         return None
     added = _unpack(new.astype(np.uint32) * (1 if coded.coding == "colours" else 0x010101))
-    entries = (table == wanted[:, None]).argmax(axis=1).astype(np.uint8)
+    # Of the entries that stand for one number, that which the file itself uses comes first.
+    preference = 1 + np.isin(np.arange(len(table)), used_entries(coded.image))
+    entries = ((table == wanted[:, None]) * preference).argmax(axis=1).astype(np.uint8)
     return entries[np.searchsorted(wanted, values)], np.vstack([palette, added])
 
 
@@ -216,4 +262,6 @@ def encode(values: Array, coded: Coded, pictorial: bool) -> Image:
             shown[values != 0] = coded.ink
         if coded.blank is not None:
             shown[values == 0] = coded.blank
+        if coded.in_alpha:
+            shown[..., -1] = values
     return replace(plain, array=shown, colour=True)

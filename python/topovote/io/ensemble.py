@@ -148,7 +148,11 @@ class Ensemble:
             on = 255
         if mask.dtype == bool and (like.array.dtype != bool or style.coding != "numbers"):
             mask = mask.view(np.uint8) * np.min_scalar_type(on).type(on)
-            style = replace(style, background=style.background and max(on, 1))
+            if style.coding != "colours":
+                style = replace(style, background=style.background and max(on, 1))
+        if target == like.format == "arrays" and mask.size == self.style.image.array.size:
+            # Axes of length 1, such as a batch's, come back.
+            mask = mask.reshape(self.style.image.array.shape)
         return coding.encode(mask, replace(style, image=like), pictorial)
 
     def map_image(self, values: Array, path: Path) -> Image:
@@ -157,7 +161,7 @@ class Ensemble:
         values, like = self._on_grid(values)
         if values.ndim > len(self.grid.shape):
             wanted = "nrrd" if len(self.stacks) > 1 else "arrays" if self.model else like.format
-            if target not in (wanted, "arrays") or target == "picture":
+            if target not in (wanted, "arrays") or target in ("picture", "mha"):
                 raise FileError(f"{path}: cannot hold a map per class or layer; write .npz instead")
             if self.model:
                 values = np.moveaxis(values.T, -1, 0) if like.axes == "xyz" else values

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import textwrap
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,10 @@ def cause(error: BaseException) -> str:
         return "the disk is full (no space left)"
     text = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
     return " ".join(text.split()) or type(error).__name__
+
+
+def _shortened(text: str) -> str:
+    return textwrap.shorten(text, 160, placeholder=" ...")
 
 
 class _Complaints(threading.local):
@@ -49,7 +54,8 @@ def reading(path: Path) -> Iterator[None]:
             raise ValueError(errors[0])
     except Exception as error:
         refused = isinstance(error, FileError | MemoryError) or getattr(error, "errno", None)
-        prefix = "" if refused else "truncated or corrupt: "
-        raise FileError(f"{path}: {prefix}{cause(error)}") from error
+        # Some decoders quote the bytes that they could not read.
+        why = cause(error) if refused else f"truncated or corrupt: {_shortened(cause(error))}"
+        raise FileError(f"{path}: {why}") from error
     finally:
         _complaints.errors = outer

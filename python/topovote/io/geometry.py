@@ -12,6 +12,17 @@ from topovote.io.image import Array, Image
 
 # How far, in voxels, rounding in a header may move the farthest corner.
 TOLERANCE = 0.02
+# From stored to seen rows and columns, by the orientation tag of EXIF and TIFF.
+_TURNS = {
+    1: [[1, 0], [0, 1]],
+    2: [[1, 0], [0, -1]],
+    3: [[-1, 0], [0, -1]],
+    4: [[-1, 0], [0, 1]],
+    5: [[0, 1], [1, 0]],
+    6: [[0, 1], [-1, 0]],
+    7: [[0, -1], [-1, 0]],
+    8: [[0, -1], [1, 0]],
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ def _in_place(shape: Sequence[int]) -> Placement:
 
 
 def _extent(shape: Sequence[float]) -> str:
-    return " x ".join(map(str, shape))
+    return " x ".join(f"{length:.7g}" for length in shape)
 
 
 def _squeezed(shape: Sequence[int]) -> list[int]:
@@ -114,7 +125,27 @@ def check_spacing(first: Image, image: Image, reverse: bool = False) -> None:
             )
 
 
+def _by_tag(first: Image, image: Image, reference: Array, values: Array) -> Placement:
+    """Pictures that a viewer turns in different ways are matched as they are seen."""
+    turn = _turn(first).T @ _turn(image)
+    order = np.abs(turn).argmax(axis=1).tolist()
+    fits = values.ndim == 2 and tuple(values.shape[axis] for axis in order) == reference.shape
+    if not (fits and first.axes == image.axes):
+        raise FileError(
+            f"{image.path}: cannot be matched with {first.path}: their orientation tags differ "
+            f"({image.orientation} and {first.orientation}); save both upright"
+        )
+    steps = turn.sum(axis=1).tolist()
+    return Placement((*order, 2), (*steps, 1), (0, 0, 0), _three(reference.shape))
+
+
+def _turn(image: Image) -> Array:
+    return np.array(_TURNS.get(image.orientation, _TURNS[1]))
+
+
 def _by_shape(first: Image, image: Image, reference: Array, values: Array) -> Placement:
+    if first.orientation != image.orientation and (_turn(first) != _turn(image)).any():
+        return _by_tag(first, image, reference, values)
     reverse = _is_reversed(first, image, reference, values)
     check_spacing(first, image, reverse)
     order = (*reversed(range(values.ndim)), 2)[:3] if reverse else (0, 1, 2)
@@ -185,6 +216,8 @@ def align(
             # Later members that have a position must agree with this one.
             affine = image.affine[:, [*placements[-1].order, 3]]
             grid = replace(grid, first=replace(grid.first, affine=affine))
+    if all(map(grid.covers, placements)):
+        return grid, placements
     start = np.min([placement.start for placement in placements], axis=0)
     size = np.max([placement.stop for placement in placements], axis=0) - start
     ndim = len(grid.shape)

@@ -35,6 +35,9 @@ class Image:
         spacing: Millimetres per spatial axis, if the file states them.
         colour: The last axis holds grey and alpha, RGB or RGBA.
         palette: `(entries, 3)` colours, if `array` holds indices.
+        opacity: That of each palette entry, from 0 to 255, if the file states any.
+        orientation: The EXIF or TIFF tag that tells a viewer to turn or mirror `array`.
+        channel_axis: An axis of `array` that the file marks as other than space.
         segments: Set for a 3D Slicer segmentation, whose layers, if several, are the first axis.
         tiled: The file is stored in tiles or chunks, so a TIFF like it gets tiles and a pyramid.
         header: Private to `format`.
@@ -52,6 +55,9 @@ class Image:
     lossy: bool = False
     tiled: bool = False
     header: Any = None
+    opacity: Array | None = None
+    orientation: int = 1
+    channel_axis: int | None = None
 
     def pixels(self) -> Array:
         """The picture as it is seen: grey values, or RGB along a last axis. Alpha is dropped."""
@@ -72,7 +78,7 @@ class Image:
 
     def geometry(self) -> "Image":
         """This image without palette, colours or segments: the `like` for other content."""
-        return replace(self, colour=False, palette=None, segments=None)
+        return replace(self, colour=False, palette=None, opacity=None, segments=None)
 
 
 def is_grey(colours: Array, tolerance: int = 0) -> bool:

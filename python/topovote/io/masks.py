@@ -9,6 +9,7 @@ from topovote import _survey
 from topovote.io import coding, formats, slides
 from topovote.io.coding import Coded
 from topovote.io.errors import FileError
+from topovote.io.image import Image
 from topovote.io.streams import MAX_BYTES
 
 
@@ -45,17 +46,38 @@ class Reading:
         return self.kind in ("binary", "labels")
 
 
+def _check_axes(image: Image, class_axis: int | None) -> None:
+    slides.check_axes(image, class_axis)
+    axis, shape = image.channel_axis, image.array.shape
+    if axis is not None and class_axis not in (axis, axis - len(shape)):
+        raise FileError(
+            f"{image.path}: is {len(shape)}D, with shape {shape}, and axis {axis} is not space; "
+            f"split a series into volumes, or for classes use --class-axis {axis}"
+        )
+
+
+def _spare_axes(shape: tuple[int, ...], ndim: int) -> tuple[int, ...]:
+    """Those of length 1, such as a batch's, that stand in the way of having `ndim` axes."""
+    return tuple(axis for axis, length in enumerate(shape) if length == 1)[
+        : max(len(shape) - ndim, 0)
+    ]
+
+
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     image = formats.read(path, max_bytes=reading.max_bytes, key=reading.key)
-    slides.check_axes(image, axis)
-    values = image.array
-    if values.ndim not in (3, 4) or not -values.ndim <= axis < values.ndim:
-        raise FileError(f"{path}: shape {values.shape} is not 2D or 3D with a class axis {axis}")
-    if image.spacing and len(image.spacing) == values.ndim:
+    _check_axes(image, axis)
+    shape = image.array.shape
+    if not -len(shape) <= axis < len(shape):
+        raise FileError(f"{path}: shape {shape} has no class axis {axis}")
+    values = np.moveaxis(image.array, axis, 0)
+    values = values.squeeze(tuple(1 + spare for spare in _spare_axes(values.shape[1:], 3)))
+    if values.ndim not in (3, 4):
+        raise FileError(f"{path}: shape {shape} is not 2D or 3D with a class axis {axis}")
+    if image.spacing and len(image.spacing) == len(shape):
         image = replace(image, spacing=tuple(np.delete(image.spacing, axis).tolist()))
     if values.dtype.kind != "f" and values.max() <= 1:
         values = values.astype(np.float32)
-    return Coded(image, np.moveaxis(values, axis, 0))
+    return Coded(image, values)
 
 
 def _unring(coded: Coded, kind: str | None) -> Coded:
@@ -78,10 +100,10 @@ def _unring(coded: Coded, kind: str | None) -> Coded:
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
     coded = coding.decode(formats.read(path, max_bytes=reading.max_bytes, key=reading.key))
-    slides.check_axes(coded.image, None)
-    values = coded.values
-    if coded.image.segments is None and values.ndim == 4 and 1 in values.shape:
-        values = values.squeeze(values.shape.index(1))
+    _check_axes(coded.image, None)
+    values, own_axes = coded.values, list(range(coded.values.ndim))
+    if spare := _spare_axes(values.shape, 3 if coded.image.segments is None else 4):
+        values, own_axes = values.squeeze(spare), [axis for axis in own_axes if axis not in spare]
         coded = replace(coded, values=values)
     if values.ndim not in ((2, 3) if coded.image.segments is None else (3, 4)):
         raise FileError(
@@ -91,7 +113,8 @@ def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
         )
     may_be_one_hot = reading.kind is None and coded.image.axes != "xyz"
     if (values.dtype.kind == "f" or may_be_one_hot) and (axes := _survey.class_axes(values)):
-        raise FileError(f"{path}: sums to 1 along an axis of classes; use --class-axis {axes[0]}")
+        axis = own_axes[axes[0]] if spare else axes[0]
+        raise FileError(f"{path}: sums to 1 along an axis of classes; use --class-axis {axis}")
     if inverted:
         coded = coding.invert(coded)
     return _unring(coded, reading.kind) if coded.image.lossy else coded

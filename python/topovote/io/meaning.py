@@ -121,7 +121,9 @@ def _settle(ensemble: Ensemble, reading: Reading, meaning: Meaning) -> Ensemble:
         return ensemble
     if kind == "probabilities":
         if ensemble.style.coding == "colours":
-            raise FileError(f"{ensemble.paths[0]}: holds colours, not probabilities")
+            raise FileError(
+                f"{ensemble.paths[0]}: holds colours; save probabilities as grey values"
+            )
         among_floats = reading.kind is None and not meaning.has_shades
         members = [
             _as_probabilities(values, path, index in meaning.binary_members or among_floats)

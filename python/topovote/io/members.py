@@ -110,6 +110,9 @@ def load(
     elif not kind and reading.kind != "probabilities":
         members, only_on = match_colours(members, stated=reading.kind is not None)
         kind = "binary" if only_on else ""
+    if by_class and members[0].values.ndim < members[0].image.array.ndim:
+        # Axes of length 1 were dropped, so the user's count no longer holds.
+        reading = replace(reading, class_axis=0)
     grid, placements, layers = _place(members, by_class, reading)
 
     images, on = [member.image for member in members], _on_value(members, kind == "binary")

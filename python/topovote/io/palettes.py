@@ -4,19 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topovote.io.coding import WHITE, Coded, as_colours, pack, used_entries
+from topovote.io.coding import WHITE, Coded, as_colours, by_greys, shown_colours, used_entries
 from topovote.io.errors import FileError
-from topovote.io.image import Array
-
-
-def _colours(coded: Coded) -> Array:
-    assert coded.image.palette is not None
-    return pack(coded.image.palette)
 
 
 def _indices_agree(first: Coded, other: Coded, stated: bool) -> bool:
     """Whether equal indices mean equal classes. If not, equal colours do."""
-    ours, theirs = _colours(first), _colours(other)
+    ours, theirs = shown_colours(first.image), shown_colours(other.image)
     own, used = used_entries(first.image), used_entries(other.image)
     shown = np.take(theirs, used, mode="clip")
     if used[-1] < len(ours) and np.array_equal(ours[used], shown):
@@ -50,13 +44,36 @@ def _is_shown(coded: Coded) -> bool:
     return in_colour and coded.values.dtype == np.uint8
 
 
+def _show_the_greys(indexed: Sequence[Coded], members: Sequence[Coded]) -> bool:
+    """Whether palette pictures show the numbers of the grey members, and their indices do not."""
+    greys = [m.values for m in members if m.coding == "numbers" and m.values.dtype == np.uint8]
+    if not (indexed and greys):
+        return False
+    used = [used_entries(member.image) for member in indexed]
+    shown = np.concatenate(
+        [
+            shown_colours(m.image).take(own, mode="clip")
+            for m, own in zip(indexed, used, strict=True)
+        ]
+    )
+    if (shown % 0x010101).any():
+        return False
+    held = np.unique(np.concatenate([np.unique(values) for values in greys]))
+    by_index, by_grey = (np.isin(held, each).sum() for each in (np.concatenate(used), shown & 255))
+    return bool(by_grey > by_index)
+
+
 def match_colours(members: Sequence[Coded], stated: bool) -> tuple[list[Coded], bool]:
     """The members in one coding, and whether only "on" and "off" can be matched between them."""
     indexed = [member for member in members if member.coding == "indices"]
     if all(member.coding != "colours" for member in members):
+        if _show_the_greys(indexed, members):
+            return [by_greys(m) if m.coding == "indices" else m for m in members], False
         # An RGB copy of a palette picture is grey throughout if its classes happen to be.
         by_grey = indexed and any(
-            np.isin(np.setdiff1d(as_colours(member).values, [0, WHITE]), _colours(indexed[0])).any()
+            np.isin(
+                np.setdiff1d(as_colours(member).values, [0, WHITE]), shown_colours(indexed[0].image)
+            ).any()
             for member in members
             if member.coding == "numbers" and member.image.colour and _is_shown(member)
         )

@@ -23,7 +23,7 @@ _CHUNK = 1 << 19
 
 def check_size(shape: Sequence[int], dtype: DTypeLike, max_bytes: int) -> None:
     """Refuse what a header claims before any memory is spent on it."""
-    extent = " x ".join(str(length) for length in shape)
+    extent = " x ".join(map(str, shape))
     if np.dtype(dtype).kind not in "biuf":
         raise FileError(f"holds {np.dtype(dtype)} values, not plain numbers")
     if not len(shape) or min(shape) < 1:
@@ -49,6 +49,13 @@ def read_array(
             raise EOFError(f"the data end after {done:,} of {len(buffer):,} bytes")
         done += count
     return array.astype(array.dtype.newbyteorder("="), copy=False).reshape(shape, order=order)
+
+
+def write_array(stream: IO[bytes], array: Array, dtype: DTypeLike) -> None:
+    """In C order, a few planes at a time, so that no whole copy is made."""
+    planes = max(_CHUNK // array[:1].nbytes, 1)
+    for start in range(0, len(array), planes):
+        stream.write(np.asarray(array[start : start + planes], dtype).tobytes())
 
 
 def read_to_end(stream: Any) -> None:

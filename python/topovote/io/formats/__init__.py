@@ -1,8 +1,10 @@
 """One module per family of formats, each with `read` and `write`, loaded on first use."""
 
 import importlib
+import os
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import IO
 
 import numpy as np
@@ -31,8 +33,12 @@ _AXES |= dict.fromkeys(("tiff", "picture", "store"), "zyx")
 
 def suffix_of(path: PathLike) -> str:
     """The known suffix of a file name, in lower case, or an empty string."""
-    name = Path(path).name.lower()
-    return next((suffix for suffix in FORMATS if name.endswith(suffix)), "")
+    name = os.fspath(path).lower()
+    return next(filter(name.endswith, FORMATS), "")
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{name}")
 
 
 def format_of(path: PathLike, *, writing: bool = False) -> str:
@@ -58,12 +64,14 @@ def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) 
     """
     path = Path(path)
     name = format_of(path)
-    module = importlib.import_module(f"{__name__}.{name}")
+    module = _module(name)
     with reading(path):
         if path.stat().st_size == 0 and name != "store":
             raise FileError("the file is empty")
         options = {"key": key} if name in ("arrays", "store") else {}
         image: Image = module.read(path, max_bytes, **options)
+        if not image.array.size:
+            raise ValueError("its pixels cannot be found")
         if image.affine is not None and not (
             np.isfinite(image.affine).all() and np.linalg.det(image.affine)
         ):
@@ -77,11 +85,13 @@ def open_lazily(path: Path, key: str | None) -> Image | None:
     if name not in ("store", "tiff"):
         return None
     with reading(path):
-        image = importlib.import_module(f"{__name__}.{name}").open_lazily(path, key)
+        image = _module(name).open_lazily(path, key)
     return image and replace(image, path=path, format=name)  # type: ignore[no-any-return]
 
 
 def _adapted(image: Image, name: str) -> Image:
+    if _AXES.get(name) == "xyz" and (wider := {"?": "B", "e": "f"}.get(image.array.dtype.char)):
+        image = replace(image, array=image.array.astype(wider))
     if name == image.format:
         return image
     image = replace(image, header=None)
@@ -103,7 +113,7 @@ def stage(staging: Staging, path: Path, image: Image) -> None:
         return
     folder = staging.folder(path)
     try:
-        importlib.import_module(f"{__name__}.store").write(folder, path, _adapted(image, "store"))
+        _module("store").write(folder, path, _adapted(image, "store"))
     except (OSError, FileError) as error:
         raise FileError(f"{path}: cannot be written: {cause(error)}") from error
 
@@ -115,7 +125,7 @@ def commit(staging: Staging) -> None:
     ]
     staging.commit()
     for path in labels:
-        importlib.import_module(f"{__name__}.store").announce(path)
+        _module("store").announce(path)
 
 
 def save(path: Path, image: Image, overwrite: bool) -> None:
@@ -133,7 +143,7 @@ def encode(file: IO[bytes], path: Path, image: Image) -> None:
         raise FileError("zarr cannot be written here; choose another file type")
     image = _adapted(image, name)
     try:
-        importlib.import_module(f"{__name__}.{name}").write(file, suffix_of(path), image)
+        _module(name).write(file, suffix_of(path), image)
     except (OSError, MemoryError):
         raise
     except Exception as error:

@@ -13,10 +13,12 @@ from topovote.io.errors import FileError
 from topovote.io.image import LPS_TO_RAS, Image, spacing_of
 from topovote.io.streams import check_size
 
-_HEADER_END = re.compile(rb"ElementDataFile\s*=\s*LOCAL\r?\n", re.IGNORECASE)
-_COMPRESSED = re.compile(rb"CompressedData\s*=\s*[Tt1]")
-_STATED_SIZE = re.compile(rb"CompressedDataSize\s*=\s*(\d+)")
-_REQUIRED = (b"NDims", b"DimSize", b"ElementType")
+_HEADER_END = re.compile(rb"(?m)^ElementDataFile *= *(?i:LOCAL)\r?\n")
+_FIELD = re.compile(r"\s*([^=:]+?)\s*=\s*(.*?)\s*")
+_ELEMENT_TYPE = re.compile(r"MET_(U?(CHAR|SHORT|INT|LONG|LONG_LONG)|FLOAT|DOUBLE)(_ARRAY)?")
+# How many numbers a field holds, as a power of the number of axes.
+_NUMBERS = dict.fromkeys(("DimSize", "ElementSpacing", "Offset", "CenterOfRotation"), 1)
+_NUMBERS |= {"TransformMatrix": 2}
 _CHUNK = 1 << 20
 
 
@@ -28,19 +30,38 @@ def _simpleitk() -> Any:
     return SimpleITK
 
 
+def _is_sound(fields: dict[str, str]) -> bool:
+    ndim = int(fields.get("NDims", 0))
+    numbers = {name: np.array(fields[name].split(), float) for name in fields.keys() & _NUMBERS}
+    return (
+        "DimSize" in fields
+        and all(length.isdecimal() for length in fields["DimSize"].split())
+        and all(len(each) == ndim ** _NUMBERS[name] for name, each in numbers.items())
+        and all(np.isfinite(each).all() for each in numbers.values())
+        and bool(_ELEMENT_TYPE.fullmatch(fields.get("ElementType", "")))
+    )
+
+
 def _find_voxels(path: Path) -> tuple[int, int | None]:
-    """Where the voxels start, and how many bytes they take if they are compressed."""
+    """Where the voxels start, and how many bytes they take if they are compressed.
+
+    Given a damaged header, ITK prints its own lines or reads on with zeros.
+    """
     with open(path, "rb") as file:
         start = file.read(_CHUNK)
     end = _HEADER_END.search(start)
-    if end is None or not all(name in start[: end.start()] for name in _REQUIRED):
+    if end is None:
         raise ValueError("no MetaImage header with voxels after it")
-    if not _COMPRESSED.search(start, 0, end.start()):
+    lines = start[: end.start()].decode("latin-1").split("\n")
+    matches = [_FIELD.fullmatch(line) for line in lines if line.strip()]
+    fields = {match[1]: match[2] for match in matches if match}
+    if not (all(matches) and _is_sound(fields)):
+        raise ValueError("its MetaImage header is damaged")
+    if not fields.get("CompressedData", "").startswith(("T", "t", "1")):
         return end.end(), None
-    stated = _STATED_SIZE.search(start, 0, end.start())
-    if stated is None:
+    if "CompressedDataSize" not in fields:
         raise FileError("is compressed but states no CompressedDataSize, which ITK needs")
-    return end.end(), int(stated[1])
+    return end.end(), int(fields["CompressedDataSize"])
 
 
 def _check_voxels(path: Path, offset: int, packed: int | None, size: int) -> None:
@@ -75,7 +96,11 @@ def read(path: Path, max_bytes: int) -> Image:
     shape = (reader.GetNumberOfComponents(), *reader.GetSize())
     check_size(shape[shape[0] == 1 :], dtype, max_bytes)
     _check_voxels(path, offset, packed, int(np.prod(shape)) * dtype.itemsize)
-    volume = reader.Execute()
+    try:
+        volume = reader.Execute()
+    except RuntimeError as error:
+        # ITK starts with the place in its own source.
+        raise ValueError(str(error).rpartition("): ")[2]) from error
     ndim = volume.GetDimension()
     spatial = min(ndim, 3)
     steps = np.reshape(volume.GetDirection(), (ndim, ndim)) * volume.GetSpacing()
@@ -88,7 +113,8 @@ def read(path: Path, max_bytes: int) -> Image:
         axes="xyz",
         affine=LPS_TO_RAS @ lps,
         spacing=spacing_of(lps, ndim),
-        header={name: volume.GetMetaData(name) for name in names},
+        header={name: value for name in names if (value := volume.GetMetaData(name))},
+        channel_axis=0 if shape[0] > 1 else 3 if ndim > 3 and shape[4] > 1 else None,
     )
 
 
@@ -97,7 +123,6 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
     array = image.array
     if array.ndim > 3:
         raise FileError(".mha is written in 2D and 3D only; write .nii.gz instead")
-    array = array.astype({"?": "B", "e": "f"}.get(array.dtype.char, array.dtype), copy=False)
     volume = sitk.GetImageFromArray(array.T, isVector=False)
     if image.spacing:
         volume.SetSpacing(image.spacing)

@@ -5,6 +5,7 @@ import io
 import re
 import string
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote, unquote_to_bytes
@@ -77,14 +78,27 @@ def _read_voxels(file: IO[bytes], header: dict[str, Any], max_bytes: int) -> Arr
     dtype = nrrd.read_data(probe, io.BytesIO(bytes(8))).dtype
     shape = header["sizes"].tolist()
     check_size(shape, dtype, max_bytes)
-    if header["encoding"] not in _DECODERS or any(header.get(name) for name in _SKIPS):
+    if header["encoding"] not in (*_DECODERS, "raw") or any(header.get(name) for name in _SKIPS):
         array: Array = nrrd.read_data(header, file)
         return array.astype(dtype.newbyteorder("="), copy=False)
     # pynrrd inflates without a bound, and accepts a stream that stops before its checksum.
-    stream = _DECODERS[header["encoding"]](file)
+    stream = file if header["encoding"] == "raw" else _DECODERS[header["encoding"]](file)
     array = read_array(stream, shape, dtype, "F")
-    read_to_end(stream)
+    if stream is not file:
+        read_to_end(stream)
+    elif file.read(3).strip(b"\r\n"):
+        raise ValueError("it holds more data than its header says")
     return array
+
+
+def _channel_axis(header: dict[str, Any]) -> int | None:
+    spatial = list(_directions(header))[:3] or [
+        axis
+        for axis, kind in enumerate(header.get("kinds", ["domain"] * header["dimension"]))
+        if kind.lower() in ("domain", "space", "none", "???")
+    ]
+    others = (axis for axis, size in enumerate(header["sizes"]) if size > 1 and axis not in spatial)
+    return next(others, None)
 
 
 def read(path: Path, max_bytes: int) -> Image:
@@ -108,6 +122,7 @@ def read(path: Path, max_bytes: int) -> Image:
         spacing=spacing or None,
         segments=segments if is_slicer else None,
         header=header,
+        channel_axis=None if is_slicer else _channel_axis(header),
     )
 
 
@@ -131,6 +146,9 @@ def _segment_fields(image: Image, moved: bool) -> dict[str, str]:
 
 def _header_for(image: Image) -> dict[str, Any]:
     ndim = image.array.ndim
+    if image.header and len(_directions(image.header)) > ndim:
+        # ITK counts the axis of a series as space, and that axis is gone.
+        image = replace(image, header=None)
     header = {name: value for name, value in (image.header or {}).items() if name not in _SKIPS}
     moved = False
     if image.header is None and (image.affine is not None or image.spacing):
@@ -169,7 +187,6 @@ def _header_for(image: Image) -> dict[str, Any]:
 
 def write(file: IO[bytes], suffix: str, image: Image) -> None:
     array = image.array
-    array = array.astype({"?": "B", "e": "f"}.get(array.dtype.char, array.dtype), copy=False)
 
     def escaped(value: Any) -> Any:
         if isinstance(value, list):

@@ -9,10 +9,11 @@ import PIL.Image
 
 from topovote.io.errors import FileError
 from topovote.io.image import Array, Image
-from topovote.io.streams import check_size
+from topovote.io.streams import check_size, read_array
 
 _PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
 _KEPT_INFO = ("dpi", "icc_profile", "transparency")
+_ORIENTATION = 274
 _pixel_limit_lock = threading.Lock()
 
 
@@ -28,32 +29,67 @@ def _open(path: Path) -> Any:
             PIL.Image.MAX_IMAGE_PIXELS = limit
 
 
+def _netpbm_maximum(picture: Any) -> int:
+    """The highest value that a PGM or PPM allows, if Pillow would rescale by it."""
+    codec, _, _, arguments = picture.tile[0]
+    return arguments[1] if codec.startswith("ppm") and picture.mode != "1" else 0
+
+
+def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Array:
+    codec, _, offset, _ = picture.tile[0]
+    if _netpbm_maximum(picture) > 1:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            if codec == "ppm":
+                return read_array(file, shape, ">u2" if deep else "u1")
+            return np.array(file.read().split(), np.uint16 if deep else np.uint8).reshape(shape)
+    if deep and len(shape) == 3:
+        # Pillow keeps only the high byte of 16-bit colour.
+        import imagecodecs
+
+        return imagecodecs.png_decode(path.read_bytes())  # type: ignore[no-any-return]
+    if picture.mode == "1":
+        return np.asarray(picture).view(np.uint8) != 0  # type: ignore[no-any-return]
+    if picture.mode == "CMYK":
+        return np.asarray(picture.convert("RGB"))
+    if picture.mode == "RGB" and "transparency" in picture.info:
+        return np.asarray(picture.convert("RGBA"))
+    return np.asarray(picture, np.uint16 if deep else None)
+
+
+def _palette(picture: Any) -> tuple[Array | None, Array | None]:
+    """The colours of the entries, and their opacity."""
+    if picture.mode != "P" or not (colours := picture.getpalette()):
+        return None, None
+    palette = np.array(colours, np.uint8).reshape(-1, 3)
+    if (stated := picture.info.get("transparency")) is None:
+        return palette, None
+    if isinstance(stated, int):
+        stated = b"\xff" * stated + b"\0"
+    return palette, np.frombuffer(stated.ljust(len(palette), b"\xff"), np.uint8, len(palette))
+
+
 def read(path: Path, max_bytes: int) -> Image:
     with _open(path) as picture:
         bands = len(picture.getbands())
-        deep = picture.mode[0] == "I" or ";16" in str(picture.tile[0].args)
-        dtype = np.float32 if picture.mode == "F" else np.uint16 if deep else np.uint8
-        check_size((picture.height, picture.width, bands)[: 2 + (bands > 1)], dtype, max_bytes)
+        shape = (picture.height, picture.width, bands)[: 2 + (bands > 1)]
+        deep = picture.mode[0] == "I" or _netpbm_maximum(picture) > 255
+        deep |= picture.format == "PNG" and ";16" in str(picture.tile[0].args)
+        check_size(shape, "f4" if picture.mode == "F" else "u2" if deep else "u1", max_bytes)
         # Decoding alone skips the checksums of a PNG.
         picture.verify()
     with _open(path) as picture:
         if picture.format in ("GIF", "PNG") and picture.is_animated:
             raise FileError("holds several frames; save a stack as TIFF")
-        if deep and bands > 1 and picture.format == "PNG":
-            # Pillow keeps only the high byte of 16-bit colour.
-            import imagecodecs
-
-            array = imagecodecs.png_decode(path.read_bytes())
-        elif picture.mode == "1":
-            array = np.asarray(picture).view(np.uint8) != 0
-        else:
-            array = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
-        palette = picture.getpalette() if picture.mode == "P" else None
+        array = _pixels(picture, path, shape, deep)
+        palette, opacity = _palette(picture)
         return Image(
-            array.astype(np.uint16) if picture.mode == "I" else array,
+            array,
             axes="zyx",
             colour=bands > 1,
-            palette=np.array(palette, np.uint8).reshape(-1, 3) if palette else None,
+            palette=palette,
+            opacity=opacity,
+            orientation=picture.getexif().get(_ORIENTATION, 1) if "exif" in picture.info else 1,
             lossy=picture.format in ("JPEG", "MPO"),
             header={name: picture.info[name] for name in _KEPT_INFO if name in picture.info},
         )
@@ -78,6 +114,9 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
     if array.ndim != 2 and not is_colour:
         raise FileError(f"{suffix} cannot hold shape {array.shape}; write .tif or .nii.gz instead")
     array = _storable(array, suffix)
+    has_alpha = is_colour and array.shape[2] in (2, 4)
+    if suffix != ".png" and has_alpha and array[..., -1].min() != array[..., -1].max():
+        raise FileError(f"{suffix} would lose the transparency; write .png instead")
     if is_colour and array.dtype == np.uint16:
         import imagecodecs
 
@@ -99,6 +138,9 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
         if picture.getcolors(256) is None:
             raise FileError(".gif holds 256 colours at most; write .png instead")
         picture = picture.convert("RGB").quantize(256)
+    if image.orientation != 1:
+        options["exif"] = PIL.Image.Exif()
+        options["exif"][_ORIENTATION] = image.orientation
     name = "PPM" if suffix in (".pgm", ".pbm") else suffix[1:].upper()
     # Optimising would renumber the indices of a GIF.
     picture.save(file, name, optimize=False, compress_level=3, **options)

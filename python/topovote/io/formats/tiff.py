@@ -13,12 +13,13 @@ import tifffile
 from topovote.io import pyramids
 from topovote.io.errors import FileError
 from topovote.io.formats import tiles
-from topovote.io.image import Image
+from topovote.io.image import Array, Image
 from topovote.io.streams import check_size
 
 _MICRONS = ("µm", "μm", "um", "micron", "microns", "\\u00B5m")
 _MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "nm": 1e-6} | dict.fromkeys(_MICRONS, 1e-3)
 _JPEG = (6, 7, 33007, 34892)
+_ORIENTATION = 274
 _ASIDES = ("label", "label image", "macro", "macro image", "overview", "thumbnail")
 _RESOLUTION_MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0, 5: 1e-3}
 # A coarser resolution is a program's default, or meant for a printer.
@@ -87,6 +88,7 @@ def _described(tiff: Any, page: Any, array: Any, colour: bool = False) -> Image:
         lossy=page.compression in _JPEG,
         tiled=page.is_tiled,
         header=header,
+        orientation=int(page.tags.valueof(_ORIENTATION, 1)),
     )
 
 
@@ -98,6 +100,7 @@ def open_lazily(path: Path, key: str | None) -> Image | None:
         series, *others = _parts(tiff)
         page = series.keyframe
         is_plain = page.photometric in (0, 1) and page.compression not in _JPEG
+        is_plain &= page.tags.valueof(_ORIENTATION, 1) == 1
         if others or not (page.is_tiled and is_plain and page.ndim == 2):
             return None
         shape = (*(n for n in series.shape[:-2] if n > 1), *page.shape)
@@ -107,6 +110,23 @@ def open_lazily(path: Path, key: str | None) -> Image | None:
         return _described(tiff, page, tiles.Tiles(path, shape, page))
 
 
+def _check_colours(page: Any) -> None:
+    """Samples of other colour models would pass for RGB, or for slices."""
+    # The JPEG codec turns YCbCr into RGB.
+    is_known = page.photometric in (0, 1, 2) or (
+        page.photometric == 6 and page.compression in _JPEG
+    )
+    is_cmyk = page.photometric == 5 and page.samplesperpixel == 4 and page.dtype == np.uint8
+    if page.samplesperpixel > 1 and not (is_known or is_cmyk):
+        model = getattr(page.photometric, "name", page.photometric)
+        raise FileError(f"has {page.samplesperpixel} channels of {model}; save it as grey or RGB")
+
+
+def _from_cmyk(inks: Array) -> Array:
+    light = 255 - inks.astype(np.uint16)
+    return (light[..., :3] * light[..., 3:] // 255).astype(np.uint8)
+
+
 def read(path: Path, max_bytes: int) -> Image:
     with tifffile.TiffFile(path, _multifile=False) as tiff:
         parts = _parts(tiff)
@@ -114,6 +134,7 @@ def read(path: Path, max_bytes: int) -> Image:
         if any((part.shape, part.dtype) != (first.shape, first.dtype) for part in parts):
             raise FileError(f"holds {len(parts)} images of different shapes or types")
         check_size((len(parts),) * (len(parts) > 1) + first.shape, first.dtype, max_bytes)
+        _check_colours(page)
         for part in parts:
             _check_complete(part, tiff.filehandle.size)
         array, axes = first.asarray(maxworkers=1), first.axes
@@ -122,9 +143,10 @@ def read(path: Path, max_bytes: int) -> Image:
         # Unless told otherwise, tifffile saves a stack of 3 or 4 slices as planes of colour.
         is_stack = tiff.is_shaped and not axes.endswith("S")
         is_alpha = page.samplesperpixel == 2 and any(page.extrasamples)
-        colour = "S" in axes and not is_stack and (page.photometric in (2, 6) or is_alpha)
+        colour = "S" in axes and not is_stack and (page.photometric in (2, 5, 6) or is_alpha)
         if colour:
             array = np.moveaxis(array, axes.index("S"), -1)
+            array = _from_cmyk(array) if page.photometric == 5 else array
         while array.ndim - colour > 3 and 1 in array.shape:
             array = array.squeeze(array.shape.index(1))
         return _described(tiff, page, array, colour)
@@ -174,6 +196,8 @@ def write(
         options["photometric"] = "miniswhite"
     if header and all(header["resolution"][0]):
         options["resolution"], options["resolutionunit"] = header["resolution"]
+    if image.orientation != 1:
+        options["extratags"] = [(_ORIENTATION, "H", 1, image.orientation, False)]
     if not is_pyramid:
         tifffile.imwrite(
             file, array, ome=ome, imagej=imagej, metadata=metadata, compression="zlib", **options
