@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/members.hpp"
+#include "bindings/shapes.hpp"
 #include "fusion/staple.hpp"
 
 namespace tv {
@@ -182,6 +183,7 @@ void register_patterns(py::module_ module) {
   module.def("fit_labels", fit_labels);
   module.def("decide_binary", decide_binary);
   module.def("decide_labels", decide_labels);
+  register_shapes(module);
 }
 
 }  // namespace tv

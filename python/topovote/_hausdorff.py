@@ -1,5 +1,7 @@
 """Distances between the labels of hard masks, for the Hausdorff vote and for the metrics."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,11 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from topovote._core import patterns as core
 from topovote._members import Array
-
-# Sides of the cells in which one query bounds the distances of all points, coarsest first.
-_CELLS = (16, 4)
-_FEW_POINTS = 256
 
 
 def memory_order(array: Array) -> Literal["C", "F"]:
@@ -19,108 +18,68 @@ def memory_order(array: Array) -> Literal["C", "F"]:
 
 
 class Shapes:
-    """The labels of one mask, each prepared for many distance queries."""
+    """The labels of one mask, prepared for many distance queries."""
 
     def __init__(self, mask: Array, spacing: Sequence[float]) -> None:
         self.order = memory_order(mask)
-        self.mask, self.spacing = np.asarray(mask, order=self.order), np.array(spacing, float)
-        self._trees: dict[int, Any] = {}
+        self.mask, self.spacing = mask, np.array(spacing, float)
+        self._traced: dict[tuple[np.dtype[Any], str], core.Outlines] = {}
 
-    @property
+    @cached_property
     def diagonal(self) -> float:
         return math.hypot(*(self.mask.shape * self.spacing))
 
-    @cached_property
-    def on_edge(self) -> Array:
-        """The foreground that shares a face with another value or with the image's border."""
-        flat = self.mask.ravel(self.order)
-        marks = np.full(flat.size, flat.size == 1)
-        edges = marks.reshape(self.mask.shape, order=self.order)
-        # An axis of length 1 has no border, so that a volume of one slice is a picture.
-        for axis in np.flatnonzero(np.array(edges.shape) > 1):
-            # Neighbours that wrap round the end of a row lie on the border, and are marked anyway.
-            step = edges.strides[axis]
-            changes = flat[step:] != flat[:-step]
-            marks[step:] |= changes
-            marks[:-step] |= changes
-            np.moveaxis(edges, axis, 0)[[0, -1]] = True
-        np.logical_and(marks, flat, out=marks)
-        return edges
+    def _axes(self, order: str) -> list[int]:
+        """Slowest first. Those of length 1 lead, since rows always have a border."""
+        axes = range(self.mask.ndim)[:: -1 if order == "F" else 1]
+        return sorted(axes, key=lambda axis: self.mask.shape[axis] > 1)
+
+    def _outlines(self, dtype: np.dtype[Any], order: str) -> core.Outlines:
+        if (dtype, order) not in self._traced:
+            axes = self._axes(order)
+            volume = np.require(self.mask.transpose(axes), dtype, "CA")
+            volume = volume.reshape((1, *volume.shape)[-3:])
+            steps = self.spacing[[axes[0], *axes][-3:]].tolist()
+            self._traced[dtype, order] = core.Outlines(volume, steps)
+        return self._traced[dtype, order]
+
+    def beside(self, other: Shapes) -> tuple[core.Outlines, core.Outlines, np.dtype[Any]]:
+        """Both outlines in one memory order and dtype, and that dtype."""
+        dtype = np.promote_types(self.mask.dtype, other.mask.dtype)
+        order = min(self.order, other.order)
+        return self._outlines(dtype, order), other._outlines(dtype, order), dtype
 
     @cached_property
-    def edges(self) -> dict[int, Array]:
-        """For each label, the indices `(axes, points)` of its edge."""
-        return self._points(self.on_edge)
-
-    def _points(self, chosen: Array) -> dict[int, Array]:
-        places = np.flatnonzero(chosen.ravel(self.order))
-        if not len(places):
-            return {}
-        labels = self.mask.ravel(self.order)[places]
-        by_label = np.argsort(labels, kind="stable")
-        labels = labels[by_label]
-        points = np.array(np.unravel_index(places[by_label], self.mask.shape, self.order))
-        starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
-        names = map(int, labels[np.append(0, starts)])
-        return dict(zip(names, np.split(points, starts, axis=1), strict=True))
-
-    def _distances(self, label: int, points: Array) -> Array:
-        """From each point to the edge of a label."""
-        from scipy.spatial import KDTree
-
-        if not points.size:
-            return np.zeros(0)
-        if label not in self._trees:
-            edge = self.edges[label].T * self.spacing
-            self._trees[label] = KDTree(edge, 16, compact_nodes=False, balanced_tree=False)
-        return np.asarray(self._trees[label].query(points.T * self.spacing)[0])
-
-    def _farthest(self, label: int, points: Array) -> float:
-        farthest = 0.0
-        for side in _CELLS:
-            if points.shape[1] <= _FEW_POINTS:
-                break
-            cells = points // side
-            cells -= cells.min(axis=1, keepdims=True)
-            cell = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
-            delegates = np.full(cell.max() + 1, -1)
-            delegates[cell] = np.arange(len(cell))
-            asked, reach = delegates >= 0, np.zeros(len(delegates))
-            reach[asked] = self._distances(label, points[:, delegates[asked]])
-            farthest = max(farthest, float(reach.max()))
-            detour = (points - points[:, delegates[cell]]) * self.spacing[:, None]
-            points = points[:, reach[cell] + np.linalg.norm(detour, axis=0) > farthest]
-        return float(self._distances(label, points).max(initial=farthest))
-
-    def farthest_from(self, other: "Shapes") -> dict[int, float]:
-        """For each label that both hold, how far a pixel of it can be from the other's pixels."""
-        # The nearest pixel of a shape, seen from outside, lies on its edge.
-        outside = self._points(np.logical_and(self.mask != other.mask, self.mask))
+    def boxes(self) -> dict[int, tuple[slice, ...]]:
+        """The bounding box of each label."""
+        outlines, _, dtype = self.beside(self)
+        places = np.argsort(self._axes(self.order)) + 3 - self.mask.ndim
         return {
-            label: other._farthest(label, outside[label]) if label in outside else 0.0
-            for label in self.edges.keys() & other.edges.keys()
+            label: tuple(slice(low[place], high[place] + 1) for place in places)
+            for label, (low, high) in _by_label(outlines.bounds(), dtype).items()
         }
 
-    def edge_distances(self, other: "Shapes", label: int) -> Array:
+    def edge_distances(self, other: Shapes, label: int) -> Array:
         """From each pixel of a label's edge to the other's edge of that label."""
-        points = self.edges[label]
-        apart = ~other.on_edge[tuple(points)] | (other.mask[tuple(points)] != label)
-        distances = np.zeros(len(apart))
-        distances[apart] = other._distances(label, points[:, apart])
-        return distances
+        own, others, dtype = self.beside(other)
+        return own.edge_distances(others, label % 256**dtype.itemsize)
+
+
+def _by_label(by_bits: dict[int, Any], dtype: np.dtype[Any]) -> dict[int, Any]:
+    labels = np.array(list(by_bits), np.uint64).astype(dtype)
+    return dict(zip(map(int, labels.tolist()), by_bits.values(), strict=True))
 
 
 def hausdorff_by_label(a: Shapes, b: Shapes) -> dict[int, float]:
     """The image's diagonal for a label that one mask lacks."""
-    there, back = a.farthest_from(b), b.farthest_from(a)
-    return {
-        label: max(there[label], back[label]) if label in there else a.diagonal
-        for label in a.edges.keys() | b.edges.keys()
-    }
+    first, second, dtype = a.beside(b)
+    there, back = first.farthest_from(second), second.farthest_from(first)
+    shared = _by_label({bits: max(there[bits], back[bits]) for bits in there}, dtype)
+    return dict.fromkeys(a.boxes.keys() | b.boxes.keys(), a.diagonal) | shared
 
 
 def hausdorff(a: Shapes, b: Shapes) -> float:
     """The greatest distance over the labels."""
-    if a.edges.keys() != b.edges.keys():
+    if a.boxes.keys() != b.boxes.keys():
         return a.diagonal
     return max(hausdorff_by_label(a, b).values(), default=0.0)

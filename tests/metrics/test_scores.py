@@ -149,3 +149,22 @@ def test_soft_jaccard_is_min_over_max():
 def test_bad_input_is_named(mask, truth, options, message):
     with pytest.raises(ValueError, match=message):
         metrics.hd95(mask, truth, **options)
+
+
+@pytest.mark.parametrize("density", [0.2, 0.5, 0.8, 0.97])
+@pytest.mark.parametrize("shape", [(14, 17, 19), (2, 30, 30)])
+def test_skeletons_of_noise_are_scikit_images(density, shape):
+    a, b = np.random.default_rng(0).random((2, *shape)) < density
+    a[0] = False
+    precision, recall = b[skeletonize(a)].mean(), a[skeletonize(b)].mean()
+    found = metrics.cl_dice(np.asfortranarray(a), b)
+    assert found == pytest.approx(2 / (1 / precision + 1 / recall), rel=1e-12)
+
+
+@pytest.mark.parametrize("score", SHARES + ERRORS)
+def test_threads_and_label_values_change_nothing(score, monkeypatch):
+    expected = score(*label_maps((20, 30, 25)), per_label=True)
+    monkeypatch.setattr("topovote.metrics._comparison._PIXELS_WORTH_A_THREAD", 1)
+    mask, truth = label_maps((20, 30, 25), (0, -4, 300, 2**40))
+    found = score(np.asfortranarray(mask), truth, per_label=True)
+    assert found == dict(zip((-4, 300, 2**40), expected.values(), strict=True))

@@ -42,10 +42,14 @@ class Judge:
     """Scores masks against the truth of one case, which it prepares once."""
 
     def __init__(
-        self, ensemble: Ensemble, ignored: Array | None, spacing: tuple[float, ...] | None
+        self,
+        ensemble: Ensemble,
+        ignored: Array | None,
+        spacing: tuple[float, ...] | None,
+        threads: int,
     ) -> None:
         assert ensemble.truth is not None
-        self.ensemble, self.shape = ensemble, ensemble.grid.shape
+        self.ensemble, self.shape, self.threads = ensemble, ensemble.grid.shape, threads
         self.steps = spacing_per_axis(spacing, len(self.shape))
         self.ignored = None if ignored is None else np.logical_or.reduce(self._layers(ignored))
         self.pixels = math.prod(self.shape) - (
@@ -61,7 +65,7 @@ class Judge:
 
     def score(self, mask: Array, metrics: Sequence[str]) -> dict[str, Score]:
         layers = [
-            Comparison(found, true, self.pixels)
+            Comparison(found, true, self.pixels, self.threads)
             for found, true in zip(self._prepared(mask), self.truth, strict=True)
         ]
         in_truth = [
@@ -107,7 +111,7 @@ class Trial:
         spacing = self.spacing or ensemble.spacing
         if spacing and len(spacing) == 1:
             spacing *= len(ensemble.grid.shape)
-        judge = Judge(ensemble, ignored, spacing)
+        judge = Judge(ensemble, ignored, spacing, self.threads)
         fused = (fuse(ensemble, candidate, self.threads) for candidate in self.candidates)
         options = {"threads": self.threads}
         masks = itertools.chain(quality.own_masks(ensemble, options), fused)

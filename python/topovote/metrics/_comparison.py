@@ -1,17 +1,20 @@
 """The formulas, label by label, on two hard masks in one coding."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from topovote._core import patterns as core
 from topovote._hausdorff import Shapes, hausdorff_by_label
 from topovote._members import Array
 
 ByLabel: TypeAlias = dict[int, float]
 # Small enough that the temporaries of a step stay in the cache.
 CHUNK = 1 << 18
+_PIXELS_WORTH_A_THREAD = 1 << 19
 
 
 class Structures(Shapes):
@@ -19,31 +22,35 @@ class Structures(Shapes):
 
     def __init__(self, mask: Array, spacing: Sequence[float]) -> None:
         super().__init__(mask, spacing)
-        self._skeletons: dict[int, tuple[Array, ...]] = {}
+        self._skeletons: dict[int, Array] = {}
         self._pieces: dict[tuple[int, int | None], int] = {}
 
-    def _cropped(self, label: int) -> tuple[Array, Array]:
-        """One label within its bounding box, and the corner of the box."""
-        low, high = self.edges[label].min(axis=1), self.edges[label].max(axis=1)
-        return self.mask[tuple(map(slice, low, high + 1))] == label, low
+    def skeleton_share_in(self, other: Shapes, label: int) -> float:
+        box = self.boxes[label]
+        if label not in self._skeletons:
+            self._skeletons[label] = np.flatnonzero(self._thinned(self.mask[box] == label))
+        inside = other.mask[box]
+        return float(
+            np.mean(inside[np.unravel_index(self._skeletons[label], inside.shape)] == label)
+        )
 
-    def skeleton(self, label: int) -> tuple[Array, ...]:
+    def _thinned(self, shape: Array) -> Array:
+        if shape.ndim == 3 and 1 not in self.mask.shape:
+            voxels = np.zeros(np.add(shape.shape, 2), np.uint8)
+            voxels[1:-1, 1:-1, 1:-1] = shape
+            core.thin(voxels)
+            # Thinning in 3D erases some small, even-sided bodies whole.
+            return voxels[1:-1, 1:-1, 1:-1].view(bool) if voxels.any() else shape
         from skimage.morphology import skeletonize
 
-        if label not in self._skeletons:
-            shape, corner = self._cropped(label)
-            is_slice = shape.ndim == 3 and 1 in self.mask.shape
-            flat = shape.squeeze(self.mask.shape.index(1)) if is_slice else shape
-            thin = skeletonize(np.ascontiguousarray(flat)).reshape(shape.shape)
-            # Thinning in 3D erases some small, even-sided bodies whole.
-            self._skeletons[label] = tuple((np.argwhere(thin if thin.any() else shape) + corner).T)
-        return self._skeletons[label]
+        flat = shape.squeeze(self.mask.shape.index(1)) if shape.ndim == 3 else shape
+        return np.asarray(skeletonize(np.ascontiguousarray(flat)))
 
     def pieces(self, label: int, connectivity: int | None) -> int:
         from scipy import ndimage
 
-        if label in self.edges and (label, connectivity) not in self._pieces:
-            shape = self._cropped(label)[0]
+        if label in self.boxes and (label, connectivity) not in self._pieces:
+            shape = self.mask[self.boxes[label]] == label
             touching = ndimage.generate_binary_structure(shape.ndim, connectivity or shape.ndim)
             shape = shape.T if self.order == "F" else shape
             self._pieces[label, connectivity] = int(ndimage.label(shape, touching)[1])
@@ -86,8 +93,23 @@ class Comparison:
     Pixels to ignore are background in both, and are not among the `pixels` that count.
     """
 
-    def __init__(self, found: Structures, true: Structures, pixels: int) -> None:
+    def __init__(self, found: Structures, true: Structures, pixels: int, threads: int) -> None:
         self.found, self.true, self.pixels = found, true, pixels
+        self.threads = min(threads, pixels // _PIXELS_WORTH_A_THREAD)
+
+    def _both_ways(
+        self, measure: Callable[[Structures, Structures, int], Any], labels: Sequence[int]
+    ) -> dict[int, Sequence[Any]]:
+        """For each label, `measure` from the mask to the truth, and back."""
+        sides = (self.found, self.true)
+        tasks = (sides * len(labels), sides[::-1] * len(labels), [k for k in labels for _ in sides])
+        if self.threads > 1:
+            with ThreadPoolExecutor(self.threads) as pool:
+                list(pool.map(lambda side: side.boxes, sides))
+                results = list(pool.map(measure, *tasks))
+        else:
+            results = list(map(measure, *tasks))
+        return {label: results[2 * k : 2 * k + 2] for k, label in enumerate(labels)}
 
     @cached_property
     def _counts(self) -> tuple[dict[int, Overlap], int]:
@@ -126,30 +148,22 @@ class Comparison:
         return hausdorff_by_label(self.found, self.true)
 
     def hd95(self, percentile: float = 95, pooled: bool = False) -> ByLabel:
-        def between_edges(label: int) -> float:
-            there = self.found.edge_distances(self.true, label)
-            back = self.true.edge_distances(self.found, label)
-            sides = [np.append(there, back)] if pooled else [there, back]
-            return max(float(np.percentile(side, percentile)) for side in sides)
-
-        return {
-            label: between_edges(label) if o.found and o.true else self.true.diagonal
-            for label, o in self.overlaps.items()
-        }
+        shared = [k for k, o in self.overlaps.items() if o.found and o.true]
+        scores = dict.fromkeys(self.overlaps, self.true.diagonal)
+        for label, sides in self._both_ways(Shapes.edge_distances, shared).items():
+            sides = [np.concatenate(sides)] if pooled else sides
+            scores[label] = max(float(np.percentile(side, percentile)) for side in sides)
+        return scores
 
     def cl_dice(self) -> ByLabel:
-        def on_centre_lines(label: int) -> float:
-            precision = np.mean(self.true.mask[self.found.skeleton(label)] == label)
-            recall = np.mean(self.found.mask[self.true.skeleton(label)] == label)
-            return float(2 * precision * recall / ((precision + recall) or 1))
-
-        return {k: on_centre_lines(k) if o.both else 0.0 for k, o in self.overlaps.items()}
+        touching = [k for k, o in self.overlaps.items() if o.both]
+        shares = self._both_ways(Structures.skeleton_share_in, touching)
+        scores = {k: 2 * a * b / ((a + b) or 1) for k, (a, b) in shares.items()}
+        return dict.fromkeys(self.overlaps, 0.0) | scores
 
     def component_error(self, connectivity: int | None = None) -> ByLabel:
-        return {
-            k: float(abs(self.found.pieces(k, connectivity) - self.true.pieces(k, connectivity)))
-            for k in self.overlaps
-        }
+        counts = self._both_ways(lambda own, _, k: own.pieces(k, connectivity), list(self.overlaps))
+        return {k: float(abs(found - true)) for k, (found, true) in counts.items()}
 
 
 class Metric(NamedTuple):

@@ -88,4 +88,5 @@ def compare(
     else:
         arrays = [each.astype(meaning.row_dtype, copy=False) for each in arrays]
     steps = spacing_per_axis(spacing, arrays[0].ndim)
-    return Comparison(Structures(arrays[0], steps), Structures(arrays[1], steps), pixels)
+    found, true = (Structures(each, steps) for each in arrays)
+    return Comparison(found, true, pixels, thread_count())

@@ -1,0 +1,74 @@
+#include "bindings/shapes.hpp"
+
+#include <pybind11/stl.h>
+
+#include <algorithm>
+
+#include "bindings/members.hpp"
+#include "shapes/outlines.hpp"
+#include "shapes/thinning.hpp"
+
+namespace tv {
+namespace {
+
+void check_volume(const py::array& array) {
+  if (array.ndim() != 3 || !(array.flags() & py::array::c_style) ||
+      uintptr_t(array.data()) % array.itemsize() != 0 ||
+      *std::max_element(array.shape(), array.shape() + 3) > INT32_MAX) {
+    throw std::invalid_argument("the mask must be contiguous, with 3 axes shorter than 2**31");
+  }
+}
+
+std::unique_ptr<Outlines> trace(const py::array& array, Spacing spacing) {
+  check_volume(array);
+  if (!std::all_of(spacing.begin(), spacing.end(), [](double step) { return step > 0; })) {
+    throw std::invalid_argument("spacing must be above 0");
+  }
+  Mask mask{array.data(), dtype_of(array.dtype()), {}};
+  for (int axis = 0; axis < 3; ++axis) mask.shape[axis] = int32_t(array.shape(axis));
+  WithoutGil released;
+  return std::make_unique<Outlines>(mask, spacing);
+}
+
+std::map<uint64_t, std::pair<Point, Point>> bounds(const Outlines& outlines) {
+  std::map<uint64_t, std::pair<Point, Point>> corners;
+  for (const auto& [label, box] : outlines.bounds()) corners[label] = {box.low, box.high};
+  return corners;
+}
+
+ByLabel farthest_from(const Outlines& own, const Outlines& other) {
+  if (own.mask().shape != other.mask().shape || own.mask().dtype != other.mask().dtype) {
+    throw std::invalid_argument("the masks differ in shape or dtype");
+  }
+  WithoutGil released;
+  return own.farthest_from(other);
+}
+
+py::array_t<double> edge_distances(const Outlines& own, const Outlines& other, uint64_t label) {
+  const std::vector<double> distances = [&] {
+    WithoutGil released;
+    return own.edge_distances(other, label);
+  }();
+  return py::array_t<double>(Index(distances.size()), distances.data());
+}
+
+void thin_in_place(py::array_t<uint8_t, py::array::c_style> voxels) {
+  check_volume(voxels);
+  uint8_t* data = voxels.mutable_data();
+  const std::array<Index, 3> shape{voxels.shape(0), voxels.shape(1), voxels.shape(2)};
+  WithoutGil released;
+  thin(data, shape);
+}
+
+}  // namespace
+
+void register_shapes(py::module_ module) {
+  py::class_<Outlines>(module, "Outlines")
+      .def(py::init(&trace), py::keep_alive<1, 2>())
+      .def("bounds", bounds)
+      .def("farthest_from", farthest_from)
+      .def("edge_distances", edge_distances);
+  module.def("thin", thin_in_place, py::arg("voxels").noconvert());
+}
+
+}  // namespace tv
