@@ -37,7 +37,7 @@ class Shapes:
     def _outlines(self, dtype: np.dtype[Any], order: str) -> core.Outlines:
         if (dtype, order) not in self._traced:
             axes = self._axes(order)
-            volume = np.require(self.mask.transpose(axes), dtype, "CA")
+            volume = np.require(self.mask.transpose(axes), dtype, ["C", "A"])
             volume = volume.reshape((1, *volume.shape)[-3:])
             steps = self.spacing[[axes[0], *axes][-3:]].tolist()
             self._traced[dtype, order] = core.Outlines(volume, steps)

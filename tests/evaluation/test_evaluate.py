@@ -34,7 +34,16 @@ def test_the_table_is_what_the_library_gives(run, labelled):
         "simple": tv.simple,
     }
     rows = rows_of()
-    for metric in {metric for _, metric, _ in rows}:
+    for name, vote in (("arithmetic", tv.arithmetic_vote), ("staple", tv.staple), ("b", None)):
+        soft = [
+            metrics.soft_jaccard(
+                vote(maps, kind="probabilities", output="probability") if vote else maps[1] / 255,
+                truth,
+            )
+            for maps, truth in cases
+        ]
+        assert rows[name, "soft_jaccard", None]["mean"] == pytest.approx(np.mean(soft))
+    for metric in {metric for _, metric, _ in rows} - {"soft_jaccard"}:
         score = getattr(metrics, metric)
         scores = {
             name: [score(vote(maps, kind="probabilities"), truth) for maps, truth in cases]

@@ -1,5 +1,6 @@
 """The cases that have a truth, for `evaluate` and `tune`."""
 
+import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -35,6 +36,12 @@ class Labelled:
     def files(self) -> list[Path]:
         members = [file for case in self.cases for path in case.paths for file in sources(path)]
         return [*members, *self.truths.values()]
+
+    def first_readable(self) -> Ensemble | None:
+        for case in self.cases:
+            with contextlib.suppress(FileError):
+                return self.read(case)[0]
+        return None
 
     def read(self, case: Case, mapper: Mapper = map) -> tuple[Ensemble, Array | None]:
         """The members with their truth, and the pixels to ignore."""

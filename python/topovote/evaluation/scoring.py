@@ -4,18 +4,23 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from topovote._runtime import thread_count
 from topovote.batch import quality, voting
 from topovote.batch.names import label_name
+from topovote.batch.settings import Job, Settings
 from topovote.evaluation.candidates import Candidate
 from topovote.evaluation.labelled import Labelled
+from topovote.fusion import arithmetic_vote
 from topovote.fusion.options import spacing_per_axis
-from topovote.io import Case, Ensemble
+from topovote.io import Case, Ensemble, Reading
 from topovote.io.errors import cause
 from topovote.io.image import Array
+from topovote.metrics import soft_jaccard
 from topovote.metrics._comparison import METRICS, Comparison, Structures, mean_over_labels
 from topovote.metrics._inputs import blanked
 
@@ -63,7 +68,8 @@ class Judge:
     def _prepared(self, mask: Array) -> list[Structures]:
         return [Structures(blanked(each, self.ignored), self.steps) for each in self._layers(mask)]
 
-    def score(self, mask: Array, metrics: Sequence[str]) -> dict[str, Score]:
+    def score(self, mask: Array, shares: Array | None, metrics: Sequence[str]) -> dict[str, Score]:
+        """`shares` are the probabilities behind the mask, if a metric needs them."""
         layers = [
             Comparison(found, true, self.pixels, self.threads)
             for found, true in zip(self._prepared(mask), self.truth, strict=True)
@@ -76,10 +82,16 @@ class Judge:
         ]
         scores = {}
         for metric in metrics:
+            formula = METRICS[metric].by_label
+            if formula is None:
+                assert shares is not None
+                pair = blanked(shares, self.ignored), self.truth[0].mask
+                scores[metric] = Score(soft_jaccard(*pair, kind="probabilities"), {})
+                continue
             by_label = {
                 label_name(self.ensemble, label, index): value
                 for index, layer in enumerate(layers)
-                for label, value in sorted(METRICS[metric].by_label(layer).items())
+                for label, value in sorted(formula(layer).items())
             }
             overall = mean_over_labels(by_label, METRICS[metric].is_share)
             if metric == "accuracy":
@@ -88,12 +100,23 @@ class Judge:
         return scores
 
 
-def fuse(ensemble: Ensemble, candidate: Candidate, threads: int | None) -> Array:
+def fuse(
+    ensemble: Ensemble, candidate: Candidate, threads: int | None, soft: bool = False
+) -> tuple[Array, Array | None]:
+    """The mask, and if `soft` its probabilities."""
     if candidate.on_masks and ensemble.kind == "probabilities":
         masks = quality.own_masks(ensemble, {"threads": threads})
         kind = "binary" if masks[0].dtype == bool else "labels"
         ensemble = replace(ensemble, kind=kind, stacks=[masks], class_axis=None, predictions=())
-    return voting.mask_of(ensemble, candidate.vote, threads)
+    job = Job("", ensemble.paths, dict.fromkeys(("mask", "probability")[: 1 + soft], Path()), None)
+    settings = Settings(candidate.vote, Reading(), threads=thread_count(threads))
+    arrays = voting.fuse(ensemble, job, settings).arrays
+    return arrays["mask"], arrays.get("probability")
+
+
+def has_one_foreground(ensemble: Ensemble) -> bool:
+    is_layered = len(ensemble.stacks) > 1 or ensemble.model or ensemble.class_axis is not None
+    return ensemble.kind != "labels" and not is_layered
 
 
 @dataclass(frozen=True)
@@ -106,16 +129,27 @@ class Trial:
     spacing: tuple[float, ...] | None
     threads: int
 
+    def _shares(self, ensemble: Ensemble, member: int) -> Array:
+        alone = [ensemble.masks[member]]
+        return arithmetic_vote(
+            alone, output="probability", threads=self.threads, **ensemble.options
+        )
+
     def _score(self, case: Case) -> Scored:
         ensemble, ignored = self.labelled.read(case)
         spacing = self.spacing or ensemble.spacing
         if spacing and len(spacing) == 1:
             spacing *= len(ensemble.grid.shape)
         judge = Judge(ensemble, ignored, spacing, self.threads)
-        fused = (fuse(ensemble, candidate, self.threads) for candidate in self.candidates)
-        options = {"threads": self.threads}
-        masks = itertools.chain(quality.own_masks(ensemble, options), fused)
-        scores = [judge.score(mask, self.metrics) for mask in masks]
+        options, soft = {"threads": self.threads}, "soft_jaccard" in self.metrics
+        if soft and not has_one_foreground(ensemble):
+            raise ValueError("soft_jaccard takes binary masks or one probability per pixel")
+        members = (
+            (mask, self._shares(ensemble, k) if soft else None)
+            for k, mask in enumerate(quality.own_masks(ensemble, options))
+        )
+        fused = (fuse(ensemble, candidate, self.threads, soft) for candidate in self.candidates)
+        scores = [judge.score(*each, self.metrics) for each in itertools.chain(members, fused)]
         pairwise = quality.pairwise(ensemble, options)
         return Scored(case.name, scores, pairwise, spacing is not None)
 

@@ -167,15 +167,19 @@ class Comparison:
 
 
 class Metric(NamedTuple):
-    """A share runs from 0 to 1, which is best. The others are errors, from 0 up."""
+    """A share runs from 0 to 1, which is best. The others are errors, from 0 up.
+
+    `by_label` is None for a score of probabilities, which a comparison of hard masks cannot give.
+    """
 
     title: str
-    by_label: Callable[[Comparison], ByLabel]
+    by_label: Callable[[Comparison], ByLabel] | None
     is_share: bool
 
 
 METRICS = {
     "jaccard": Metric("Jaccard", Comparison.jaccard, True),
+    "soft_jaccard": Metric("Soft Jaccard", None, True),
     "dice": Metric("Dice", Comparison.dice, True),
     "accuracy": Metric("Accuracy", Comparison.accuracy, True),
     "hausdorff": Metric("Hausdorff", Comparison.hausdorff, False),

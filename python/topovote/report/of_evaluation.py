@@ -73,7 +73,7 @@ def page(table: Table, labelled: Labelled, failed: Mapping[str, str], request: R
         assert ensemble.truth is not None
         if ignored is not None:
             ensemble = replace(ensemble, truth=blanked(ensemble.truth, ignored))
-        return ensemble, scoring.fuse(ensemble, best, None)
+        return ensemble, scoring.fuse(ensemble, best, None)[0]
 
     columns = {
         f"{table.title(metric)}, {table.entries[entry][0]}": {

@@ -13,11 +13,21 @@ from topovote.cli.truths import announce, take_labelled, truth_options
 
 if TYPE_CHECKING:
     from topovote.evaluation.candidates import Candidate
+    from topovote.evaluation.labelled import Labelled
     from topovote.evaluation.scoring import Scored, Trial
 
 _METHODS = ("arithmetic", "majority", "topological", "hybrid", "weighted", "staple", "simple")
 _LOCAL_METHODS = {"topological", "hybrid", "weighted"}
-_METRICS = ("jaccard", "dice", "accuracy", "hausdorff", "hd95", "cl_dice", "component_error")
+_METRICS = (
+    "jaccard",
+    "soft_jaccard",
+    "dice",
+    "accuracy",
+    "hausdorff",
+    "hd95",
+    "cl_dice",
+    "component_error",
+)
 _RADII = ("2", "5", "10", "20")
 _THRESHOLDS = (2, 3)
 _EXAMPLES = """\b
@@ -131,6 +141,23 @@ def _candidates(given: dict[str, Any], members: tuple[Path, ...], kind: str) -> 
     return candidates
 
 
+def _metrics(asked: tuple[str, ...], labelled: "Labelled") -> tuple[str, ...]:
+    from topovote.evaluation.scoring import has_one_foreground
+
+    names = dict.fromkeys(
+        name for each in asked for name in (_METRICS if each == "all" else [each])
+    )
+    if "soft_jaccard" in names:
+        first = labelled.first_readable()
+        if first and not has_one_foreground(first):
+            if "soft_jaccard" in asked:
+                raise click.UsageError(
+                    "--metric soft_jaccard takes binary masks or one probability per pixel"
+                )
+            del names["soft_jaccard"]
+    return tuple(names)
+
+
 def _score(trial: "Trial", at_once: int, members: int, quiet: bool) -> list["Scored"]:
     from topovote.batch.pool import as_finished
 
@@ -164,8 +191,7 @@ def _run(members: tuple[Path, ...], given: dict[str, Any]) -> bool:
 
     meaning = labelled.meaning
     candidates = _candidates(given, members, meaning.kind if meaning else "")
-    asked = [name for each in given["metric"] for name in (_METRICS if each == "all" else [each])]
-    metrics = tuple(dict.fromkeys(asked))
+    metrics = _metrics(given["metric"], labelled)
     case_bytes = meaning.case_bytes if meaning else 0
     at_once, threads = share_cores(cores, len(labelled.cases), case_bytes, given["jobs"])
     trial = Trial(labelled, candidates, metrics, given["spacing"], threads)
