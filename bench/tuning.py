@@ -1,11 +1,12 @@
 """What tuning gains on cases that it has not seen, and its time: python -m bench.tuning"""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 import topovote as tv
-from bench import cases
+from bench import cases, ensembles
 from bench.cases import Array
 from bench.measure import Line, measure_once, report
 
@@ -48,19 +49,22 @@ def drive_unets() -> Iterator[Line]:
     yield two_fold("drive_unets", *cases.drive("drive_unets"), list(PEERS), -0.1)
 
 
-def few_cases() -> Iterator[Line]:
-    """Random sets of 3 or 4 published methods, tuned on 5 images and scored on the other 15."""
-    maps, truths = cases.drive("drive_published")
-    rng, gains = np.random.default_rng(0), []
-    for trial in range(8):
-        order, members = rng.permutation(len(maps)), rng.choice(7, 3 + trial % 2, replace=False)
-        some, labels = maps[np.ix_(order, members)], truths[order]
-        run = measure_once(lambda some=some, labels=labels: tv.tune(some[:5], labels[:5], **KIND))
-        tuned, plain = (_scores(fuse, some[5:], labels[5:]) for fuse in (run.result, PEERS["mean"]))
-        gains.append(100 * (np.mean(tuned) - np.mean(plain)))
-    figure = f"{np.mean(gains):+.2f} points, from {min(gains):+.2f} to {max(gains):+.2f}"
-    yield Line("3 or 4 members, 5 cases", run, "mean", figure)
+def small_ensembles(part: str, trials: int = 8) -> Iterator[Line]:
+    """Each family of `bench.ensembles`: the gain over the mean on cases that were not tuned on."""
+    for family, (kind, _) in ensembles.FAMILIES.items():
+        gains = []
+        for trial in range(trials):
+            labelled, new = ensembles.draw(family, part, trial)
+            run = measure_once(partial(tv.tune, *zip(*labelled, strict=True), kind=kind))
+            tuned, plain = (
+                _scores(fuse, *zip(*new, strict=True))
+                for fuse in (run.result, partial(tv.arithmetic_vote, kind=kind))
+            )
+            gains.append(100 * (np.mean(tuned) - np.mean(plain)))
+        figure = f"{np.mean(gains):+.2f} points: " + " ".join(f"{gain:+.1f}" for gain in gains)
+        yield Line(family, run, "mean", figure)
 
 
 if __name__ == "__main__":
-    report({row.__name__: row for row in (drive_published, salt, drive_unets, few_cases)}, __doc__)
+    rows = {row.__name__: row for row in (drive_published, salt, drive_unets)}
+    report(rows | {part: partial(small_ensembles, part) for part in ensembles.PARTS}, __doc__)

@@ -5,6 +5,7 @@
 #include "bindings/members.hpp"
 #include "bindings/shapes.hpp"
 #include "fusion/staple.hpp"
+#include "simd/curve_kernels.hpp"
 
 namespace tv {
 namespace {
@@ -171,6 +172,15 @@ py::tuple decide_labels(const Keys& keys, const py::dtype& dtype, const Weights&
   return py::make_tuple(to_numpy(std::move(best)), to_numpy(std::move(every_label ? all : share)));
 }
 
+void add_rise(const Table<float>& values, const Table<float>& knots, const Table<float>& slopes,
+              Table<float> total) {
+  require(values.size() == total.size() && knots.size() == slopes.size() + 1, "bad curve");
+  float* sums = total.mutable_data();
+  WithoutGil released;
+  curve_kernels().add_rise(values.data(), values.size(), knots.data(), slopes.data(), slopes.size(),
+                           sums);
+}
+
 }  // namespace
 
 void register_patterns(py::module_ module) {
@@ -183,6 +193,8 @@ void register_patterns(py::module_ module) {
   module.def("fit_labels", fit_labels);
   module.def("decide_binary", decide_binary);
   module.def("decide_labels", decide_labels);
+  module.def("add_rise", add_rise, py::arg("values"), py::arg("knots"), py::arg("slopes"),
+             py::arg("total").noconvert());
   register_shapes(module);
 }
 

@@ -65,7 +65,8 @@ def test_the_table_is_what_the_library_gives(run, labelled):
 def test_a_lower_error_is_better(run, labelled):
     for case, (_, truth) in labelled().items():
         Image.fromarray(truth).save(f"c/{case}.png")
-    run(f"{QUICK} --metric hd95 --metric dice -o s.json")
+    said = run(f"{QUICK} --metric hd95 --metric dice -o s.json")
+    assert "The member c alone beats them all" in said
     assert [rows_of()["c", each, None]["verdict"] for each in ("hd95", "dice")] == ["better"] * 2
 
 

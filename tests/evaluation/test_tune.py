@@ -86,3 +86,10 @@ def test_nnunet_folders(run, labelled, kind):
     ]
     assert row["mean"] == pytest.approx(np.mean(fused))
     assert row["difference"] > 0.02
+
+
+def test_an_inverted_truth_gives_no_recipe(run, labelled):
+    labelled()
+    said = run("tune a b c --truth truth --invert-truth -o r.json", code=1)
+    assert "is inverted; see --invert-truth" in said
+    assert not Path("r.json").exists()

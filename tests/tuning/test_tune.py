@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import topovote as tv
 from topovote.metrics import jaccard
-from topovote.tuning import candidates
+from topovote.tuning import candidates, reading, search, trials
 from topovote.tuning.cases import Cases
 from topovote.tuning.sampling import sample
 from topovote.tuning.scoring import MIDDLE
@@ -54,16 +54,19 @@ def test_it_gains_on_a_new_case_and_survives_saving(content, tmp_path):
 
 @pytest.mark.parametrize("content", READING)
 def test_each_candidate_scores_what_its_recipe_does(content, monkeypatch):
-    monkeypatch.setattr(candidates, "_SLAB_SCORES", 1)
+    monkeypatch.setattr(trials, "_SLAB_SCORES", 1)
+    monkeypatch.setattr(reading, "_SLAB_PIXELS", 1)
     masks, truth = case(content, 1, (27, 9, 8))
     axis = READING[content].get("class_axis")
     (labelled,) = Cases([masks], [truth], axis, None, 1, None).read(None)
     fits = candidates.fit([sample(labelled, 5000)[0]], content)
     tried = candidates.list_candidates(content, 3)
-    table = candidates.score_case(labelled, tried, fits, 5000)
+    table = np.vstack(
+        [each.reshape(-1, 49) for each in trials.score_case(labelled, tried, [fits], 5000)]
+    )
     for candidate, curve in zip(tried, table, strict=True):
         for place in (MIDDLE, 15) if curve[15] else (MIDDLE,):
-            options, calibration = candidates.settings(candidate, place, fits, content)
+            options, calibration = candidates.settings(candidate, place, fits)
             recipe = tv.Recipe(
                 3, None, content, None, axis, candidate.method, options, calibration, None
             )
@@ -77,6 +80,27 @@ def test_the_gain_is_not_the_training_score():
     recipe = tv.tune(masks, [masks[k, k] for k in range(4)])
     assert recipe.is_plain
     assert recipe.gain == 0
+
+
+def test_a_held_out_case_has_no_say_in_what_is_chosen_for_it(monkeypatch):
+    masks, truths = cases("probabilities")
+    seen, choose = [], search.choose
+    monkeypatch.setattr(search, "choose", lambda *given: seen.append(given[0]) or choose(*given))
+    tv.tune(masks, truths)
+    first, second, *_ = seen
+    seen.clear()
+    tv.tune(masks, [~truths[0], *truths[1:]])
+    np.testing.assert_array_equal(seen[0], first)
+    assert not np.array_equal(seen[1], second)
+
+
+def test_two_cases_are_enough_to_sharpen_blurred_lines():
+    rng = np.random.default_rng(0)
+    truths = [np.abs(ndimage.gaussian_filter(rng.normal(size=(90, 90)), 4)) < 0.015 for _ in "abc"]
+    masks = [[ndimage.gaussian_filter(0.9 * t, sigma) for sigma in (1, 1.5, 2)] for t in truths]
+    recipe = tv.tune(masks[:2], truths[:2])
+    best_cutoff = max(jaccard(masks[2][0] > c, truths[2]) for c in np.arange(0.1, 0.8, 0.02))
+    assert jaccard(recipe(masks[2]), truths[2]) > best_cutoff + 0.02
 
 
 @pytest.mark.parametrize("content", ["binary", "labels"])
@@ -122,7 +146,7 @@ def test_a_label_case_may_look_binary():
 def test_a_sample_stands_for_the_whole_case():
     masks, truth = case("probabilities", 0, (300, 300))
     (labelled,) = Cases([np.asfortranarray(masks)], [truth], None, None, 1, None).read(None)
-    score = candidates.score_case(labelled, [candidates.Candidate()], candidates.Fits(), 5000)
+    score = trials.score_case(labelled, [candidates.Candidate()], [], 5000)[0]
     assert score[0, MIDDLE] == pytest.approx(jaccard(tv.arithmetic_vote(masks), truth), abs=5e-3)
 
 
@@ -135,6 +159,7 @@ def test_a_sample_stands_for_the_whole_case():
         (lambda m, t: ([m[0], m[1][:2]], t[:2]), "case 1: it has 2 members"),
         (lambda m, t: ([m[0], m[1] * np.nan], t[:2]), "case 1: member 0 holds NaN"),
         (lambda m, t: (m, cases("labels")[1]), "several labels"),
+        (lambda m, t: (m, [~each for each in t]), "is inverted"),
     ],
 )
 def test_bad_cases_are_named(spoil, message):

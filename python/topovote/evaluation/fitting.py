@@ -70,4 +70,5 @@ def fit(
             )
         except ValueError as error:
             named = re.sub(r"^case (\d+)(?=:)", lambda m: cases[int(m[1])].name, str(error))
+            named += "; see --invert-truth and --invert" * named.endswith("is inverted")
             raise FileError(named) from None

@@ -52,6 +52,16 @@ def further_columns(table: Table, per_label: bool) -> dict[str, list[Row]]:
 
 
 def conclusion(table: Table) -> str:
+    metric = table.metrics[0]
+    rows, sign = table.overall[metric], 1 if METRICS[metric].is_share else -1
+    member = max(rows[: len(table.members)], key=lambda row: sign * row.mean)
+    leads = member.verdict == "better" and sign * (member.mean - rows[table.best].mean) > 0
+    return (
+        _best_method(table) + f" The member {printable(member.name)} alone beats them all." * leads
+    )
+
+
+def _best_method(table: Table) -> str:
     metric, cases = table.metrics[0], len(table.cases)
     best = table.overall[metric][table.best]
     if table.best == len(table.members):

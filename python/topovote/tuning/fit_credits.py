@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from topovote._members import Array
-from topovote.tuning.calibration import Credits
+from topovote.tuning.credits import Credits
 from topovote.tuning.sampling import Sample
 
 _RIDGE = 1e-4

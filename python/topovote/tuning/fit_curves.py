@@ -7,22 +7,16 @@ import numpy as np
 from scipy.optimize import nnls
 
 from topovote._members import Array
-from topovote.tuning.calibration import Curves
+from topovote.tuning.curves import Curves
+from topovote.tuning.odds import CONTRAST_RADIUS, Odds, chance
 from topovote.tuning.sampling import Sample
 
 _PIECES = 8
 _MAX_FEATURES = 160
 _RIDGE = 1e-4
+# Divided by the number of cases.
+_CONTRAST_RIDGE = 2e-3
 _NEWTON_STEPS = 25
-
-
-class Joint(NamedTuple):
-    """Curves and weights whose mean m has the log odds ``offset + scale * m`` of being true."""
-
-    curves: Curves
-    weights: list[float]
-    offset: float
-    scale: float
 
 
 class Separate(NamedTuple):
@@ -32,7 +26,7 @@ class Separate(NamedTuple):
     weights: list[float]
 
 
-def fit_curves(samples: Sequence[Sample]) -> tuple[Joint, Separate] | None:
+def fit_curves(samples: Sequence[Sample]) -> tuple[Odds, Separate] | None:
     """None if the truths are all background or all foreground."""
     votes = np.concatenate([sample.votes for sample in samples], axis=1)
     truth = np.concatenate([sample.truth for sample in samples])
@@ -44,7 +38,13 @@ def fit_curves(samples: Sequence[Sample]) -> tuple[Joint, Separate] | None:
     balanced = np.where(truth, weights, weights / weights[~truth].sum())
     knots = [_knots(member, balanced, pieces) for member in votes]
     ramps = [_ramps(member, at) for member, at in zip(votes, knots, strict=True)]
-    return _joint(knots, ramps, truth, weights), _separate(knots, ramps, truth, weights)
+    contrasts = np.concatenate([sample.contrasts for sample in samples], axis=1)
+    # A member with a compressed range has smaller contrasts, and needs a larger multiple of them.
+    ranges = np.maximum(np.ptp(np.quantile(votes, [0.02, 0.98], axis=1), axis=0), 0.05)
+    joint = _joint(
+        knots, ramps, contrasts, _CONTRAST_RIDGE / len(samples) * ranges**2, truth, weights
+    )
+    return joint, _separate(knots, ramps, truth, weights)
 
 
 def _per_case_weights(samples: Sequence[Sample]) -> Array:
@@ -61,7 +61,7 @@ def _knots(values: Array, weights: Array, pieces: int) -> Array:
         return np.array([0.0, 1.0])
     shares = np.linspace(0.03, 0.97, pieces - 1) if pieces > 2 else [0.5]
     quantiles = np.quantile(values[inner], shares, weights=weights[inner], method="inverted_cdf")
-    return np.unique([0.0, 1.0, *(float(f"{value:.5g}") for value in quantiles)])
+    return np.unique([0.0, 1.0, *(float(f"{max(value, 1e-30):.5g}") for value in quantiles)])
 
 
 def _ramps(values: Array, knots: Array) -> Array:
@@ -78,6 +78,16 @@ def _least_not_negative(gram: Array, target: Array) -> Array:
     return np.asarray(solution[0])
 
 
+def _partly_free(gram: Array, target: Array, free: int) -> Array:
+    """The same, where the first `free` entries of x may be negative."""
+    solved = np.linalg.solve(
+        gram[:free, :free], np.column_stack([gram[:free, free:], target[:free]])
+    )
+    left = np.column_stack([gram[free:, free:], target[free:]]) - gram[free:, :free] @ solved
+    bound = _least_not_negative(left[:, :-1], left[:, -1])
+    return np.append(solved[:, -1] - solved[:, :-1] @ bound, bound)
+
+
 def _normal_equations(rows: Array, weights: Array, weighted_goal: Array) -> tuple[Array, Array]:
     scaled = rows * np.sqrt(weights).astype(np.float32)
     return (scaled @ scaled.T).astype(float), (rows @ weighted_goal.astype(np.float32)).astype(
@@ -85,24 +95,23 @@ def _normal_equations(rows: Array, weights: Array, weighted_goal: Array) -> tupl
     )
 
 
-def _logistic(rows: Array, truth: Array, weights: Array) -> Array:
-    """Newton's method with factors >= 0. The first row is -1, for the offset."""
-    ridge = _RIDGE * (np.arange(len(rows)) > 0)
+def _logistic(rows: Array, truth: Array, weights: Array, ridge: Array, free: int) -> Array:
+    """Newton's method. The first row is 1, and all factors but the first `free` are >= 0."""
 
     def loss(factors: Array) -> tuple[float, Array]:
-        odds = (factors.astype(np.float32) @ rows).astype(float)
+        odds = factors.astype(np.float32) @ rows
         misfit = np.maximum(np.where(truth, -odds, odds), 0) + np.log1p(np.exp(-np.abs(odds)))
         return float(np.sum(weights * misfit) + ridge @ factors**2 / 2), odds
 
     factors = np.zeros(len(rows))
-    factors[0] = max(np.log(weights[~truth].sum()), 0)
+    factors[0] = -np.log(weights[~truth].sum())
     before, odds = loss(factors)
     for _ in range(_NEWTON_STEPS):
-        chance = 0.5 + 0.5 * np.tanh(odds / 2)
+        likely = chance(odds)
         gram, slope = _normal_equations(
-            rows, weights * chance * (1 - chance), weights * (truth - chance)
+            rows, weights * likely * (1 - likely), weights * (truth - likely)
         )
-        step = _least_not_negative(gram + np.diag(ridge), gram @ factors + slope) - factors
+        step = _partly_free(gram + np.diag(ridge), gram @ factors + slope, free) - factors
         after, odds = loss(factors + step)
         while after > before and np.abs(step).max() > 1e-6:
             step /= 2
@@ -115,7 +124,7 @@ def _logistic(rows: Array, truth: Array, weights: Array) -> Array:
 
 
 def _curves(knots: Sequence[Array], heights: Sequence[Array]) -> Curves:
-    outputs = (np.clip(each, 0, 1).round(5) for each in heights)
+    outputs = (each.round(5) for each in heights)
     return Curves(*(tuple(tuple(each.tolist()) for each in side) for side in (knots, outputs)))
 
 
@@ -124,13 +133,22 @@ def _mean_one(weights: Array) -> list[float]:
     return [round(weight, 4) for weight in scaled.tolist()]
 
 
-def _joint(knots: Sequence[Array], ramps: Sequence[Array], truth: Array, weights: Array) -> Joint:
-    rows = np.concatenate([np.full((1, len(truth)), -1, np.float32), *ramps])
-    factors = _logistic(rows, truth, weights)
-    rises = np.split(factors[1:], np.cumsum([len(each) for each in ramps])[:-1])
-    spans = np.array([rise.sum() for rise in rises])
-    heights = [np.cumsum([0, *rise]) / (rise.sum() or 1) for rise in rises]
-    return Joint(_curves(knots, heights), _mean_one(spans), -factors[0], max(spans.sum(), 1e-9))
+def _joint(
+    knots: Sequence[Array],
+    ramps: Sequence[Array],
+    contrasts: Array,
+    contrast_ridge: Array,
+    truth: Array,
+    weights: Array,
+) -> Odds:
+    rows = np.concatenate([np.ones((1, len(truth)), np.float32), contrasts, *ramps])
+    free = 1 + len(contrasts)
+    ridge = np.concatenate([[1e-9], contrast_ridge, np.full(len(rows) - free, _RIDGE)])
+    factors = _logistic(rows, truth, weights, ridge, free)
+    offset, *multiples = factors[:free].round(5).tolist()
+    rises = np.split(factors[free:], np.cumsum([len(each) for each in ramps])[:-1])
+    curves = _curves(knots, [np.cumsum([0, *rise]) for rise in rises])
+    return Odds(curves, tuple(multiples), CONTRAST_RADIUS, offset)
 
 
 def _separate(
@@ -140,7 +158,7 @@ def _separate(
     for own in ramps:
         rows = np.concatenate([np.ones((1, len(truth)), np.float32), own])
         rises = _least_not_negative(*_normal_equations(rows, weights, weights * truth))
-        heights.append(np.cumsum(rises))
+        heights.append(np.cumsum(rises).clip(0, 1))
         calibrated.append(np.minimum(rises.astype(np.float32) @ rows, 1))
     shares = _least_not_negative(*_normal_equations(np.array(calibrated), weights, weights * truth))
     # Few cases overstate how much the members differ.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from topovote import fusion
 from topovote._kinds import Kind
 from topovote._members import Array, Masks, _split, find_chunks
 from topovote.fusion.ensemble import Ensemble, with_ensemble
-from topovote.fusion.options import Output, Reading, product_of
-from topovote.tuning.calibration import Credits, Curves
+from topovote.fusion.options import DEFAULT_CUTOFF, Output, Reading, product_of
+from topovote.tuning.credits import Credits
+from topovote.tuning.curves import Curves
+from topovote.tuning.odds import Odds
 from topovote.tuning.reading import DESCRIPTIONS, Content, read
 
+Calibration: TypeAlias = Curves | Odds | Credits | None
 METHODS: dict[str, Callable[..., Array]] = {
     "arithmetic": fusion.arithmetic_vote,
     "topological": fusion.topological_vote,
@@ -79,7 +82,7 @@ class Recipe:
     class_axis: int | None
     method: str
     options: dict[str, Any]
-    calibration: Curves | Credits | None = field(repr=False)
+    calibration: Calibration = field(repr=False)
     validation: Validation
 
     @property
@@ -124,8 +127,9 @@ class Recipe:
         kind = self.kind if kind is None else kind
         class_axis = self.class_axis if class_axis is None else class_axis
         calibration, weights = self.calibration, self.options.get("weights")
-        if isinstance(calibration, Credits):
-            ensemble = self._checked(read(given, kind, class_axis, threads))
+        if isinstance(calibration, Odds | Credits):
+            cutoff = self.options.get("cutoff", DEFAULT_CUTOFF)
+            ensemble = self._checked(read(given, kind, class_axis, threads, cutoff=cutoff))
             return calibration.vote(ensemble, product, out)
         if isinstance(calibration, Curves):
             ensemble = self._checked(read(given, kind, class_axis, threads, weights))
@@ -148,8 +152,10 @@ class Recipe:
         options = {name: value for name, value in self.options.items() if name != "weights"}
         steps = [f"{self.method} vote", *(f"{name} {value}" for name, value in options.items())]
         steps += ["calibrated members"] * (self.calibration is not None)
-        lines = [f"{self.members} members, {DESCRIPTIONS[self.content]}: {', '.join(steps)}"]
-        if weights := self.options.get("weights"):
+        members = f"{self.members} member" + "s" * (self.members != 1)
+        lines = [f"{members}, {DESCRIPTIONS[self.content]}: {', '.join(steps)}"]
+        model = self.calibration
+        if weights := model.weights if isinstance(model, Odds) else self.options.get("weights"):
             named = zip(self.names or range(self.members), weights, strict=True)
             lines.append("weights: " + ", ".join(f"{name} {w:.2f}" for name, w in named))
         cases, folds, plain, tuned, (low, high) = self.validation

@@ -11,14 +11,16 @@ import numpy as np
 from topovote._core.fusion import MAX_MEMBERS
 from topovote.io.atomic import atomic_write
 from topovote.io.errors import FileError, reading
-from topovote.tuning.calibration import Credits, Curves
+from topovote.tuning.credits import Credits
+from topovote.tuning.curves import Curves
+from topovote.tuning.odds import MAX_CONTRAST_RADIUS, Odds
 from topovote.tuning.reading import DESCRIPTIONS
-from topovote.tuning.recipe import METHODS, Recipe, Validation, check_names
+from topovote.tuning.recipe import METHODS, Calibration, Recipe, Validation, check_names
 
 FORMAT = "topovote recipe"
 VERSION = 1
 MAX_BYTES = 64 << 20
-_OPTIONS = ("radius", "threshold", "n_select", "power", "ramp", "cutoff", "weights")
+_OPTIONS = ("radius", "threshold", "n_select", "power", "ramp", "hard", "cutoff", "weights")
 
 
 def save(recipe: Recipe, path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -96,11 +98,20 @@ def _parse(document: Any) -> Recipe:
     for name, value in fields["options"].items():
         _require(name in _OPTIONS, f"options has an unknown field {name!r}")
         length = {"weights": members, "ramp": 2}.get(name)
-        _numbers(name, value if length else [value], length)
+        if name == "hard":
+            _require(type(value) is bool, f"hard must be true or false, not {value!r}")
+        else:
+            _numbers(name, value if length else [value], length)
     fields["calibration"] = _calibration(fields["calibration"], members, content)
     if isinstance(fields["calibration"], Credits):
         is_plain = fields["method"] == "arithmetic" and not fields["options"]
         _require(is_plain, "credits go with the arithmetic vote, without options")
+    if isinstance(fields["calibration"], Odds):
+        is_plain = fields["method"] == "arithmetic" and fields["options"].keys() <= {"cutoff"}
+        _require(is_plain, "odds go with the arithmetic vote, and no option but cutoff")
+        _require(
+            0 < fields["options"].get("cutoff", 1) <= 1, "cutoff must be above 0 and at most 1"
+        )
     scores = _with_keys("validation", fields["validation"], Validation._fields)
     interval = _numbers("interval", scores.pop("interval"), 2)
     _numbers("validation", list(scores.values()))
@@ -110,24 +121,45 @@ def _parse(document: Any) -> Recipe:
     return recipe
 
 
-def _calibration(value: Any, members: int, content: str) -> Curves | Credits | None:
+def _calibration(value: Any, members: int, content: str) -> Calibration:
     if value is None:
         return None
-    _require(content != "binary", "binary masks take no calibration")
-    if content == "probabilities":
-        curves = _with_keys("calibration", value, ["curves"])["curves"]
-        curves = _with_keys("curves", curves, ["inputs", "outputs"])
-        inputs, outputs = (
-            tuple(_numbers(name, row) for row in _list(name, curves[name], members))
-            for name in ("inputs", "outputs")
-        )
-        for x, y in zip(inputs, outputs, strict=True):
-            _require(len(x) == len(y) > 1, "a curve needs as many outputs as inputs, two or more")
-            _require(min(np.diff(x)) > 0 <= min(np.diff(y)), "a curve must rise")
-            _require(min(x + y) >= 0 and max(x + y) <= 1, "a curve must lie in [0, 1]")
-        return Curves(inputs, outputs)
-    table = _with_keys("calibration", value, ["credits"])["credits"]
-    table = _with_keys("credits", table, ["labels", "credits", "biases"])
+    if content in ("labels", "classes"):
+        return _credits(_with_keys("calibration", value, ["credits"])["credits"], members)
+    if content == "binary" or (isinstance(value, dict) and "odds" in value):
+        return _odds(_with_keys("calibration", value, ["odds"])["odds"], members)
+    curves = _curves(_with_keys("calibration", value, ["curves"])["curves"], members)
+    _require(all(y[0] >= 0 and y[-1] <= 1 for y in curves.outputs), "a curve must lie in [0, 1]")
+    return curves
+
+
+def _curves(value: Any, members: int) -> Curves:
+    sides = _with_keys("curves", value, ["inputs", "outputs"])
+    inputs, outputs = (
+        tuple(_numbers(name, row) for row in _list(name, sides[name], members))
+        for name in ("inputs", "outputs")
+    )
+    for x, y in zip(inputs, outputs, strict=True):
+        _require(len(x) == len(y) > 1, "a curve needs as many outputs as inputs, two or more")
+        _require(min(np.diff(x)) > 0 <= min(np.diff(y)), "a curve must rise")
+        _require(x[0] >= 0 and x[-1] <= 1, "a curve's inputs must lie in [0, 1]")
+    return Curves(inputs, outputs)
+
+
+def _odds(value: Any, members: int) -> Odds:
+    model = _with_keys("odds", value, [field.name for field in dataclasses.fields(Odds)])
+    radius = model["radius"]
+    _require(
+        type(radius) is int and 0 < radius <= MAX_CONTRAST_RADIUS,
+        f"the radius of the odds must be from 1 to {MAX_CONTRAST_RADIUS}, not {radius!r}",
+    )
+    contrasts = _numbers("contrasts", model["contrasts"], members)
+    (offset,) = _numbers("offset", [model["offset"]])
+    return Odds(_curves(model["curves"], members), contrasts, radius, offset)
+
+
+def _credits(value: Any, members: int) -> Credits:
+    table = _with_keys("credits", value, ["labels", "credits", "biases"])
     labels = _numbers("labels", table["labels"])
     _require(
         all(type(label) is int for label in labels) and list(labels) == sorted(set(labels)),

@@ -10,8 +10,10 @@ import numpy as np
 
 from topovote._core.fusion import Product
 from topovote._members import Array
+from topovote.fusion.ensemble import Ensemble
 from topovote.tuning.cases import Case
-from topovote.tuning.reading import as_probability, classes_first
+from topovote.tuning.odds import CONTRAST_RADIUS, contrast
+from topovote.tuning.reading import as_probability, classes_first, each_slab
 
 _CHUNK = 1 << 18
 _LEVELS = 15
@@ -23,12 +25,14 @@ class Sample(NamedTuple):
     """`votes` is ``(members, pixels)`` or ``(members, classes, pixels)``.
 
     They are labels or float32 probabilities, and each pixel stands for `weights` of the image's.
+    Binary masks and probabilities also have their `contrasts`; for others that has no rows.
     """
 
     votes: Array
     truth: Array
     weights: Array
     strata: Array
+    contrasts: Array
 
     def thinned(self, size: int) -> "Sample":
         if len(self.truth) <= size:
@@ -36,7 +40,9 @@ class Sample(NamedTuple):
         kept = _draw(self.strata, size)[0]
         strata = self.strata[kept]
         weights = np.bincount(self.strata, self.weights)[strata] / np.bincount(strata)[strata]
-        return Sample(self.votes[..., kept], self.truth[kept], weights, strata)
+        return Sample(
+            self.votes[..., kept], self.truth[kept], weights, strata, self.contrasts[:, kept]
+        )
 
 
 def sample(case: Case, size: int) -> tuple[Sample, tuple[Array, ...]]:
@@ -55,7 +61,28 @@ def sample(case: Case, size: int) -> tuple[Sample, tuple[Array, ...]]:
         ]
     else:
         values = list(map(as_probability, values, ensemble.meaning.on))
-    return Sample(np.array(values), case.truth[where], weights, flat[kept]), where
+    return Sample(
+        np.array(values), case.truth[where], weights, flat[kept], _contrasts(ensemble, where)
+    ), where
+
+
+def _contrasts(ensemble: Ensemble, where: tuple[Array, ...]) -> Array:
+    if ensemble.meaning.kind in ("labels", "classes"):
+        return np.empty((0, len(where[0])), np.float32)
+    arrays = ensemble.members.arrays
+    found = np.empty((len(arrays), len(where[0])), np.float32)
+
+    def work(axes: list[int], box: slice, inner: slice) -> None:
+        first, *others = (where[axis] for axis in axes)
+        first = first - box.start
+        inside = np.flatnonzero((inner.start <= first) & (first < inner.stop))
+        at = tuple(each[inside] for each in (first, *others))
+        for own, array, one in zip(found, arrays, ensemble.meaning.on, strict=True):
+            values = as_probability(array.transpose(axes)[box], one)
+            own[inside] = contrast(values, CONTRAST_RADIUS)[at]
+
+    each_slab(ensemble, work, CONTRAST_RADIUS)
+    return found
 
 
 def _strata(case: Case) -> Array:

@@ -1,23 +1,30 @@
 """Fits, cross-validates and chooses."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
 from topovote._kinds import Kind
-from topovote._members import Masks
+from topovote._members import Array, Masks
+from topovote._runtime import thread_count
 from topovote.metrics._inputs import Ignore
 from topovote.metrics.intervals import paired_bootstrap
-from topovote.tuning.candidates import fit, list_candidates, score_case, settings
+from topovote.tuning.candidates import Fits, fit, list_candidates, settings
 from topovote.tuning.cases import Cases, common_content
 from topovote.tuning.reading import Content
 from topovote.tuning.recipe import Recipe, Validation, check_names
 from topovote.tuning.sampling import Sample, sample
 from topovote.tuning.selection import LEAST_GAIN, PLAIN, choose
+from topovote.tuning.trials import score_case
 
 _FOLDS = 5
+_CLEAR_DIFFERENCE = 0.1
+_FITS_AT_ONCE = 4
 _FITTED_PIXELS = 60_000
 _SCORED_PIXELS = 1_000_000
 _MAX_VOTES = 1 << 23
@@ -57,34 +64,33 @@ def tune(
         labelled = Cases(cases, truths, class_axis, ignore, threads, cleanup)
         samples, content = _gather(labelled, kind, names)
         kind = "labels" if content == "labels" else kind
+        if content in ("binary", "probabilities"):
+            _refuse_inverted(samples)
         count, members = len(samples), len(samples[0].votes)
         folds = min(_FOLDS, count)
         fold_of = np.arange(count) % folds
-        fits = [
-            fit([each for each, own in zip(samples, fold_of, strict=True) if own != fold], content)
-            for fold in range(folds)
-        ]
+        fits = _fit_without_folds(samples, fold_of, content, thread_count(threads))
         candidates = list_candidates(content, members)
         size = _affordable(int(np.clip(_SCORED_PIXELS // count, 2000, 30_000)), samples[0])
-        table = np.array(
-            [
-                score_case(case, candidates, fits[number % folds], size)
-                for number, case in enumerate(labelled.read(kind))
-            ]
-        )
-    if len(table) != count:
-        raise ValueError(f"cases gave {count} cases at first, and {len(table)} the second time")
+        scored = []
+        for number, case in enumerate(labelled.read(kind)):
+            own = [fits[frozenset((number % folds, fold))] for fold in range(folds)]
+            scored.append(score_case(case, candidates, own, size))
+    if len(scored) != count:
+        raise ValueError(f"cases gave {count} cases at first, and {len(scored)} the second time")
+    unfitted, fitted = map(np.array, zip(*scored, strict=True))
 
-    plain, tuned = table[:, *PLAIN], np.empty(count)
+    plain, tuned = unfitted[:, *PLAIN], np.empty(count)
     for fold in range(folds):
-        held_out = fold_of == fold
+        # No fit behind this table has seen the fold, or the case that it is scored on.
+        table, held_out = np.hstack([unfitted, fitted[:, fold]]), fold_of == fold
         tuned[held_out] = table[held_out, *choose(table[~held_out], candidates)]
-    place, cutoff = choose(table, candidates)
+    place, cutoff = choose(np.hstack([unfitted, fitted[np.arange(count), fold_of]]), candidates)
     if (place, cutoff) == PLAIN or np.mean(tuned - plain) <= LEAST_GAIN:
         (place, cutoff), tuned = PLAIN, plain
     gain = paired_bootstrap(tuned, plain)
     scores = [round(float(x), 6) for x in (plain.mean(), tuned.mean(), gain.low, gain.high)]
-    options, calibration = settings(candidates[place], cutoff, fit(samples, content), content)
+    options, calibration = settings(candidates[place], cutoff, fits[frozenset()])
     return Recipe(
         members=members,
         names=None if names is None else tuple(names),
@@ -96,6 +102,37 @@ def tune(
         calibration=calibration,
         validation=Validation(count, folds, scores[0], scores[1], (scores[2], scores[3])),
     )
+
+
+def _fit_without_folds(
+    samples: Sequence[Sample], fold_of: Array, content: Content, threads: int
+) -> dict[frozenset[int], Fits]:
+    """A fit for each way to leave out at most two folds.
+
+    Of two folds, nothing would be left. The one case to choose on is then scored without a fit.
+    """
+    folds = range(fold_of.max() + 1)
+    omitted = [frozenset(each) for n in range(3) for each in itertools.combinations(folds, n)]
+
+    def fit_rest(without: frozenset[int]) -> Fits:
+        rest = [each for each, fold in zip(samples, fold_of, strict=True) if fold not in without]
+        return fit(rest, content) if rest else Fits()
+
+    # The matrices are small. On a busy machine, BLAS threads made this ten times slower.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(threads, _FITS_AT_ONCE)) as pool:
+        return dict(zip(omitted, pool.map(fit_rest, omitted), strict=True))
+
+
+def _refuse_inverted(samples: Sequence[Sample]) -> None:
+    """The best fit to such truths calls everything foreground, and seems to gain a great deal."""
+    sides = np.hstack([each.weights * [each.truth, ~each.truth] for each in samples])
+    if sides.any(axis=1).all():
+        votes = np.hstack([each.votes for each in samples])
+        inside, outside = np.einsum("sp,kp->sk", sides / sides.sum(axis=1, keepdims=True), votes)
+        if np.mean(outside - inside) > _CLEAR_DIFFERENCE > np.max(inside - outside):
+            raise ValueError(
+                "the members mark what the truths call background: one or the other is inverted"
+            )
 
 
 def _affordable(pixels: int, like: Sample) -> int:

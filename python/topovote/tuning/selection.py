@@ -11,37 +11,38 @@ from topovote.tuning.scoring import CUTOFFS, MIDDLE
 
 PLAIN = (0, MIDDLE)
 LEAST_GAIN = 2e-4
-# By how many standard errors a method must beat the best mean. Among so many, some are lucky.
-_DOUBT = 1.5
-# These two fade with the number of cases: the pull of a cutoff towards the expected one, and the
-# handicap of moving the cutoff of uncalibrated members, which carries over to new cases less well.
-_PULL = 8.0
-_HANDICAP = 0.01
+# By how many standard errors a candidate must beat the joint fit: another mean, or another method.
+# Among so many methods, some are lucky.
+_DOUBT_OF_MEANS = 1.0
+_DOUBT_OF_METHODS = 1.5
+# The pull of a cutoff towards the expected one. It fades with the number of cases.
+_PULL = 20.0
 
 
 def choose(table: Array, candidates: Sequence[Candidate]) -> tuple[int, int]:
-    """For scores ``(cases, candidates, cutoffs)``, the places of a candidate and of its cutoff."""
-    cases = len(table)
-    is_mean = np.array([candidate.method == "arithmetic" for candidate in candidates])
-    is_calibrated = np.array([candidate.members != "plain" for candidate in candidates])
+    """For scores ``(cases, candidates, cutoffs)``, the places of a candidate and of its cutoff.
+
+    The joint fit stands until another is clearly better. Whether the choice beats the plain vote
+    is for cross-validation to say.
+    """
+    cases, joint = len(table), candidates.index(Candidate("joint"))
     cutoffs = [
-        _best_cutoff(curve, calibrated, cases)
-        for curve, calibrated in zip(table.mean(axis=0), is_calibrated, strict=True)
+        _best_cutoff(curve, candidate.members != "plain", cases)
+        for curve, candidate in zip(table.mean(axis=0), candidates, strict=True)
     ]
     scores = table[:, np.arange(len(candidates)), cutoffs]
 
-    def challenge(holder: tuple[int, int], allowed: Array, doubt: float) -> tuple[int, int]:
-        gains = scores - table[:, *holder, np.newaxis]
-        spread = gains.std(axis=0, ddof=1) if cases > 1 else np.abs(gains[0])
+    def challenge(holder: int, allowed: Array, doubt: float) -> int:
+        gains = scores - scores[:, [holder]]
         # A spread from few cases is itself unsure.
-        errors = spread / np.sqrt(cases) * (1 + 3 / cases)
-        assured = allowed * (
-            gains.mean(axis=0) - doubt * errors - ~is_calibrated * _HANDICAP / cases
-        )
-        best = int(assured.argmax())
-        return (best, cutoffs[best]) if assured[best] > LEAST_GAIN else holder
+        errors = gains.std(axis=0, ddof=1) / np.sqrt(cases) * (1 + 3 / cases)
+        assured = allowed * (gains.mean(axis=0) - doubt * errors)
+        return int(assured.argmax()) if assured.max() > LEAST_GAIN else holder
 
-    return challenge(challenge(PLAIN, is_mean, 0), ~is_mean, _DOUBT)
+    best, is_mean = joint, np.array([each.method == "arithmetic" for each in candidates])
+    if cases > 1:
+        best = challenge(challenge(joint, is_mean, _DOUBT_OF_MEANS), ~is_mean, _DOUBT_OF_METHODS)
+    return best, cutoffs[best]
 
 
 def _best_cutoff(curve: Array, calibrated: bool, cases: int) -> int:

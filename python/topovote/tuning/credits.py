@@ -1,4 +1,4 @@
-"""What a recipe does to the members before they vote."""
+"""A softmax model of the truth, from label maps or per-class probabilities."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,50 +10,16 @@ from topovote._core.fusion import Product
 from topovote._members import Array
 from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.patterns import Histogram, paint
+from topovote.tuning.curves import Numbers
 from topovote.tuning.reading import as_probability, classes_first, slabs
 
-Numbers = tuple[float, ...]
 _CHUNK = 1 << 16
 _TIE = 1e-9
 
 
 @dataclass(frozen=True)
-class Curves:
-    """For probabilities: each member's rising curve, as straight lines between points."""
-
-    inputs: tuple[Numbers, ...]
-    outputs: tuple[Numbers, ...]
-
-    def at(self, member: int, probabilities: Array) -> Array:
-        mapped: Array = np.interp(probabilities, self.inputs[member], self.outputs[member])
-        return mapped.astype(np.float32)
-
-    def apply(self, ensemble: Ensemble) -> list[Array]:
-        """The members that take part, as float32."""
-        members, calibrated = ensemble.members, []
-        for k, array, one in zip(members.numbers, members.arrays, ensemble.meaning.on, strict=True):
-            table = None
-            if array.dtype.kind in "bu" and array.itemsize == 1:
-                levels = np.arange(256, dtype=np.uint8).view(array.dtype)
-                array, table = array.view(np.uint8), self.at(k, as_probability(levels, one, "f8"))
-            calibrated.append(members.core.empty(np.dtype(np.float32), None, 0))
-            with np.nditer(
-                (array, calibrated[-1]),
-                ["external_loop", "buffered", "zerosize_ok"],
-                [["readonly"], ["writeonly"]],
-                buffersize=_CHUNK,
-            ) as chunks:
-                for values, result in chunks:
-                    if table is None:
-                        result[...] = self.at(k, as_probability(values, one, "f8"))
-                    else:
-                        table.take(values, out=result, mode="clip")
-        return calibrated
-
-
-@dataclass(frozen=True)
 class Credits:
-    """For label maps and per-class probabilities: what each member's vote for each label counts.
+    """What each member's vote for each label counts.
 
     A label's tally is its bias plus the credited votes. `credits[member]` and `biases` run over
     `labels`, with one more entry for any other label.
