@@ -13,7 +13,7 @@ namespace tv {
 namespace {
 
 template <class T>
-using Array = py::array_t<T, py::array::c_style>;
+using Array = py::array_t<T, int(py::array::c_style) | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
 using Sizes = std::vector<ptrdiff_t>;
 
 constexpr int max_footprint_side = 63, max_objects = 255;
@@ -104,6 +104,7 @@ void bind_fill_from_lattice(const Array<float>& values, int stride, Array<uint16
               lattice.height == lattice_size(out.height, stride) &&
               lattice.width == lattice_size(out.width, stride),
           "the lattice does not span the image");
+  require(all_within(values.data(), values.size(), -1e9f, 1e9f), "the lattice is out of range");
   WithoutGil released;
   fill_from_lattice(lattice, stride, threads, out);
 }

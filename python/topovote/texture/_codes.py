@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from topovote._core import texture as core
+from topovote.texture._options import whole_number
 
 MAX_CHANNELS = 16
 _TEXTURE_BINS = (256, 64, 64, 256)
@@ -49,6 +50,8 @@ def split_channels(image: ArrayLike, channel_axis: int | None) -> list[NDArray[A
             "image must be 2D, or 3D with its channels last (up to 4) or on channel_axis; "
             f"got shape {array.shape} and channel_axis={channel_axis}"
         )
+    if channel_axis is not None:
+        whole_number("channel_axis", channel_axis, -3, 2)
     channels = array[None] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
     if not 1 <= len(channels) <= MAX_CHANNELS or min(channels.shape[1:]) < 2:
         raise ValueError(

@@ -1,0 +1,142 @@
+"""Random calls of the extension itself. Each may be refused; none may touch foreign memory."""
+
+import numpy as np
+from robustness.dice import DTYPES, INTEGERS
+
+from topovote._core import fusion, patterns, texture
+
+Kind, Product, Rule = fusion.Kind, fusion.Product, fusion.Rule
+
+
+def any_of(dice, enum):
+    return dice.choice(list(enum.__members__.values()))
+
+
+class Ensemble:
+    def __init__(self, dice, kinds=("binary", "labels", "probabilities", "classes")):
+        self.dice, self.kind = dice, dice.choice(kinds)
+        self.n = dice.choice([1, 2, 3, 3, 4, 5, 8, 9, 17, 65])
+        large = self.n < 10 and dice.one_in(25)  # enough work for threads
+        self.shape = dice.shape(dice.choice([2, 3]), 300_000 if large else 20_000 // self.n)
+        self.threads = dice.choice([1, 2, 3, 7])
+        self.weights = dice.choices([1.0, 1.0, 0.25, 3.0], k=self.n)
+        self.classes = self.axis = None
+        shape = list(self.shape)
+        if self.kind == "classes":
+            self.classes, self.axis = dice.choice([2, 3, 5]), dice.randint(0, len(shape))
+            shape.insert(self.axis, self.classes)
+        if self.kind == "binary":
+            own, self.dtype, top = DTYPES, "?", 1
+        elif self.kind == "labels":
+            self.dtype, top = dice.choice(INTEGERS), dice.choice([2, 5, 127])
+            own = dice.choice([[self.dtype], INTEGERS])
+        else:
+            self.dtype, top = dice.choice([("u1", 255), ("u2", 65535), ("f4", 1), ("f8", 1)])
+            own = {"f4": ["f2", "f4"], "f8": ["?", "f2", "f4", "f8"]}.get(self.dtype, [self.dtype])
+        arrays = [dice.values(shape, dice.choice(own), top) for _ in range(self.n)]
+        if dice.one_in(2):
+            arrays = [dice.moved(array) for array in arrays]
+        self.members = dice.call(fusion.Members, arrays, self.axis)
+        on = [float(self.kind == "binary" and dice.one_in(4))] * self.n
+        kind, self.dtype = getattr(Kind, self.kind), np.dtype(self.dtype)
+        self.core = dice.call(fusion.Ensemble, self.members, kind, self.dtype, on, 0.5)
+
+    def scoring(self):
+        distance = any_of(self.dice, fusion.Distance)
+        return self.dice.call(fusion.Scoring, distance, 0.2, 0.8, self.dice.one_in(2))
+
+    def rule(self):
+        return any_of(self.dice, Rule), float(self.dice.choice([1, self.dice.randint(1, self.n)]))
+
+    def out(self, product):
+        masks = self.dtype if self.kind == "labels" else self.dice.choice(["?", "u1", "u2", "i8"])
+        floats = self.dice.choice(["f4", "f8"]) if self.dtype.kind == "f" else "f4"
+        dtype, layers, axis = {
+            Product.mask: (masks, None, 0),
+            Product.probability: (floats, self.classes, self.axis or 0),
+            Product.disagreement: ("f4", None, 0),
+            Product.scores: ("f4", self.n, 0),
+            Product.winner: ("i2", None, 0),
+            Product.kept: ("?", self.n, 0),
+        }[product]
+        return self.members.empty(np.dtype(dtype), layers, axis)
+
+
+def survey(dice):
+    ensemble = Ensemble(dice)
+    members = ensemble.members
+    dice.call(members.survey, dice.one_in(2), ensemble.threads)
+    dice.call(members.shared_foreground, 50)
+    dice.call(members.can_write, dice.call(members.empty, ensemble.dtype, 2, 0), 2, 0)
+
+
+def local_vote(dice):
+    e, product = Ensemble(dice), any_of(dice, Product)
+    radius = dice.choices([0, 1, 2, 5, 8, 40, 130, 5000], k=len(e.shape))
+    rule = (Rule.best, 1.0) if product == Product.winner else e.rule()
+    arguments = radius, *rule, e.weights, product, e.out(product), 1.0, e.threads
+    dice.call(fusion.local_vote, e.core, e.scoring(), *arguments)
+
+
+def region_vote(dice):
+    e, count = Ensemble(dice), dice.choice([1, 1, 2, 40])
+    regions = dice.moved(dice.values(e.shape, "i4", count - 1)) if count > 1 else None
+    scoring = e.scoring()
+    sums = dice.call(fusion.region_sums, e.core, scoring, regions, count, e.threads)
+    scores, areas = dice.call(fusion.region_scores, e.core, scoring, sums, e.weights)
+    shares = dice.call(fusion.region_shares, *e.rule(), e.weights, scores, areas)
+    product = dice.choice([Product.mask, Product.probability, Product.disagreement])
+    dice.call(fusion.share_vote, e.core, regions, shares, product, e.out(product), 1.0, e.threads)
+
+
+def paint(dice):
+    e, product = Ensemble(dice), dice.choice([Product.mask, Product.probability])
+    histogram = dice.call(patterns.count, e.core, e.threads)
+    keys, _ = dice.call(patterns.merge, [histogram] * dice.randint(1, 3))
+    out = e.out(product)
+    layers = e.classes if e.classes and product != Product.mask else 1
+    values = dice.values((layers, len(keys)), out.dtype, 1)
+    dice.call(patterns.paint, e.core, keys, values, product, out, 1.0, e.threads)
+
+
+def staple(dice):
+    e = Ensemble(dice, ["binary", "labels"])
+    keys, counts = patterns.count(e.core, e.threads)
+    stopping = patterns.Stopping(dice.choice([0, 1e-3, np.nan]), dice.choice([-1, 0, 1, 3]), 1e9)
+    if e.kind == "binary":
+        model, *_ = dice.call(patterns.fit_binary, keys, counts, e.weights, stopping, e.threads)
+        dice.call(patterns.decide_binary, keys, e.weights, model)
+    else:
+        arguments = e.dtype, 128, e.weights, stopping, e.threads
+        model, *_ = dice.call(patterns.fit_labels, keys, counts, *arguments)
+        dice.call(patterns.decide_labels, keys, e.dtype, e.weights, model, dice.one_in(2))
+
+
+def texture_statistics(dice):
+    shape, threads = dice.shape(2), dice.choice([1, 2, 3])
+    dice.call(texture.fill_codes, dice.values((dice.choice([4, 6]), *shape), "u1"), threads)
+    bins = dice.choices([1, 2, 16, 32, 256], k=dice.randint(1, 5))
+    codes = np.stack([dice.values(shape, "u1", count - 1) for count in bins])
+    corners = np.sort(dice.rng.integers(0, np.add(shape, 1), (5, 2, 2)), axis=1)
+    dice.call(texture.box_histograms, codes, bins, corners.reshape(5, 4), threads)
+    footprint = dice.values(dice.choices([1, 3, 4, 9, 63], k=2), "?", 1)
+    objects = [0, 1, *dice.choices(range(3), k=dice.randint(0, 7))]
+    stride = dice.choice([1, 2, 3, 8, 63])
+    models = dice.values((len(objects), sum(bins)), "f4", 1)
+    arguments = codes, bins, footprint, models, objects, stride, threads
+    lattice = dice.call(texture.window_divergence, *arguments)
+    out = np.empty((len(lattice), *shape), "u2")
+    dice.call(texture.fill_from_lattice, lattice, stride, out, threads)
+
+
+def propagate(dice):
+    shape, objects = dice.shape(dice.randint(1, 3), 2000), dice.choice([1, 2, 3, 9, 255])
+    seeds = dice.values(shape, "u1", objects) * (dice.rng.random(shape) < 0.05)
+    edges = dice.values((dice.choice(range(200)), 2), "u4", max(seeds.size - 1, 0))
+    links, edges = dice.choice([(shape, None), ((len(shape), *shape), None), (len(edges), edges)])
+    dtype, full = dice.choice([("u2", 1), ("u2", 1000), ("u2", 65535), ("f8", 1.0)])
+    affinity = dice.values(np.hstack([objects, links]), dtype, full)
+    dice.call(texture.propagate, affinity, seeds, full, edges)
+
+
+TARGETS = [survey, local_vote, region_vote, paint, staple, texture_statistics, propagate]

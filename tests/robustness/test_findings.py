@@ -1,0 +1,52 @@
+"""Calls that were undefined behaviour or gave the wrong error. Some show only under UBSan."""
+
+import numpy as np
+import pytest
+from fusion.ensembles import laid_out
+from numpy.testing import assert_array_equal
+
+import topovote as tv
+from topovote._core import fusion, patterns, texture
+
+LABELS = np.random.default_rng(0).integers(0, 4, (3, 5, 7), np.uint8)
+MEMBERS = fusion.Members(list(LABELS), None)
+ENSEMBLE = fusion.Ensemble(MEMBERS, fusion.Kind.labels, LABELS.dtype, [0, 0, 0], 0.5)
+SCORING = fusion.Scoring(fusion.Distance.jaccard, 0, 1, True)
+
+
+def test_unaligned_tables():
+    sums = fusion.region_sums(ENSEMBLE, SCORING, None, 1, 1)
+    keys, counts = patterns.count(ENSEMBLE, 1)
+    assert_array_equal(
+        fusion.region_scores(ENSEMBLE, SCORING, laid_out(sums, "unaligned"), [1, 1, 1]),
+        fusion.region_scores(ENSEMBLE, SCORING, sums, [1, 1, 1]),
+    )
+    merged = patterns.merge([(laid_out(keys, "unaligned"), laid_out(counts, "unaligned"))])
+    assert_array_equal(merged[1], counts)
+
+
+@pytest.mark.parametrize("weight", [-1, np.nan, np.inf])
+def test_weights_that_elect_no_label(weight):
+    out, mask = np.empty_like(LABELS[0]), fusion.Product.mask
+    with pytest.raises(ValueError, match="weight"):
+        fusion.share_vote(ENSEMBLE, None, np.full((1, 3), weight, float), mask, out, 1, 1)
+    with pytest.raises(ValueError, match="weight"):
+        fusion.local_vote(
+            ENSEMBLE, SCORING, [1, 1], fusion.Rule.power, 2, [weight] * 3, mask, out, 1, 1
+        )
+
+
+def test_a_result_whose_size_overflows():
+    with pytest.raises(MemoryError):
+        tv.disagreement([np.broadcast_to(True, (2**21, 2**21, 2**20))])
+
+
+def test_an_infinite_lattice():
+    with pytest.raises(ValueError, match="lattice"):
+        texture.fill_from_lattice(np.full((1, 2, 2), np.inf, "f4"), 1, np.empty((1, 2, 2), "u2"), 1)
+
+
+@pytest.mark.parametrize("axis", [2**31, 2**64, 1.5])
+def test_a_channel_axis_that_is_no_axis(axis):
+    with pytest.raises(ValueError, match="channel_axis"):
+        tv.texture.segment(np.zeros((40, 40, 3)), n_classes=2, channel_axis=axis)
