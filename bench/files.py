@@ -1,4 +1,4 @@
-"""`topovote fuse` from files to files, beside a SimpleITK script. Each run is a new process."""
+"""`topovote fuse` from files to files, beside scripts. Each run is a new process."""
 
 import itertools
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import topovote as tv
-from bench.cases import data_folder
+from bench.cases import blobs, data_folder
 from bench.measure import Line, Measurement, report, side_by_side, speedup
 
 CASES = 50
@@ -57,6 +57,23 @@ def fuse(name):
 
 with ThreadPoolExecutor(int(cores)) as pool:
     list(pool.map(fuse, [name for name in os.listdir(members[0]) if name.endswith(".npz")]))
+"""
+
+# A majority, or the mean of probabilities, which OpenCV reads and writes fastest.
+OPENCV = """
+import os, sys
+from concurrent.futures import ThreadPoolExecutor
+import cv2, numpy as np
+
+cores, out, *members = sys.argv[1:]
+os.makedirs(out, exist_ok=True)
+
+def fuse(name):
+    masks = [cv2.imread(os.path.join(member, name), cv2.IMREAD_GRAYSCALE) for member in members]
+    cv2.imwrite(os.path.join(out, name), (np.mean(masks, axis=0) >= 127.5) * np.uint8(255))
+
+with ThreadPoolExecutor(int(cores)) as pool:
+    list(pool.map(fuse, os.listdir(members[0])))
 """
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -119,6 +136,25 @@ def lidc() -> Iterator[Line]:
     yield _compare(work, members, "--radius 3", ("SimpleITK", SIMPLEITK))
 
 
+def pictures() -> Iterator[Line]:
+    for name, pattern in (("drive_unets", "fold*"), ("cfos", "expert*")):
+        members = sorted(data_folder(name).glob(pattern))
+        work = f"{len(os.listdir(members[0]))} {name} PNGs x {len(members)}"
+        yield _compare(work, members, "--radius 10", ("OpenCV mean", OPENCV))
+
+
+def large() -> Iterator[Line]:
+    """One case of five generated masks."""
+    with tempfile.TemporaryDirectory() as scratch:
+        masks = [mask.repeat(4, 0).repeat(4, 1) for mask in blobs(5, (2048, 2048))]
+        for suffix in ("png", "tif"):
+            members = [Path(scratch, suffix, str(index)) for index in range(len(masks))]
+            for member, mask in zip(members, masks, strict=True):
+                tv.io.write(member / f"case.{suffix}", (mask > 0) * np.uint8(255))
+            work = f"one 8192 x 8192 {suffix.upper()} x 5"
+            yield _compare(work, members, "--radius 10", ("OpenCV mean", OPENCV))
+
+
 def nnunet() -> Iterator[Line]:
     """Generated predictions: 24 balls in 64 x 128 x 128 voxels, as softmax probabilities."""
     import nibabel
@@ -158,4 +194,4 @@ def start() -> Iterator[Line]:
 
 
 if __name__ == "__main__":
-    report({row.__name__: row for row in (brats, lidc, nnunet, start)}, __doc__)
+    report({row.__name__: row for row in (brats, lidc, pictures, large, nnunet, start)}, __doc__)

@@ -81,6 +81,20 @@ def test_other_votes_equal_the_library_on_all_classes(classes, arguments, vote, 
     assert_array_equal(result(), vote(members, class_axis=0, **options))
 
 
+def test_a_class_that_wins_on_faint_support_is_found(fuse):
+    members = predict(12)
+    # Each member prefers a class of its own, and all give a little less to class 5.
+    members[:, :, 3, 3, 3] = 0.079
+    members[:, 5, 3, 3, 3] = 0.1
+    members[range(3), range(1, 4), 3, 3, 3] = 0.11
+    for name, member in zip("abc", members, strict=True):
+        np.savez(f"{name}/case.npz", probabilities=member.transpose(0, 3, 2, 1))
+        nib.Nifti1Image(decode(member, False), LAS).to_filename(f"{name}/case.nii.gz")
+    fuse("a b c -o out --n-select 3")
+    assert result()[3, 3, 3] == 5
+    assert_array_equal(result(), tv.hybrid_vote(members, class_axis=0, n_select=3))
+
+
 def test_regions_are_voted_on_one_by_one(fuse):
     members = predict(regions=True)
     fuse("a b c -o out -r 2 --summary s.csv")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import topovote as tv
+from topovote.batch.methods import call, taking_part
 from topovote.io import Ensemble
 from topovote.io.image import Array
 
@@ -21,13 +22,22 @@ class Layer:
     kept: Array | None
 
 
-def layer(scores: Array | None, part: Array | None, disagreement: Array | None) -> Layer:
+def _layer(scores: Array | None, part: Array | None, disagreement: Array | None) -> Layer:
     if part is None or part.ndim == 1:
         return Layer(scores, part)
     # Where all agree, it does not matter who votes.
     if disagreement is not None and disagreement.any():
         part = part[:, disagreement > 0]
     return Layer(scores, np.array([np.count_nonzero(each) / each.size for each in part]))
+
+
+def of_vote(
+    method: str, masks: Sequence[Array], options: dict[str, Any], disagreement: Array | None
+) -> Layer:
+    scores = None
+    if options.get("distance") != "hausdorff":
+        scores = call(tv.agreement, masks, options | {"radius": None, "regions": None})
+    return _layer(scores, taking_part(method, masks, options), disagreement)
 
 
 def _size(values: Array, reading: dict[str, Any]) -> int:

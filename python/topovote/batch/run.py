@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from topovote._runtime import thread_count
-from topovote.batch import plan, routes, voting
+from topovote.batch import methods, plan, routes
 from topovote.batch.job import run_job
 from topovote.batch.pool import as_finished, share_cores
 from topovote.batch.run_file import RunFile
@@ -77,7 +77,7 @@ def prepare(
         with ThreadPoolExecutor(cores) as pool:
             meaning = survey(whole, settings.reading, pool.map)
     kind = meaning.kind if meaning else settings.reading.kind or "probabilities"
-    voting.rehearse(settings.vote, kind, len(members), regions is not None)
+    methods.rehearse(settings.vote, kind, len(members), regions is not None)
     at_once, each = share_cores(cores, len(whole), meaning.case_bytes if meaning else 0, at_once)
     notes = [job.record for job in jobs] + [each.record for each in (table, page) if each]
     remove_parts([*targets, *filter(None, notes)])

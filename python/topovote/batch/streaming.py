@@ -15,8 +15,8 @@ import dask.array as da
 import numpy as np
 
 import topovote as tv
-from topovote import _survey
-from topovote.batch import quality, voting
+from topovote._kinds import files as kinds
+from topovote.batch import methods, quality
 from topovote.batch.settings import Job, Settings
 from topovote.chunked.layout import Lazy
 from topovote.io import FileError, Meaning, pyramids, slides
@@ -92,7 +92,7 @@ class Stream:
         return Meaning(kind, f"{'binary masks' if kind == 'binary' else kind}, in chunks")
 
     def call(self, function: Any, **changes: Any) -> Lazy:
-        return voting.call(function, self.members, self.options | changes)
+        return methods.call(function, self.members, self.options | changes)
 
     def _on_value(self) -> int:
         """How the first member marks foreground, from its first chunk that has any."""
@@ -103,7 +103,7 @@ class Stream:
                 tuple(slice(at, at + n) for at, n in zip(corner, self.chunk, strict=True))
             ]
             if high := int(values.max()):
-                return high if _survey.is_binary(values, high) else 1
+                return high if kinds.is_binary(values, high) else 1
         return 1
 
     def stored(self, mask: Lazy, path: Path) -> Lazy:
@@ -117,7 +117,7 @@ class Stream:
         return mask.astype(own) if own.kind != "f" and np.can_cast(mask.dtype, own) else mask
 
     def result(self, role: str) -> Lazy:
-        vote = voting.METHODS[self.settings.vote.method]
+        vote = methods.METHODS[self.settings.vote.method]
         if role == "winner":
             return (self.call(tv.winner) + 1).astype(np.min_scalar_type(len(self.members)))
         if role == "disagreement":
@@ -129,7 +129,7 @@ class Stream:
         method, part = self.settings.vote.method, None
         is_soft = self.meaning.kind == "probabilities"
         how = self.options | {"weights": None}
-        own = [voting.call(tv.arithmetic_vote, [m], how) if is_soft else m for m in self.members]
+        own = [methods.call(tv.arithmetic_vote, [m], how) if is_soft else m for m in self.members]
         if method == "hybrid":
             part = self.call(tv.kept)
         elif method == "topological":

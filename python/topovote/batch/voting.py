@@ -1,7 +1,6 @@
-"""The library's votes, applied to the members of one case."""
+"""The vote on one case, and the maps and figures that go with it."""
 
-import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,23 +9,13 @@ import numpy as np
 
 import topovote as tv
 from topovote._runtime import thread_count
-from topovote.batch import classwise, quality, recipes
+from topovote.batch import classwise, quality
+from topovote.batch.methods import METHODS, call
 from topovote.batch.settings import Job, Settings, Vote
 from topovote.io import Ensemble, FileError, Reading
 from topovote.io.image import Array
 
-METHODS: dict[str, Callable[..., Any]] = {
-    "arithmetic": tv.arithmetic_vote,
-    "topological": tv.topological_vote,
-    "hybrid": tv.hybrid_vote,
-    "weighted": tv.weighted_vote,
-    "staple": tv.staple,
-    "simple": tv.simple,
-    "recipe": recipes.apply,
-}
 _ON_HARD_MASKS = ("staple", "simple")
-# Up to this many classes, condensing them would save little.
-_FEW_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -35,33 +24,6 @@ class Fused:
 
     arrays: dict[str, Array]
     quality: dict[str, Any] | None
-
-
-def options_of(function: Callable[..., Any]) -> set[str]:
-    return set(inspect.signature(function).parameters)
-
-
-def call(function: Callable[..., Any], masks: Sequence[Array], options: dict[str, Any]) -> Any:
-    """Call a function that reports on a vote, with those of the vote's options that it takes."""
-    taken = options_of(function)
-    return function(masks, **{name: value for name, value in options.items() if name in taken})
-
-
-def _default(method: str, name: str) -> Any:
-    return inspect.signature(METHODS[method]).parameters[name].default
-
-
-def rehearse(vote: Vote, kind: str, members: int, has_regions: bool) -> None:
-    """Raise once what the library would raise about these options in every case."""
-    if vote.method == "recipe":
-        return
-    dtype = {"binary": bool, "labels": np.uint8, "probabilities": np.float32}[kind]
-    options = dict(vote.options, kind=kind)
-    if vote.radius:
-        options["radius"] = 1
-    if vote.objects or has_regions:
-        options["regions"] = "objects"
-    METHODS[vote.method](np.zeros((members, 2, 2), dtype), **options)
 
 
 def _library_options(ensemble: Ensemble, job: Job, settings: Settings) -> dict[str, Any]:
@@ -84,28 +46,8 @@ def _library_options(ensemble: Ensemble, job: Job, settings: Settings) -> dict[s
     return options
 
 
-def _taking_part(method: str, masks: Sequence[Array], options: dict[str, Any]) -> Array | None:
-    """Who votes: one flag per member, or a map of them. None where all do."""
-    if method == "hybrid":
-        return np.asarray(call(tv.kept, masks, options))
-    if method == "topological":
-        return np.equal.outer(np.arange(len(masks)), call(tv.winner, masks, options))  # type: ignore[no-any-return]
-    if method == "simple":
-        return np.asarray(call(tv.simple_weights, masks, options) > 0)
-    return None
-
-
 def _stacked(layers: Sequence[Array]) -> Array:
     return layers[0] if len(layers) == 1 else np.stack(layers)
-
-
-def _report(
-    method: str, masks: Sequence[Array], options: dict[str, Any], disagreement: Array | None
-) -> quality.Layer:
-    scores = None
-    if options.get("distance") != "hausdorff":
-        scores = call(tv.agreement, masks, options | {"radius": None, "regions": None})
-    return quality.layer(scores, _taking_part(method, masks, options), disagreement)
 
 
 def _by_library(
@@ -127,72 +69,11 @@ def _by_library(
         if "disagreement" in roles and spread is not None:
             results["disagreement"].append(spread)
         if measure:
-            reports.append(_report(method, masks, options, spread))
+            reports.append(quality.of_vote(method, masks, options, spread))
     arrays = {"mask": ensemble.combine(results.pop("mask"))}
     if "disagreement" in roles:
         arrays["disagreement"] = np.maximum.reduce(results.pop("disagreement"))
     return arrays | {role: _stacked(layers) for role, layers in results.items()}, reports
-
-
-def _by_class(
-    ensemble: Ensemble, method: str, options: dict[str, Any], roles: set[str], measure: bool
-) -> tuple[dict[str, Array], list[quality.Layer]]:
-    """Find each member's weight, then average nnU-Net's probabilities a class at a time."""
-    model, arrays = ensemble.model, {}
-    assert model is not None
-    labels = ensemble.stacks[0]
-    on_labels = {"kind": "labels", "weights": options.get("weights"), "threads": options["threads"]}
-    if "cutoff" in options and not model.regions_class_order:
-        raise ValueError("--cutoff does not apply to class probabilities")
-    weights: Any = options.get("weights")
-    if method == "arithmetic":
-        scored, scoring = labels, on_labels
-    else:
-        ramp = options.get("ramp", _default(method, "ramp"))
-        floor = np.inf if options.get("hard") else ramp[0] if ramp else 0
-        scored, scoring = classwise.condensed(ensemble, floor), options
-        shares = _taking_part(method, scored, options)
-        if shares is None:
-            scores = call(tv.agreement, scored, options).astype(np.float64)
-            shares = (scores / scores.max(axis=0)) ** options.get(
-                "power", _default(method, "power")
-            )
-        weights = (
-            shares if weights is None else [w * s for w, s in zip(weights, shares, strict=True)]
-        )
-        if "winner" in roles:
-            arrays["winner"] = call(tv.winner, scored, options)
-    spread = tv.disagreement(labels, **on_labels) if measure or "disagreement" in roles else None
-    reports = [_report(method, scored, scoring, spread)] if measure else []
-    del scored
-    means = classwise.means(ensemble, weights)
-    if "probability" in roles:
-        arrays["probability"] = np.empty((model.channels, *labels[0].shape), np.float32)
-        means = _copied(means, arrays["probability"])
-    if model.regions_class_order:
-        cutoff = options.get("cutoff", 0.5)
-        arrays["mask"] = ensemble.combine([mean > cutoff for mean in means])
-    else:
-        arrays["mask"] = classwise.argmax(means, model.channels, higher_wins=method != "arithmetic")
-    if spread is not None:
-        arrays["disagreement"] = spread
-    return arrays, reports
-
-
-def _copied(channels: Iterator[Array], into: Array) -> Iterator[Array]:
-    for index, channel in enumerate(channels):
-        into[index] = channel
-        yield channel
-
-
-def _streams(ensemble: Ensemble, method: str, options: dict[str, Any]) -> bool:
-    model = ensemble.model
-    if model is None or method == "arithmetic":
-        return model is not None
-    if "distance" not in options_of(METHODS[method]):
-        return False
-    is_overlap = options.get("distance", "jaccard") in ("jaccard", "dice")
-    return is_overlap and not model.regions_class_order and model.channels > _FEW_CLASSES
 
 
 def fuse(ensemble: Ensemble, job: Job, settings: Settings) -> Fused:
@@ -208,7 +89,7 @@ def fuse(ensemble: Ensemble, job: Job, settings: Settings) -> Fused:
         # The label files are the argmax already, so the probabilities need not be read.
         ensemble = replace(ensemble, kind="labels", predictions=())
     options = _library_options(ensemble, job, settings)
-    way = _by_class if _streams(ensemble, method, options) else _by_library
+    way = classwise.vote if classwise.suits(ensemble, method, options) else _by_library
     arrays, reports = way(ensemble, method, options, roles, settings.measure)
     if "winner" in roles:
         # Members count from 1, as on the command line.

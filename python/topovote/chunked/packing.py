@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import imagecodecs
 import numpy as np
 
+from topovote._kinds.files import is_binary
 from topovote._members import Array
-from topovote._survey import is_binary
 
 
 @dataclass(frozen=True)

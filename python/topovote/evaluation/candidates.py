@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from topovote.batch.methods import METHODS, options_of
 from topovote.batch.settings import Radius, Vote
-from topovote.batch.voting import METHODS, options_of
 
 BASELINE = "arithmetic"
 MAJORITY = "majority"

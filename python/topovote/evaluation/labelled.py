@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from topovote import _survey
+from topovote._kinds import files as kinds
 from topovote.io import Case, Ensemble, FileError, Meaning, Reading, find_cases, read_case, survey
 from topovote.io.cases import list_cases, pick, sources
 from topovote.io.errors import reading as naming
@@ -71,7 +71,7 @@ class Labelled:
 
 def _refuse_shades(truth: Array, path: Path, is_binary: bool) -> None:
     """Every faint pixel of a soft or smoothed truth would count as foreground."""
-    is_graded = is_binary and "graded" in _survey.examine([truth], [str(path)]).looks
+    is_graded = is_binary and "graded" in kinds.examine([truth], [str(path)]).looks
     if is_graded or truth.dtype.kind == "f":
         raise FileError(f"{path}: holds shades, but a truth is a mask; threshold it first")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from topovote import _survey
+from topovote._kinds import files as kinds
 from topovote.io import coding, formats, slides
 from topovote.io.coding import Coded
 from topovote.io.errors import FileError
@@ -112,7 +112,7 @@ def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
             * (values.ndim > 3)
         )
     may_be_one_hot = reading.kind is None and coded.image.axes != "xyz"
-    if (values.dtype.kind == "f" or may_be_one_hot) and (axes := _survey.class_axes(values)):
+    if (values.dtype.kind == "f" or may_be_one_hot) and (axes := kinds.class_axes(values)):
         axis = own_axes[axes[0]] if spare else axes[0]
         raise FileError(f"{path}: sums to 1 along an axis of classes; use --class-axis {axis}")
     if inverted:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topovote import _survey
+from topovote._kinds import files as kinds
 from topovote.io.cases import Case
 from topovote.io.ensemble import Ensemble, Meaning
 from topovote.io.errors import FileError
@@ -23,13 +23,13 @@ def _names(ensemble: Ensemble) -> list[str]:
     return [str(path) for path in ensemble.paths]
 
 
-def _evidence(ensemble: Ensemble) -> _survey.Evidence:
+def _evidence(ensemble: Ensemble) -> kinds.Evidence:
     if ensemble.kind:
-        return _survey.Evidence((ensemble.kind,) * len(ensemble.paths))
+        return kinds.Evidence((ensemble.kind,) * len(ensemble.paths))
     members, names = ensemble.stacks[0], _names(ensemble)
-    seen = _survey.examine(members, names)
-    doubt = seen.doubt or (None if seen.is_soft else _survey.faintness(members, names))
-    return replace(seen, doubt=doubt, firm=_survey.firmness(members, names))
+    seen = kinds.examine(members, names)
+    doubt = seen.doubt or (None if seen.is_soft else kinds.faintness(members, names))
+    return replace(seen, doubt=doubt, firm=kinds.firmness(members, names))
 
 
 def _description(kind: str, ensemble: Ensemble) -> str:
@@ -60,12 +60,12 @@ def _by_promise(cases: Sequence[Case]) -> list[Case]:
     return list(dict.fromkeys([*largest, *order]))
 
 
-def _decide(ensemble: Ensemble, evidence: Sequence[_survey.Evidence], reading: Reading) -> Meaning:
+def _decide(ensemble: Ensemble, evidence: Sequence[kinds.Evidence], reading: Reading) -> Meaning:
     try:
-        kind = reading.kind or (_survey.decide(evidence) if evidence else ensemble.kind)
+        kind = reading.kind or (kinds.decide(evidence) if evidence else ensemble.kind)
     except ValueError as error:
         raise FileError(str(error)) from None
-    binary = _survey.binary_members(evidence) if kind == "probabilities" else ()
+    binary = kinds.binary_members(evidence) if kind == "probabilities" else ()
     has_shades = any("graded" in case.looks for case in evidence)
     return Meaning(kind, _description(kind, ensemble), binary, has_shades)
 
@@ -94,10 +94,10 @@ def survey(cases: Sequence[Case], reading: Reading, mapper: Mapper = map) -> Mea
 
 def _as_probabilities(values: Array, path: Path, is_binary: bool) -> Array:
     if values.dtype.kind in "bf":
-        _survey.check_range(values, str(path))
+        kinds.check_range(values, str(path))
         return values
     is_scaled = values.dtype in (np.uint8, np.uint16)
-    if (is_binary or not is_scaled) and _survey.is_binary(values):
+    if (is_binary or not is_scaled) and kinds.is_binary(values):
         return values != 0  # type: ignore[no-any-return]
     if not is_scaled:
         raise FileError(f"{path}: holds {values.dtype}; probabilities are uint8, uint16 or floats")
@@ -106,9 +106,9 @@ def _as_probabilities(values: Array, path: Path, is_binary: bool) -> Array:
 
 def _check_shades(members: Sequence[Array], names: Sequence[str], meaning: Meaning) -> None:
     """Label maps that are taken for probabilities would fuse to nothing."""
-    objection = _survey.firmness(members, names)
+    objection = kinds.firmness(members, names)
     if not (objection or meaning.has_shades):
-        looks = _survey.examine(members, names).looks
+        looks = kinds.examine(members, names).looks
         if "labels" in looks and "graded" not in looks:
             objection = f"{names[looks.index('labels')]}: holds whole numbers among probabilities"
     if objection:
@@ -134,14 +134,14 @@ def _settle(ensemble: Ensemble, reading: Reading, meaning: Meaning) -> Ensemble:
         return replace(ensemble, kind=kind, stacks=[members])
     for values, path in zip(members, ensemble.paths, strict=True):
         if values.dtype.kind == "f":
-            _survey.check_range(values, str(path))
+            kinds.check_range(values, str(path))
             raise FileError(
                 f"{path}: holds fractions, but the files are read as {meaning.description}; "
                 "use --kind probabilities"
             )
     if reading.kind is None and not ensemble.kind:
         names = _names(ensemble)
-        kind = _survey.confirm(_survey.examine(members, names), kind, names)
+        kind = kinds.confirm(kinds.examine(members, names), kind, names)
     if kind == "binary":
         stacks = [[each if each.dtype == bool else each != 0 for each in members]]
         truth = None if ensemble.truth is None else ensemble.truth != 0

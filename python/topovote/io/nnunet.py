@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -84,16 +84,18 @@ class _Decoding:
     """Tests, on a sample of the voxels, that channels decode to a label map."""
 
     def __init__(self, labels: Array, order: tuple[int, ...] | None) -> None:
-        foreground = np.flatnonzero(labels.T)
+        self.layout: Literal["C", "F"] = "F" if labels.flags.f_contiguous else "C"
+        flat = labels.ravel(self.layout)
+        foreground = np.flatnonzero(flat != 0)
         anywhere = np.random.default_rng(0).integers(0, labels.size, min(_SAMPLES, labels.size))
-        spots = np.union1d(foreground[:: 1 + len(foreground) // _SAMPLES], anywhere)
-        self.where = np.unravel_index(spots, labels.shape, order="F")
-        self.labels, self.order, self.seen = labels[self.where], order, 0
+        spots = np.append(foreground[:: 1 + len(foreground) // _SAMPLES], anywhere)
+        self.where = np.sort(spots)
+        self.labels, self.order, self.seen = flat[self.where], order, 0
         self.own, self.best = np.full((2, len(spots)), [[-1], [0]], np.float32)
         self.regions: list[Array] = []
 
     def add(self, channel: Array) -> None:
-        sample = channel[self.where]
+        sample = channel.ravel(self.layout).take(self.where)
         if self.order:
             self.regions.append(sample)
         else:

@@ -136,8 +136,8 @@ _output_options = options.together(
 
 def _vote(given: dict[str, Any], members: tuple[Path, ...], has_winner: bool) -> "Vote":
     from topovote.batch import recipes
+    from topovote.batch.methods import METHODS, options_of
     from topovote.batch.settings import Radius, Vote
-    from topovote.batch.voting import METHODS, options_of
 
     given = {name: value for name, value in given.items() if value is not None}
     if recipe := given.pop("recipe", None):

@@ -47,7 +47,7 @@ def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Arr
         # Pillow keeps only the high byte of 16-bit colour.
         import imagecodecs
 
-        return imagecodecs.png_decode(path.read_bytes())  # type: ignore[no-any-return]
+        return imagecodecs.png_decode(path.read_bytes())
     if picture.mode == "1":
         return np.asarray(picture).view(np.uint8) != 0  # type: ignore[no-any-return]
     if picture.mode == "CMYK":

@@ -1,6 +1,6 @@
-"""What `_kinds` needs for files, whose dtypes say little and whose cases share one kind.
+"""The meaning of files, whose dtypes say little and whose cases share one kind.
 
-Arrays that look like 8-bit probabilities are refused. Files are told from instance masks here.
+As arrays, 8-bit probabilities are refused. As files, they are told from instance masks here.
 """
 
 from collections.abc import Sequence
