@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import imagecodecs
 import matplotlib.image
 import nibabel as nib
 import nrrd
@@ -156,6 +157,21 @@ def test_rounding_noise_is_ignored(scale, kind, volume):
     ensemble = io.read_members(["a.nii"])
     assert ensemble.kind == kind
     assert_array_equal(ensemble.masks[0].round(3), volume / scale)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("shape", [(1, 1), (9, 7), (9, 7, 2), (9, 7, 3), (9, 7, 4)])
+def test_libpng_reads_the_pngs_that_are_written(shape, dtype):
+    noise = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
+    io.write("a.png", np.asfortranarray(noise))
+    assert_array_equal(imagecodecs.png_decode(Path("a.png").read_bytes()), noise, strict=True)
+
+
+def test_a_png_keeps_its_resolution(labels, majority):
+    Image.fromarray(labels).save("a.png", dpi=(254, 127))
+    majority(["a.png"], "out.png")
+    with Image.open("out.png") as fused:
+        assert fused.info["dpi"] == pytest.approx((254, 127))
 
 
 def test_a_raw_nrrd_may_end_with_a_line_break(volume):

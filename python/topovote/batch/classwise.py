@@ -18,19 +18,26 @@ _FEW_CLASSES = 4
 _CONTENDER = 0.125
 
 
+def _scratch(ensemble: Ensemble) -> bytearray:
+    """Room for one class of one member, as nnU-Net stores it."""
+    return bytearray(ensemble.stacks[0][0].size * np.float32().itemsize)
+
+
 def _means(ensemble: Ensemble, weights: Sequence[float | Array] | None) -> Iterator[Array]:
-    """The mean of each class or region. A weight is one number, or one per voxel.
+    """The mean of each class or region, over the last. A weight is a number, or one per voxel.
 
     Without weights the sums are float32, in the members' order, as are nnU-Net's own.
     """
     count = len(ensemble.paths)
     voters = [k for k in range(count) if weights is None or np.any(weights[k])]
-    streams = [ensemble.channels(k) for k in voters]
+    scratch = _scratch(ensemble)
+    streams = [ensemble.channels(k, scratch=scratch) for k in voters]
     dtype = np.float32 if weights is None else np.float64
     divisor = count if weights is None else sum(np.asarray(weights[k], dtype) for k in voters)
     assert ensemble.model is not None
+    total = np.empty(ensemble.grid.shape, dtype, ensemble.grid.order)
     for _ in range(ensemble.model.channels):
-        total = np.zeros(ensemble.grid.shape, dtype, ensemble.grid.order)
+        total.fill(0)
         for k, stream in zip(voters, streams, strict=True):
             total += (
                 next(stream)
@@ -67,7 +74,7 @@ def _condensed(ensemble: Ensemble, floor: float) -> tuple[list[Array], Array]:
     assert ensemble.model is not None
     classes = np.zeros(2 * size, np.min_scalar_type(ensemble.model.channels - 1))
     filled = np.zeros(size, np.uint16)
-    streams = map(ensemble.channels, range(len(labels)))
+    streams = [ensemble.channels(k, scratch=_scratch(ensemble)) for k in range(len(labels))]
     for label, channels in enumerate(zip(*streams, strict=True)):
         flat = [channel.ravel(order) for channel in channels]
         counts = np.full(size, label == 0)

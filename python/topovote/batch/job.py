@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from topovote.batch import records
+from topovote.batch.pool import mapping
+from topovote.batch.preloads import Preloads
 from topovote.batch.records import Record
 from topovote.batch.settings import Job, Outcome, Settings
 from topovote.batch.voting import fuse
@@ -44,10 +45,11 @@ def _clear_the_way(job: Job, settings: Settings, record: Record | None, made_fro
     return is_current and ours == job.outputs.keys() and not settings.overwrite
 
 
-def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Made:
-    with ThreadPoolExecutor(settings.threads) as pool:
-        mapper = pool.map if settings.threads > 1 else map
-        ensemble = read_case(job.members, settings.reading, settings.meaning, mapper=mapper)
+def _fuse_whole(job: Job, settings: Settings, staging: Staging, preloads: Preloads) -> Made:
+    with mapping(settings.threads) as mapper:
+        ensemble = read_case(
+            job.members, settings.reading, settings.meaning, mapper=mapper, loader=preloads.take
+        )
     fused = fuse(ensemble, job, settings)
     for role in sorted(job.outputs, key="mask".__eq__):
         path = job.outputs[role]
@@ -56,11 +58,14 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Made:
     return fused.quality, ensemble.meaning
 
 
-def _make(job: Job, settings: Settings, start: Record) -> Made:
+def _make(job: Job, settings: Settings, start: Record, preloads: Preloads) -> Made:
     with Staging() as staging:
         if job.streams:
             from topovote.batch import streaming
-        quality, meaning = (streaming.fuse if job.streams else _fuse_whole)(job, settings, staging)
+
+            quality, meaning = streaming.fuse(job, settings, staging)
+        else:
+            quality, meaning = _fuse_whole(job, settings, staging, preloads)
         # Without a record, a digest only tells whether a map that is there already is the same.
         digests = {
             role: records.digest(staging.parts[path])
@@ -77,7 +82,7 @@ def _make(job: Job, settings: Settings, start: Record) -> Made:
     return quality, meaning
 
 
-def _run(job: Job, settings: Settings) -> Outcome:
+def _run(job: Job, settings: Settings, preloads: Preloads) -> Outcome:
     record = records.load(job.record)
     problem: Exception | None = FileError(job.problem) if job.problem else None
     made_from = ""
@@ -96,17 +101,17 @@ def _run(job: Job, settings: Settings) -> Outcome:
     meaning = settings.meaning
     if not is_done or (settings.measure and quality is None):
         start = record if record and record.made_from == made_from else Record(made_from, {})
-        quality, meaning = _make(job, settings, start)
+        quality, meaning = _make(job, settings, start, preloads)
     for path in job.outputs.values() if job.record else ():
         with contextlib.suppress(OSError):
             stores.remove(_aside(path))
     return Outcome(job.name, "kept" if is_done else "fused", None, quality, meaning)
 
 
-def run_job(job: Job, settings: Settings) -> Outcome:
+def run_job(job: Job, settings: Settings, preloads: Preloads | None = None) -> Outcome:
     """Fuse one case. It writes all of its outputs, or fails and writes none."""
     try:
-        return _run(job, settings)
+        return _run(job, settings, preloads or Preloads())
     except (ValueError, OSError, MemoryError) as error:
         return Outcome(job.name, "failed", cause(error))
     except Exception as error:

@@ -1,11 +1,14 @@
 """Cases side by side, so that one is read or written while another is voted on."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
+
+from topovote.io.members import Mapper
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,6 +38,16 @@ def share_cores(
         jobs = min(cores, memory // (_HEADROOM * case_bytes)) if memory and case_bytes else cores
     jobs = max(min(jobs, cases), 1)
     return jobs, max(cores // jobs, 1)
+
+
+@contextlib.contextmanager
+def mapping(threads: int) -> Iterator[Mapper]:
+    """A `map` that runs on so many threads."""
+    if threads == 1:
+        yield map
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield pool.map
 
 
 def as_finished(

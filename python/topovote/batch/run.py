@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from topovote._runtime import thread_count
 from topovote.batch import methods, plan, routes
 from topovote.batch.job import run_job
-from topovote.batch.pool import as_finished, share_cores
+from topovote.batch.pool import as_finished, mapping, share_cores
+from topovote.batch.preloads import Preloads
 from topovote.batch.run_file import RunFile
 from topovote.batch.settings import Job, Outcome, Settings
 from topovote.batch.summary import Summary
@@ -29,6 +29,7 @@ class Run:
     report: RunFile | None
     cores: int = 1
     scheduler: str | None = None
+    preloads: Preloads | None = None
 
     def outcomes(self) -> Iterator[Outcome]:
         whole = [job for job in self.jobs if not job.streams]
@@ -39,7 +40,7 @@ class Run:
 
             yield from cluster.outcomes(self.scheduler, whole, streamed, with_all_cores)
             return
-        work = functools.partial(run_job, settings=self.settings)
+        work = functools.partial(run_job, settings=self.settings, preloads=self.preloads)
         yield from as_finished(work, whole, self.at_once)
         yield from (run_job(job, with_all_cores) for job in streamed)
 
@@ -73,13 +74,14 @@ def prepare(
     jobs = [routes.route(job, settings, has_report=report is not None) for job in jobs]
     whole = [case for case, job in zip(cases, jobs, strict=True) if not job.streams]
     cores, meaning = thread_count(threads), None
+    preloads = Preloads(len(cases))
     if folder:
-        with ThreadPoolExecutor(cores) as pool:
-            meaning = survey(whole, settings.reading, pool.map)
+        with mapping(cores) as mapper:
+            meaning = survey(whole, settings.reading, mapper, loader=preloads.keep)
     kind = meaning.kind if meaning else settings.reading.kind or "probabilities"
     methods.rehearse(settings.vote, kind, len(members), regions is not None)
     at_once, each = share_cores(cores, len(whole), meaning.case_bytes if meaning else 0, at_once)
     notes = [job.record for job in jobs] + [each.record for each in (table, page) if each]
     remove_parts([*targets, *filter(None, notes)])
     settings = replace(settings, meaning=meaning, measure=bool(table or page), threads=each)
-    return Run(jobs, settings, at_once, table, page, cores, scheduler)
+    return Run(jobs, settings, at_once, table, page, cores, scheduler, preloads)

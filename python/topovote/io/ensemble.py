@@ -68,6 +68,10 @@ class Ensemble:
         return self.style.image.spacing
 
     @property
+    def nbytes(self) -> int:
+        return sum(member.nbytes for layer in self.stacks for member in layer)
+
+    @property
     def model(self) -> nnunet.Model | None:
         return self.predictions[0][0].model if self.predictions else None
 
@@ -85,11 +89,14 @@ class Ensemble:
             raise FileError(f"{self.paths[0]}: its structures overlap; vote on each of layers()")
         return next(self.layers())
 
-    def channels(self, member: int) -> Iterator[Array]:
-        """The probabilities of an nnU-Net member on the grid, a class or region at a time."""
+    def channels(self, member: int, *, scratch: bytearray | None = None) -> Iterator[Array]:
+        """The probabilities of an nnU-Net member on the grid, a class or region at a time.
+
+        With `scratch`, each may overwrite the last, which saves the time of fresh memory.
+        """
         prediction, placement = self.predictions[member]
         has_background = not prediction.model.regions_class_order
-        for index, channel in enumerate(prediction.channels()):
+        for index, channel in enumerate(prediction.channels(scratch)):
             yield self.grid.place(channel, placement, fill=has_background and index == 0)
 
     def layers(self) -> Iterator[list[Array]]:

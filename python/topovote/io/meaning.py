@@ -1,7 +1,7 @@
 """What the files of a run mean: decided once from several cases, then checked in each."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,15 +70,21 @@ def _decide(ensemble: Ensemble, evidence: Sequence[kinds.Evidence], reading: Rea
     return Meaning(kind, _description(kind, ensemble), binary, has_shades)
 
 
-def survey(cases: Sequence[Case], reading: Reading, mapper: Mapper = map) -> Meaning | None:
+def survey(
+    cases: Sequence[Case],
+    reading: Reading,
+    mapper: Mapper = map,
+    *,
+    loader: Callable[..., Ensemble] = load,
+) -> Meaning | None:
     """Decide what the files mean from several cases. None if no case can be read."""
     complete = [case for case in cases if case.problem is None]
     evidence, telling, size, ensemble = [], 0, 0, None
     for case in _by_promise(complete) if complete else ():
         # A case that cannot be read will fail by name when its turn comes.
-        with contextlib.suppress(ValueError):
-            ensemble = load(case.paths, reading, mapper=mapper)
-            size = max(size, sum(member.nbytes for layer in ensemble.stacks for member in layer))
+        with contextlib.suppress(ValueError, OSError):
+            ensemble = loader(case.paths, reading, None, mapper)
+            size = max(size, ensemble.nbytes)
             if ensemble.model:
                 size *= 4 * ensemble.model.channels
             if reading.is_hard or ensemble.kind == "probabilities":
@@ -156,9 +162,10 @@ def read_case(
     *,
     truth: Path | None = None,
     mapper: Mapper = map,
+    loader: Callable[..., Ensemble] = load,
 ) -> Ensemble:
     """The members of one case of a run. Without a `meaning`, this case alone decides it."""
-    ensemble = load(paths, reading, truth, mapper)
+    ensemble = loader(paths, reading, truth, mapper)
     try:
         if meaning is None:
             is_told = reading.is_hard or ensemble.kind

@@ -120,7 +120,7 @@ class Prediction:
     labels: Image
     max_bytes: int
 
-    def _stored(self) -> Iterator[Array]:
+    def _stored(self, scratch: bytearray | None) -> Iterator[Array]:
         with open_array(self.path, KEY) as (stream, _):
             shape, dtype, order = read_header(stream)
             if shape[:1] != (self.model.channels,):
@@ -131,7 +131,8 @@ class Prediction:
             if order == "F":
                 yield from read_array(stream, shape, dtype, order)
             else:
-                yield from (read_array(stream, shape[1:], dtype) for _ in range(shape[0]))
+                for _ in range(shape[0]):
+                    yield read_array(stream, shape[1:], dtype, scratch=scratch)
             read_to_end(stream)
 
     def _turned(self, channel: Array, in_ras: bool) -> Array:
@@ -151,9 +152,9 @@ class Prediction:
             )
         return channel.reshape(shape)
 
-    def _checked(self, in_ras: bool) -> Iterator[Array]:
+    def _checked(self, in_ras: bool, scratch: bytearray | None) -> Iterator[Array]:
         check = _Decoding(self.labels.array, self.model.regions_class_order)
-        stored = self._stored()
+        stored = self._stored(scratch)
         while True:
             # The guard is left before each yield, so that it never takes the caller's errors.
             with reading(self.path):
@@ -171,16 +172,16 @@ class Prediction:
                 "use --kind labels to fuse the label files"
             )
 
-    def _is_in_ras(self) -> bool:
+    def _is_in_ras(self, scratch: bytearray | None) -> bool:
         if self.model.reader is not None:
             return self.model.reader.endswith("WithReorient")
         try:
-            for _ in self._checked(in_ras=False):
+            for _ in self._checked(False, scratch):
                 pass
         except FileError:
             return True
         return False
 
-    def channels(self) -> Iterator[Array]:
+    def channels(self, scratch: bytearray | None) -> Iterator[Array]:
         """Each class or region in the label file's axes. Raises at the end if they disagree."""
-        return self._checked(self._is_in_ras())
+        return self._checked(self._is_in_ras(scratch), scratch)

@@ -18,7 +18,7 @@ from topovote.io.image import Array
 
 MAX_BYTES = 4 << 30
 # Decompressors copy each chunk once more, which costs little while it fits in the cache.
-_CHUNK = 1 << 19
+_CHUNK = 1 << 18
 
 
 def check_size(shape: Sequence[int], dtype: DTypeLike, max_bytes: int) -> None:
@@ -37,10 +37,16 @@ def check_size(shape: Sequence[int], dtype: DTypeLike, max_bytes: int) -> None:
 
 
 def read_array(
-    stream: Any, shape: Sequence[int], dtype: DTypeLike, order: Literal["C", "F"] = "C"
+    stream: Any,
+    shape: Sequence[int],
+    dtype: DTypeLike,
+    order: Literal["C", "F"] = "C",
+    scratch: bytearray | None = None,
 ) -> Array:
-    """The next array of a stream, in native byte order."""
-    array = np.empty(math.prod(shape), dtype)
+    """The next array of a stream, in native byte order. It lies in `scratch`, if it fits."""
+    count = math.prod(shape)
+    fits = count * np.dtype(dtype).itemsize <= len(scratch or ())
+    array = np.frombuffer(scratch, dtype, count) if scratch and fits else np.empty(count, dtype)
     buffer = array.view(np.uint8).data
     done = 0
     while done < len(buffer):

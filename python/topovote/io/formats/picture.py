@@ -1,11 +1,14 @@
 """PNG, GIF, BMP, PPM and JPEG, through Pillow."""
 
+import struct
 import threading
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import PIL.Image
+from isal import isal_zlib
+from PIL import PngImagePlugin
 
 from topovote.io.errors import FileError
 from topovote.io.image import Array, Image
@@ -14,6 +17,7 @@ from topovote.io.streams import check_size, read_array
 _PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
 _KEPT_INFO = ("dpi", "icc_profile", "transparency")
 _ORIENTATION = 274
+_PNG_CHUNK = 1 << 30
 _pixel_limit_lock = threading.Lock()
 
 
@@ -43,8 +47,10 @@ def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Arr
             if codec == "ppm":
                 return read_array(file, shape, ">u2" if deep else "u1")
             return np.array(file.read().split(), np.uint16 if deep else np.uint8).reshape(shape)
-    if deep and len(shape) == 3:
-        # Pillow keeps only the high byte of 16-bit colour.
+    is_plain = picture.tile[0].args in ("L", "RGB", "RGBA", "I;16B")
+    is_plain &= "transparency" not in picture.info
+    if picture.format == "PNG" and (is_plain or (deep and len(shape) == 3)):
+        # Pillow makes two more copies, and keeps only the high byte of 16-bit colour.
         import imagecodecs
 
         return imagecodecs.png_decode(path.read_bytes())
@@ -106,6 +112,29 @@ def _storable(array: Array, suffix: str) -> Array:
     return array.astype(np.uint16 if deep else np.uint8, copy=False)
 
 
+def _write_png(file: IO[bytes], array: Array, options: dict[str, Any]) -> None:
+    """Pillow lays out the file for one pixel. ISA-L compresses the rows, many times faster."""
+    height, width = array.shape[:2]
+    rows = (
+        np.ascontiguousarray(array, array.dtype.newbyteorder(">"))
+        .view(np.uint8)
+        .reshape(height, -1)
+    )
+    # Each row is stored as its difference from the one above, which is PNG's filter 2.
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = 2, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    packed = isal_zlib.compress(filtered.data, 2)
+    file.write(b"\x89PNG\r\n\x1a\n")
+    pixel = PIL.Image.fromarray(array[:1, :1].astype(np.uint8))
+    for name, data, _ in PngImagePlugin.getchunks(pixel, **options):
+        if name == b"IHDR":
+            data = struct.pack(">IIB", width, height, 8 * array.itemsize) + data[9:]
+        content = packed if name == b"IDAT" else data
+        for start in range(0, len(content) or 1, _PNG_CHUNK):
+            PngImagePlugin.putchunk(file, name, content[start : start + _PNG_CHUNK])
+
+
 def write(file: IO[bytes], suffix: str, image: Image) -> None:
     array = image.array
     if array.ndim == 3 and 1 in array.shape and not image.colour:
@@ -117,30 +146,31 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
     has_alpha = is_colour and array.shape[2] in (2, 4)
     if suffix != ".png" and has_alpha and array[..., -1].min() != array[..., -1].max():
         raise FileError(f"{suffix} would lose the transparency; write .png instead")
-    if is_colour and array.dtype == np.uint16:
-        import imagecodecs
-
-        if suffix != ".png":
-            raise FileError(f"{suffix} cannot hold 16-bit colour; write .png instead")
-        file.write(imagecodecs.png_encode(np.ascontiguousarray(array)))
-        return
-    picture = PIL.Image.fromarray(array)
     options = dict(image.header or {})
-    if image.palette is not None and array.dtype == np.uint8 and suffix in (".png", ".gif", ".bmp"):
-        # Entries past the end would be cut to the palette's bit depth.
-        spare = np.arange(len(image.palette), int(array.max()) + 1, dtype=np.uint8).repeat(3)
-        picture.putpalette(image.palette[:256].astype(np.uint8).tobytes() + spare.tobytes())
-    else:
+    if image.orientation != 1:
+        options["exif"] = PIL.Image.Exif()
+        options["exif"][_ORIENTATION] = image.orientation
+    palette = (
+        image.palette if array.dtype == np.uint8 and suffix in (".png", ".gif", ".bmp") else None
+    )
+    if palette is None:
         options.pop("transparency", None)
         if not is_colour:
             options.pop("icc_profile", None)
+        if suffix == ".png" and array.dtype != bool:
+            _write_png(file, array, options)
+            return
+    if is_colour and array.dtype == np.uint16:
+        raise FileError(f"{suffix} cannot hold 16-bit colour; write .png instead")
+    picture = PIL.Image.fromarray(array)
+    if palette is not None:
+        # Entries past the end would be cut to the palette's bit depth.
+        spare = np.arange(len(palette), int(array.max()) + 1, dtype=np.uint8).repeat(3)
+        picture.putpalette(palette[:256].astype(np.uint8).tobytes() + spare.tobytes())
     if suffix == ".gif" and is_colour:
         if picture.getcolors(256) is None:
             raise FileError(".gif holds 256 colours at most; write .png instead")
         picture = picture.convert("RGB").quantize(256)
-    if image.orientation != 1:
-        options["exif"] = PIL.Image.Exif()
-        options["exif"][_ORIENTATION] = image.orientation
     name = "PPM" if suffix in (".pgm", ".pbm") else suffix[1:].upper()
     # Optimising would renumber the indices of a GIF.
     picture.save(file, name, optimize=False, compress_level=3, **options)
