@@ -7,6 +7,20 @@
 namespace tv {
 namespace {
 
+// For [row][truth], the place of its rate, or the place after the last if the row leaves it out.
+// Empty if that would take too much memory.
+std::vector<int32_t> index_rates(const Confusions& model) {
+  const Index rows = Index(model.starts.size()) - 1, labels = model.labels();
+  if (rows * labels > 1 << 22) return {};
+  std::vector<int32_t> places(rows * labels, int32_t(model.truths.size()));
+  for (Index row = 0; row < rows; ++row) {
+    for (Index at = model.starts[row]; at < model.starts[row + 1]; ++at) {
+      places[row * labels + model.truths[at]] = int32_t(at);
+    }
+  }
+  return places;
+}
+
 struct LogModel {
   LogModel(const Confusions& model, const Weights& weights)
       : model(model), members(int(weights.size())), prior(model.prior), rates(model.rates) {
@@ -17,6 +31,7 @@ struct LogModel {
         rates[at] = rates[at] > 0 ? weights[k] * std::log(rates[at]) : -INFINITY;
       }
     }
+    rates.push_back(-INFINITY);
   }
 
   const Confusions& model;
@@ -27,8 +42,13 @@ struct LogModel {
 // The posterior of one pattern at a time, over the labels that are possible for it.
 class Posterior {
  public:
-  explicit Posterior(const LogModel& logs)
-      : logs_(logs), labels_(logs.model.labels()), rows_(logs.members), shares_(labels_) {}
+  Posterior(const LogModel& logs, const std::vector<int32_t>& index)
+      : logs_(logs),
+        index_(index),
+        labels_(logs.model.labels()),
+        rows_(logs.members),
+        shares_(labels_),
+        places_(few * logs.members) {}
 
   template <class Code>
   void compute(const Code* said) {
@@ -42,16 +62,13 @@ class Posterior {
     truths_ = model.truths.data() + shortest.start, size_ = shortest.length;
     double* __restrict shares = shares_.data();
     for (int c = 0; c < size_; ++c) shares[c] = logs_.prior[truths_[c]];
-    for (const Row& row : rows_) {
-      const double* __restrict rates = logs_.rates.data() + row.start;
-      each_entry(
-          row, [&](int c, int at) { shares[c] += rates[at]; },
-          [&](int c) { shares[c] = -INFINITY; });
-    }
+    is_indexed() ? add_logs_by_index(said) : add_logs_by_row();
     double top = -INFINITY, total = 0;
     for (int c = 0; c < size_; ++c) top = std::max(top, shares[c]);
     for (int c = 0; c < size_; ++c) {
-      total += shares[c] = shares[c] > top - 500 ? std::exp(shares[c] - top) : 0;
+      total += shares[c] = shares[c] <= top - 500 ? 0
+                           : shares[c] == top     ? 1
+                                                  : std::exp(shares[c] - top);
     }
     const double scale = total > 0 ? 1 / total : 0;
     for (int c = 0; c < size_; ++c) shares[c] *= scale;
@@ -59,6 +76,13 @@ class Posterior {
 
   void add_to(double* expected, double count) const {
     const double* __restrict shares = shares_.data();
+    if (is_indexed()) {
+      for (int c = 0, n = logs_.members; c < size_; ++c) {
+        const double pixels = count * shares[c];
+        for (int k = 0; k < n; ++k) expected[places_[c * n + k]] += pixels;
+      }
+      return;
+    }
     for (const Row& row : rows_) {
       double* __restrict sums = expected + row.start;
       each_entry(row, [&](int c, int at) { sums[at] += count * shares[c]; }, [](int) {});
@@ -74,6 +98,35 @@ class Posterior {
     Index start;
     int length;
   };
+
+  // Most patterns have few candidates, and looking those up costs less than searching the rows.
+  static constexpr int few = 8;
+  bool is_indexed() const { return size_ <= few && !index_.empty(); }
+
+  template <class Code>
+  void add_logs_by_index(const Code* said) {
+    const int n = logs_.members;
+    const double* __restrict rates = logs_.rates.data();
+    for (int c = 0; c < size_; ++c) {
+      const int32_t* __restrict column = index_.data() + truths_[c];
+      int32_t* __restrict places = &places_[c * n];
+      double sum = shares_[c];
+      for (Index k = 0, labels = labels_; k < n; ++k) {
+        sum += rates[places[k] = column[(k * labels + Index(said[k])) * labels]];
+      }
+      shares_[c] = sum;
+    }
+  }
+
+  void add_logs_by_row() {
+    double* __restrict shares = shares_.data();
+    for (const Row& row : rows_) {
+      const double* __restrict rates = logs_.rates.data() + row.start;
+      each_entry(
+          row, [&](int c, int at) { shares[c] += rates[at]; },
+          [&](int c) { shares[c] = -INFINITY; });
+    }
+  }
 
   // Calls found(candidate, place in the row) or missing(candidate).
   template <class Found, class Missing>
@@ -92,9 +145,11 @@ class Posterior {
   }
 
   const LogModel& logs_;
+  const std::vector<int32_t>& index_;
   const int labels_;
   std::vector<Row> rows_;
   std::vector<double> shares_;
+  std::vector<int32_t> places_;
   const int32_t* truths_ = nullptr;
   int size_ = 0;
 };
@@ -173,12 +228,13 @@ StapleFit fit(PatternView patterns, int labels, const Weights& weights, Stopping
   Confusions layout{std::vector<double>(labels), {}, {}, {}};
   const std::vector<double> first = first_estimate<Code>(patterns, weights, layout);
   const Index entries = Index(first.size()), n = Index(weights.size());
+  const std::vector<int32_t> index = index_rates(layout);
   const auto next = [&](const Confusions& model, double& work) {
     const LogModel logs(model, weights);
-    // One more sum counts the candidates.
+    // One more sum counts the candidates. Rates that are left out add their 0 to it.
     auto expected = staple::sum_parts(patterns.size, 2 * n + 8, entries + 1, threads,
                                       [&](Index begin, Index end, double* sums) {
-                                        Posterior posterior(logs);
+                                        Posterior posterior(logs, index);
                                         for (Index at = begin; at < end; ++at) {
                                           if (at % 256 == 255) checkpoint();
                                           posterior.compute(patterns.key<Code>(at));
@@ -205,7 +261,8 @@ StapleFit fit_label_staple(PatternView patterns, Dtype code, int labels, const W
 void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
                       const Confusions& model, int32_t* best, double* share, double* all) {
   const LogModel logs(model, weights);
-  Posterior posterior(logs);
+  const std::vector<int32_t> index = index_rates(model);
+  Posterior posterior(logs, index);
   Plurality plurality(model.labels(), weights);
   if (all) std::fill_n(all, model.labels() * patterns.size, 0.0);
   with_bits(code, [&](auto type) {

@@ -91,3 +91,10 @@ def test_simple_weights_equal_the_reference(name, alpha, reconsider):
     np.testing.assert_allclose(
         tv.simple_weights(masks, **options), reference.simple_weights(masks, **options), atol=1e-12
     )
+
+
+def test_simple_is_the_same_in_many_blocks(monkeypatch):
+    masks = raters(6, labels=3)
+    expected = reference.simple(masks)
+    monkeypatch.setattr("topovote.fusion.patterns._BLOCK_VOTES", 100)
+    np.testing.assert_array_equal(tv.simple(masks), expected)

@@ -1,16 +1,15 @@
 """SIMPLE (Langerak et al. 2010, https://doi.org/10.1109/TMI.2010.2057442)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote._core.fusion import SCORE_TOLERANCE, Product
-from topovote._kinds import Kind
-from topovote._members import Array, Masks, is_integer
-from topovote.fusion.election import count
+from topovote._kinds import Kind, Meaning
+from topovote._members import Array, Masks, Members, is_integer
 from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.options import DEFAULT_CUTOFF, Output, Reading, number, product_of
 from topovote.fusion.patterns import Histogram, examine, fuse
@@ -41,9 +40,10 @@ class SimpleModel(NamedTuple):
             raise ValueError(f"reconsider must be an integer >= 0, got {reconsider!r}")
         priors = np.array(weights)
         model = cls(priors / priors.sum(), cutoff if histogram.is_binary else DEFAULT_CUTOFF)
+        ballots = _Ballots(histogram, model.cutoff, threads)
         for iteration in range(_MAX_ITERATIONS if histogram.members > 1 else 0):
-            dice = model._dice(histogram, threads)
-            selected = dice >= dice.mean() - alpha * dice.std(ddof=1) - SCORE_TOLERANCE
+            dice = ballots.dice(model.shares)
+            selected = dice >= _least_selected(dice.tolist(), alpha)
             if iteration >= reconsider:
                 selected &= model.shares > 0
             say = priors * dice * selected
@@ -60,29 +60,53 @@ class SimpleModel(NamedTuple):
                 for share, said in zip(self.shares, votes.T, strict=True):
                     values[:, rows][said, np.arange(len(said))] += share
             else:
-                values[0, rows] = self._vote(_by_member(votes), product, ensemble.threads)
+                voters = _as_image(votes, self.cutoff, ensemble.threads)[1]
+                values[0, rows] = voters.vote(self.shares[np.newaxis], product)[0]
         return values
 
-    def _vote(self, votes: Array, product: Product, threads: int) -> Array:
-        kind: Kind = "binary" if votes.dtype == bool else "labels"
-        reading = Reading(kind, None, self.shares, self.cutoff, threads)
-        return np.asarray(count(votes[:, np.newaxis], reading, product, None)[0])
 
-    def _dice(self, histogram: Histogram, threads: int) -> Array:
-        """Each member against the vote. The sums are whole numbers, so they are exact."""
-        overlaps, areas = np.zeros((2, histogram.members), np.int64)
+def _least_selected(scores: list[float], alpha: float) -> float:
+    mean = sum(scores) / len(scores)
+    deviation = math.sqrt(sum((score - mean) ** 2 for score in scores) / (len(scores) - 1))
+    return mean - alpha * deviation - SCORE_TOLERANCE
+
+
+def _as_image(block: Array, cutoff: float, threads: int) -> tuple[Array, Ensemble]:
+    """Patterns as votes ``(members, patterns)``, and as an ensemble with one row of pixels."""
+    votes = np.ascontiguousarray(block.T)
+    members = Members(votes[:, np.newaxis])
+    kind: Kind = "binary" if votes.dtype == bool else "labels"
+    meaning = Meaning(kind, votes.dtype, (0,) * len(votes), votes.dtype)
+    return votes, Ensemble(members, meaning, cutoff, threads)
+
+
+class _Ballots:
+    """The patterns, for one round after another. The sums are whole numbers, so they are exact."""
+
+    def __init__(self, histogram: Histogram, cutoff: float, threads: int) -> None:
+        self.histogram, self.cutoff, self.threads = histogram, cutoff, threads
+        self.first: tuple[Array, Ensemble] | None = None
+        self.areas = np.zeros(histogram.members, np.int64)
         for rows, block in histogram.blocks():
-            votes, pixels = _by_member(block), histogram.pixels[rows]
-            fused = self._vote(votes, Product.mask, threads)
+            self.areas += np.einsum("pk,p->k", block != 0, histogram.pixels[rows])
+
+    def _blocks(self) -> Iterator[tuple[Array, Array, Ensemble]]:
+        """Only the first is kept, which for most images is the only one."""
+        for rows, block in self.histogram.blocks():
+            self.first = self.first or _as_image(block, self.cutoff, self.threads)
+            image = _as_image(block, self.cutoff, self.threads) if rows.start else self.first
+            yield self.histogram.pixels[rows], *image
+
+    def dice(self, shares: Array) -> Array:
+        """Each member against the vote."""
+        overlaps, areas = np.zeros_like(self.areas), self.areas.copy()
+        for pixels, votes, voters in self._blocks():
+            fused = voters.vote(shares[np.newaxis], Product.mask)[0]
             in_foreground = pixels * (fused != 0)
             overlaps += np.einsum("kp,p->k", votes == fused, in_foreground)
-            areas += np.einsum("kp,p->k", votes != 0, pixels) + in_foreground.sum()
+            areas += in_foreground.sum()
         dice: Array = np.divide(2 * overlaps, areas, out=np.ones(len(areas)), where=areas > 0)
         return dice
-
-
-def _by_member(votes: Array) -> Array:
-    return np.ascontiguousarray(votes.T)
 
 
 def simple(
