@@ -134,6 +134,14 @@ def test_the_summary_flags_an_empty_bloc_and_keeps_names_text(fuse, folders):
     assert float(rows[1]["agreement"]) == pytest.approx((tv.agreement(masks)[1] - 1) / 2, abs=1e-6)
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+def test_a_pipe_among_the_cases_fails_by_name(fuse, folders):
+    folders()
+    os.remove("b/two.png")
+    os.mkfifo("b/two.png")
+    assert "b/two.png: is not a regular file" in fuse("a b c -o out", code=1)
+
+
 def test_help_loads_no_imaging_library():
     code = "import sys, topovote.cli.commands.fuse; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

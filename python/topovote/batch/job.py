@@ -59,6 +59,7 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging, preloads: Preloa
 
 
 def _make(job: Job, settings: Settings, start: Record, preloads: Preloads) -> Made:
+    meaning: Meaning | None
     with Staging() as staging:
         if job.streams:
             from topovote.batch import streaming

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import stat
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,9 @@ def digest(path: Path) -> str:
     with reading(path):
         if path.is_dir():
             return digest_of({part.name: digest(part) for part in path.iterdir()})
+        if not stat.S_ISREG(path.stat().st_mode):
+            # Opening a pipe would wait for ever.
+            raise FileError("is not a regular file")
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 

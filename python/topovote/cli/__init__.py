@@ -1,5 +1,7 @@
 """The `topovote` program. Each module in `commands` holds the command of its name."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 
@@ -25,3 +27,5 @@ class _Commands(click.Group):
 @click.version_option(topovote.__version__, prog_name="topovote")
 def main() -> None:
     """Fuse ensembles of segmentation masks, and segment textures."""
+    # Python's last search for garbage would take a tenth of a short run.
+    atexit.register(gc.freeze)

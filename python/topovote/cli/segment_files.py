@@ -9,7 +9,8 @@ import numpy as np
 from topovote.cli.seed_table import read_seed_table, seed_table
 from topovote.io import FileError, Image, check_output, read
 from topovote.io.atomic import Staging
-from topovote.io.coding import WHITE, decode, holding
+from topovote.io.coding import WHITE, decode
+from topovote.io.encoding import holding
 from topovote.io.formats import encode, format_of
 from topovote.io.geometry import align
 from topovote.io.image import Array

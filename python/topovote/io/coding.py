@@ -1,4 +1,4 @@
-"""From the pixels of a mask file to one number per pixel, and back."""
+"""From the pixels of a mask file to one number per pixel."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -47,7 +47,7 @@ def pack(colours: Array) -> Array:
     return packed
 
 
-def _unpack(packed: Array) -> Array:
+def unpack(packed: Array) -> Array:
     return np.stack([(packed >> shift).astype(np.uint8) for shift in (16, 8, 0)], axis=-1)
 
 
@@ -99,7 +99,7 @@ def as_colours(coded: Coded) -> Coded:
 
 def by_greys(coded: Coded) -> Coded:
     """A palette picture by the grey values that it shows."""
-    return _through(coded, _greys(_unpack(shown_colours(coded.image))), "numbers")
+    return _through(coded, _greys(unpack(shown_colours(coded.image))), "numbers")
 
 
 def _from_palette(image: Image, palette: Array) -> Coded:
@@ -140,7 +140,7 @@ def _from_channels(image: Image) -> Coded:
         raise FileError(f"{image.path}: not a mask of colour-coded classes: {how}")
     colours = pack(shown)
     if colours.all() and _VIRIDIS_ZERO in colours:
-        values = _flipped(colours, "colours", _VIRIDIS_ZERO)
+        values = flipped(colours, "colours", _VIRIDIS_ZERO)
         return Coded(image, values, "colours", background=_VIRIDIS_ZERO)
     return Coded(image, colours, "colours", blank=blank)
 
@@ -184,7 +184,7 @@ def decode(image: Image) -> Coded:
     return coded
 
 
-def _flipped(values: Array, coding: str, background: int) -> Array:
+def flipped(values: Array, coding: str, background: int) -> Array:
     """Swaps `background` with 0. It is its own inverse."""
     if values.dtype == bool:
         return ~values
@@ -212,56 +212,5 @@ def invert(coded: Coded) -> Coded:
         background = 65535 if coded.values.dtype == np.uint16 and not 0 < high <= 255 else 255
         if not high <= background <= np.iinfo(coded.values.dtype).max:
             raise FileError(f"{coded.image.path}: cannot be inverted: it has no white")
-    values = _flipped(coded.values, coded.coding, background)
+    values = flipped(coded.values, coded.coding, background)
     return replace(coded, values=values, background=background)
-
-
-def _to_palette(values: Array, coded: Coded, palette: Array) -> tuple[Array, Array] | None:
-    """Indices and a palette, grown if need be, that show `values`; None if it cannot hold them."""
-    if coded.table is None:
-        return (values, palette) if values.max() < 256**coded.image.array.itemsize else None
-    wanted = np.unique(values)
-    new = wanted[~np.isin(wanted, coded.table)]
-    table = np.append(coded.table, new)
-    if len(table) > 256 or (coded.coding == "numbers" and wanted[-1] > 255):
-        return None
-    added = _unpack(new.astype(np.uint32) * (1 if coded.coding == "colours" else 0x010101))
-    # Of the entries that stand for one number, that which the file itself uses comes first.
-    preference = 1 + np.isin(np.arange(len(table)), used_entries(coded.image))
-    entries = ((table == wanted[:, None]) * preference).argmax(axis=1).astype(np.uint8)
-    return entries[np.searchsorted(wanted, values)], np.vstack([palette, added])
-
-
-def holding(values: Array, dtype: np.dtype[np.generic]) -> Array:
-    """`values` as `dtype`, if that changes none of them."""
-    if values.dtype == dtype:
-        return values
-    cast = values.astype(dtype)
-    return cast if np.can_cast(values.dtype, dtype) or np.array_equal(cast, values) else values
-
-
-def encode(values: Array, coded: Coded, pictorial: bool) -> Image:
-    """An image that shows `values` as the file of `coded` would. Only pictures take colours."""
-    like = coded.image
-    plain = replace(like, colour=False, palette=None)
-    if coded.background:
-        values = _flipped(values, coded.coding, coded.background)
-    if pictorial and like.palette is not None and (fit := _to_palette(values, coded, like.palette)):
-        return replace(like, array=holding(fit[0], like.array.dtype), palette=fit[1])
-    if pictorial and coded.coding == "colours":
-        shown = _unpack(values)
-    else:
-        values = holding(values, like.array.dtype)
-        if not (pictorial and like.colour and values.dtype == like.array.dtype) or like.lossy:
-            return replace(plain, array=values)
-        shown = np.repeat(values[..., None], 1 if like.array.shape[-1] == 2 else 3, axis=-1)
-    if like.colour and like.array.shape[-1] == shown.shape[-1] + 1:
-        opaque = like.array[..., -1].max() or 255
-        shown = np.concatenate([shown, np.full_like(shown[..., :1], opaque)], axis=-1)
-        if coded.ink is not None:
-            shown[values != 0] = coded.ink
-        if coded.blank is not None:
-            shown[values == 0] = coded.blank
-        if coded.in_alpha:
-            shown[..., -1] = values
-    return replace(plain, array=shown, colour=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topovote.io import coding, formats, nnunet
+from topovote.io import coding, encoding, formats, nnunet
 from topovote.io.atomic import check_output
 from topovote.io.errors import FileError
 from topovote.io.geometry import Grid, Placement
@@ -160,7 +160,7 @@ class Ensemble:
         if target == like.format == "arrays" and mask.size == self.style.image.array.size:
             # Axes of length 1, such as a batch's, come back.
             mask = mask.reshape(self.style.image.array.shape)
-        return coding.encode(mask, replace(style, image=like), pictorial)
+        return encoding.encode(mask, replace(style, image=like), pictorial)
 
     def map_image(self, values: Array, path: Path) -> Image:
         """A map of shares or indices with the first member's geometry. Classes come first."""
