@@ -70,8 +70,9 @@ def test_a_record_of_a_later_release_is_not_guessed_at(fuse, folders):
     assert "record version 2" in fuse("a b c -o out", code=1)
 
 
-def test_killed_runs_end_like_an_unbroken_one(fuse, folders):
-    folders([f"case{index}" for index in range(40)], size=200)
+@pytest.mark.parametrize("cases", [30, 60], ids=["threads", "processes"])
+def test_killed_runs_end_like_an_unbroken_one(cases, fuse, folders):
+    folders([f"case{index}" for index in range(cases)], size=200)
     fuse(command("whole"))
     whole, rng = tree("whole"), np.random.default_rng(0)
     for _ in range(4):
@@ -80,6 +81,8 @@ def test_killed_runs_end_like_an_unbroken_one(fuse, folders):
             next((line for line in process.stderr if line.endswith("fused\n")), None)
             time.sleep(rng.uniform(0, 0.02))
             process.kill()
+            # This would wait for ever for a worker that lived on.
+            process.communicate(timeout=20)
         for name, content in tree("out").items():
             assert Path(name).name.startswith(".") or content == whole[name]
     fuse(command("out"))

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
@@ -14,6 +15,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Decoding, aligning and the outputs take a multiple of what the members hold.
 _HEADROOM = 4
+_MANY_CASES = 40
+_SMALL_CASE_BYTES = 2 << 20
 
 
 def _memory() -> int | None:
@@ -38,6 +41,11 @@ def share_cores(
         jobs = min(cores, memory // (_HEADROOM * case_bytes)) if memory and case_bytes else cores
     jobs = max(min(jobs, cases), 1)
     return jobs, max(cores // jobs, 1)
+
+
+def are_worth_forking(cases: int, case_bytes: int) -> bool:
+    """Only Linux starts a process both safely and in less time than a few cases take."""
+    return sys.platform == "linux" and cases >= _MANY_CASES and case_bytes <= _SMALL_CASE_BYTES
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from topovote._runtime import thread_count
 from topovote.batch import methods, plan, routes
 from topovote.batch.job import run_job
-from topovote.batch.pool import as_finished, mapping, share_cores
+from topovote.batch.pool import are_worth_forking, as_finished, mapping, share_cores
 from topovote.batch.preloads import Preloads
 from topovote.batch.run_file import RunFile
 from topovote.batch.settings import Job, Outcome, Settings
@@ -40,8 +40,14 @@ class Run:
 
             yield from cluster.outcomes(self.scheduler, whole, streamed, with_all_cores)
             return
-        work = functools.partial(run_job, settings=self.settings, preloads=self.preloads)
-        yield from as_finished(work, whole, self.at_once)
+        meaning = self.settings.meaning
+        if meaning and self.at_once > 1 and are_worth_forking(len(whole), meaning.case_bytes):
+            from topovote.batch import forks
+
+            yield from forks.outcomes(whole, self.settings, self.at_once)
+        else:
+            work = functools.partial(run_job, settings=self.settings, preloads=self.preloads)
+            yield from as_finished(work, whole, self.at_once)
         yield from (run_job(job, with_all_cores) for job in streamed)
 
 
