@@ -58,10 +58,17 @@ TV_INLINE void each_chunk(int length, Step step) {
   for (int start = 0; start < length; start += chunk) step(Index(least(start, last)));
 }
 
+// Not std::bool_constant, whose conversion would be a function shared with the baseline.
+template <bool on>
+struct Flag {
+  static constexpr bool value = on;
+  constexpr operator bool() const { return on; }
+};
+
 // Makes a run-time flag a constant in `f`.
 template <class F>
 TV_INLINE void with_flag(bool flag, F f) {
-  flag ? f(std::true_type{}) : f(std::false_type{});
+  flag ? f(Flag<true>{}) : f(Flag<false>{});
 }
 
 template <int count, class T>
