@@ -36,12 +36,12 @@ std::map<uint64_t, std::pair<Point, Point>> bounds(const Outlines& outlines) {
   return corners;
 }
 
-ByLabel farthest_from(const Outlines& own, const Outlines& other) {
+ByLabel farthest_from(const Outlines& own, const Outlines& other, std::optional<double> floor) {
   if (own.mask().shape != other.mask().shape || own.mask().dtype != other.mask().dtype) {
     throw std::invalid_argument("the masks differ in shape or dtype");
   }
   WithoutGil released;
-  return own.farthest_from(other);
+  return own.farthest_from(other, floor);
 }
 
 py::array_t<double> edge_distances(const Outlines& own, const Outlines& other, uint64_t label) {

@@ -79,14 +79,14 @@ const PointTree& Outlines::tree(const Edge& edge) const {
   return *edge.tree;
 }
 
-ByLabel Outlines::farthest_from(const Outlines& other) const {
-  return with_bits(mask_.dtype, [&](auto type) { return farthest<decltype(type)>(other); });
+ByLabel Outlines::farthest_from(const Outlines& other, std::optional<double> floor) const {
+  return with_bits(mask_.dtype, [&](auto type) { return farthest<decltype(type)>(other, floor); });
 }
 
 // The nearest pixel of a shape, seen from outside, lies on its edge. A search ends as soon as it
 // cannot raise the maximum, and the neighbouring pixel's answer usually shows that at once.
 template <class T>
-ByLabel Outlines::farthest(const Outlines& other) const {
+ByLabel Outlines::farthest(const Outlines& other, std::optional<double> floor) const {
   struct Search {
     const PointTree* tree = nullptr;
     double farthest = 0;
@@ -103,14 +103,16 @@ ByLabel Outlines::farthest(const Outlines& other) const {
     for (Index x = 0, width = mask_.shape[2]; x < width; ++x)
       marks[x] = (a[x] != 0) & (a[x] != b[x]);
   };
+  double shared = floor ? *floor * *floor : 0;
   auto current = searches.end();
   each_marked(mask_.shape, mark, [&](Point point, Index at) {
     if (current == searches.end() || current->first != own[at]) current = searches.find(own[at]);
     if (current == searches.end()) return;
     Search& search = current->second;
     if (!search.tree) search.tree = &other.tree(other.edges_.at(current->first));
-    search.farthest =
-        std::max(search.farthest, search.tree->nearest(point, search.farthest, search.guess));
+    const double enough = std::max(search.farthest, shared);
+    search.farthest = std::max(enough, search.tree->nearest(point, enough, search.guess));
+    if (floor) shared = search.farthest;
   });
   ByLabel found;
   for (const auto& [label, search] : searches) found[label] = std::sqrt(search.farthest);

@@ -28,7 +28,8 @@ class Outlines {
   std::map<uint64_t, Bounds> bounds() const;
 
   // For each label that both hold, how far a pixel of it can be from the other's pixels.
-  ByLabel farthest_from(const Outlines& other) const;
+  // With a `floor` it is quicker, and only the greatest of these and the floor is exact.
+  ByLabel farthest_from(const Outlines& other, std::optional<double> floor) const;
 
   // From each pixel of a label's edge to the other's edge. Both must hold the label.
   std::vector<double> edge_distances(const Outlines& other, uint64_t label) const;
@@ -43,7 +44,7 @@ class Outlines {
   template <class T>
   void trace();
   template <class T>
-  ByLabel farthest(const Outlines& other) const;
+  ByLabel farthest(const Outlines& other, std::optional<double> floor) const;
   const PointTree& tree(const Edge& edge) const;
 
   Mask mask_;

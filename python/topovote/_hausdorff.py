@@ -73,7 +73,7 @@ def _by_label(by_bits: dict[int, Any], dtype: np.dtype[Any]) -> dict[int, Any]:
 def hausdorff_by_label(a: Shapes, b: Shapes) -> dict[int, float]:
     """The image's diagonal for a label that one mask lacks."""
     first, second, dtype = a.beside(b)
-    there, back = first.farthest_from(second), second.farthest_from(first)
+    there, back = first.farthest_from(second, None), second.farthest_from(first, None)
     shared = _by_label({bits: max(there[bits], back[bits]) for bits in there}, dtype)
     return dict.fromkeys(a.boxes.keys() | b.boxes.keys(), a.diagonal) | shared
 
@@ -82,4 +82,6 @@ def hausdorff(a: Shapes, b: Shapes) -> float:
     """The greatest distance over the labels."""
     if a.boxes.keys() != b.boxes.keys():
         return a.diagonal
-    return max(hausdorff_by_label(a, b).values(), default=0.0)
+    first, second, _ = a.beside(b)
+    there = max(first.farthest_from(second, 0).values(), default=0.0)
+    return max([there, *second.farthest_from(first, there).values()])

@@ -168,3 +168,12 @@ def test_threads_and_label_values_change_nothing(score, monkeypatch):
     mask, truth = label_maps((20, 30, 25), (0, -4, 300, 2**40))
     found = score(np.asfortranarray(mask), truth, per_label=True)
     assert found == dict(zip((-4, 300, 2**40), expected.values(), strict=True))
+
+
+@pytest.mark.parametrize(("shape", "spacing"), GRIDS)
+def test_distances_agree_with_medpy(shape, spacing):
+    medpy = pytest.importorskip("medpy.metric.binary")
+    mask, truth = (each == 2 for each in label_maps(shape))
+    for percentile, theirs in ((95, medpy.hd95), (100, medpy.hd)):
+        found = metrics.hd95(mask, truth, spacing=spacing, pooled=True, percentile=percentile)
+        assert found == pytest.approx(theirs(mask, truth, spacing))

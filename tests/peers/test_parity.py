@@ -1,5 +1,7 @@
 """STAPLE and SIMPLE against their NumPy references."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -59,18 +61,22 @@ INPUTS = {
 }
 
 
-@pytest.mark.parametrize("name", INPUTS)
-@pytest.mark.parametrize("method", ["staple", "simple"])
-def test_votes_equal_the_reference(method, name, instruction_set):
+def vote(module, method, name, output):
     masks, options = INPUTS[name]
     if method == "simple":
         options = {key: value for key, value in options.items() if key != "max_iterations"}
-    fast, slow = getattr(tv, method), getattr(reference, method)
-    np.testing.assert_array_equal(fast(masks, **options), slow(masks, **options), strict=True)
-    options = {**options, "output": "probability"}
-    np.testing.assert_allclose(
-        fast(masks, **options), slow(masks, **options), atol=1e-6, strict=True
-    )
+    return getattr(module, method)(masks, output=output, **options)
+
+
+expected_vote = functools.cache(functools.partial(vote, reference))
+
+
+@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("method", ["staple", "simple"])
+def test_votes_equal_the_reference(method, name, instruction_set):
+    mask, shares = ((method, name, output) for output in ("mask", "probability"))
+    np.testing.assert_array_equal(vote(tv, *mask), expected_vote(*mask), strict=True)
+    np.testing.assert_allclose(vote(tv, *shares), expected_vote(*shares), atol=1e-6, strict=True)
 
 
 @pytest.mark.parametrize("name", INPUTS)
