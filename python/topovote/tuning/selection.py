@@ -15,6 +15,8 @@ LEAST_GAIN = 2e-4
 # Among so many methods, some are lucky.
 _DOUBT_OF_MEANS = 1.0
 _DOUBT_OF_METHODS = 1.5
+# Two or three cases can agree by chance, so it must also lead by this over the number of cases.
+_HANDICAP = 0.08
 # The pull of a cutoff towards the expected one. It fades with the number of cases.
 _PULL = 20.0
 
@@ -36,7 +38,7 @@ def choose(table: Array, candidates: Sequence[Candidate]) -> tuple[int, int]:
         gains = scores - scores[:, [holder]]
         # A spread from few cases is itself unsure.
         errors = gains.std(axis=0, ddof=1) / np.sqrt(cases) * (1 + 3 / cases)
-        assured = allowed * (gains.mean(axis=0) - doubt * errors)
+        assured = allowed * (gains.mean(axis=0) - doubt * errors - _HANDICAP / cases)
         return int(assured.argmax()) if assured.max() > LEAST_GAIN else holder
 
     best, is_mean = joint, np.array([each.method == "arithmetic" for each in candidates])
