@@ -61,6 +61,16 @@ def test_a_binary_mask_equals_its_plain_copy(name, mask, majority):
     assert_array_equal(seen(f"out-{name}"), seen(name))
 
 
+@pytest.mark.parametrize("inks", [(254, 255, 1), ((255, 0, 0), (0, 255, 0)), (None, 255, 255)])
+def test_one_object_in_different_values_needs_a_kind(inks, labels, mask):
+    paths = [f"{index}.png" for index in range(len(inks))]
+    for path, ink in zip(paths, inks, strict=True):
+        io.write(path, labels if ink is None else np.multiply.outer(mask, np.uint8(ink)))
+    with pytest.raises(io.FileError, match="--kind binary"):
+        io.read_members(paths)
+    assert_array_equal(io.read_members(paths, kind="binary").masks, [mask] * len(inks))
+
+
 def test_alpha_that_repeats_the_grey_is_not_a_cut_out(labels, majority):
     Image.fromarray(np.dstack([labels] * 4)).save("a.png")
     assert_array_equal(majority(["a.png"], "out.png").masks[0], labels)

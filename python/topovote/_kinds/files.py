@@ -75,12 +75,16 @@ def class_axes(values: Array) -> list[int]:
     return axes
 
 
+def is_two_valued(values: Array) -> bool:
+    return np.count_nonzero(values) in (0, np.count_nonzero(values == values.max()))
+
+
 def is_binary(values: Array, high: int | None = None) -> bool:
     """Whether all that is not 0 is 1, or all 255, or all 65535."""
     high = int(values.max()) if high is None else high
     if high <= 1:
         return values.dtype.kind in "bu" or bool(values.min() >= 0)
-    return high in ON_VALUES and np.count_nonzero(values) == np.count_nonzero(values == high)
+    return high in ON_VALUES and is_two_valued(values)
 
 
 def _unmatched(members: Sequence[Array]) -> int:
@@ -138,6 +142,24 @@ def faintness(members: Sequence[Array], names: Sequence[str]) -> str | None:
     return (
         f"{names[highs.index(max(highs))]}: could be a nearly empty probability map; use "
         "--kind probabilities or --kind labels"
+    )
+
+
+def mismatch(members: Sequence[Array], names: Sequence[str], looks: Sequence[str]) -> str | None:
+    """Why these may show one object in different values, which as labels would never agree."""
+    if "labels" not in looks:
+        return None
+    highs = {k: int(each.max()) for k, each in enumerate(members) if looks[k] != "empty"}
+    labelled = looks.index("labels")
+    highest = max(high for k, high in highs.items() if looks[k] == "labels")
+    odd = [k for k, high in highs.items() if looks[k] == "binary" and high > max(highest, 1)]
+    if len(set(highs.values())) == len(highs) and all(map(is_two_valued, members)):
+        odd = [k for k in highs if k != labelled]
+    if not odd:
+        return None
+    return (
+        f"{names[odd[0]]}: marks its object with a value or colour that {names[labelled]} does "
+        "not use; use --kind binary if all show one class, or --kind labels"
     )
 
 

@@ -28,7 +28,9 @@ def _evidence(ensemble: Ensemble) -> kinds.Evidence:
         return kinds.Evidence((ensemble.kind,) * len(ensemble.paths))
     members, names = ensemble.stacks[0], _names(ensemble)
     seen = kinds.examine(members, names)
-    doubt = seen.doubt or (None if seen.is_soft else kinds.faintness(members, names))
+    doubt = seen.doubt
+    if not (doubt or seen.is_soft):
+        doubt = kinds.faintness(members, names) or kinds.mismatch(members, names, seen.looks)
     return replace(seen, doubt=doubt, firm=kinds.firmness(members, names))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from topovote._kinds.files import is_two_valued
 from topovote.io import nnunet, slides
 from topovote.io.coding import WHITE, Coded
 from topovote.io.ensemble import Ensemble
@@ -14,7 +15,7 @@ from topovote.io.errors import FileError
 from topovote.io.geometry import Grid, Placement, align
 from topovote.io.image import Array, Segment
 from topovote.io.masks import Reading, read_classes, read_mask
-from topovote.io.palettes import is_two_valued, match_colours
+from topovote.io.palettes import match_colours
 from topovote.io.segments import match_segments
 from topovote.io.streams import check_size
 
@@ -44,7 +45,8 @@ def _on_value(members: Sequence[Coded], merges_labels: bool) -> int:
         return first.image.segments[0].value
     for member in members:
         if member.coding == first.coding and (high := member.values.max()) > 0:
-            if member.values.dtype.kind == "f" or (merges_labels and not is_two_valued(member)):
+            values = member.values
+            if values.dtype.kind == "f" or (merges_labels and not is_two_valued(values)):
                 break
             return int(high)
     if first.coding == "colours":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topovote._kinds.files import is_two_valued
 from topovote.io.coding import WHITE, Coded, as_colours, by_greys, shown_colours, used_entries
 from topovote.io.errors import FileError
 
@@ -31,11 +32,6 @@ def _indices_agree(first: Coded, other: Coded, stated: bool) -> bool:
         f"{other.image.path}: shares no colour with {first.image.path}; use --kind binary if both "
         "show one class, or --kind labels if each colour is a class"
     )
-
-
-def is_two_valued(coded: Coded) -> bool:
-    values = coded.values
-    return np.count_nonzero(values) in (0, np.count_nonzero(values == values.max()))
 
 
 def _is_shown(coded: Coded) -> bool:
@@ -82,7 +78,7 @@ def match_colours(members: Sequence[Coded], stated: bool) -> tuple[list[Coded], 
     plain = [m for m in members if m.coding == "numbers" and not _is_shown(m) and m.values.any()]
     if not plain:
         return [as_colours(member) for member in members], False
-    if all(is_two_valued(member) for member in members):
+    if all(is_two_valued(member.values) for member in members):
         return list(members), True
     coloured = next(member for member in members if member.coding != "numbers")
     raise FileError(
