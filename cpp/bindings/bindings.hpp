@@ -42,6 +42,7 @@ class WithoutGil {
 
 void register_fusion(py::module_ module);
 void register_patterns(py::module_ module);
+void register_shapes(py::module_ module);
 void register_texture(py::module_ module);
 
 }  // namespace tv

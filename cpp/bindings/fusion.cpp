@@ -17,11 +17,6 @@ Index rows_of(const Table<T>& table, Index width) {
   return table.shape(0);
 }
 
-void check_weights(const double* weights, Index count) {
-  const auto is_weight = [](double weight) { return weight >= 0 && weight <= 1e30; };
-  require(std::all_of(weights, weights + count, is_weight), "a weight is out of range");
-}
-
 BoundEnsemble make_ensemble(const Members& members, Kind kind, const py::dtype& row_dtype,
                             std::vector<double> on, double cutoff) {
   Ensemble ensemble = members.ensemble();

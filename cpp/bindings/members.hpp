@@ -24,6 +24,11 @@ using Table = py::array_t<T, int(py::array::c_style) | py::detail::npy_api::NPY_
 
 inline int checked(int threads) { return std::clamp(threads, 1, 1024); }
 
+inline void check_weights(const double* weights, Index count) {
+  const auto is_weight = [](double weight) { return weight >= 0 && weight <= 1e30; };
+  require(std::all_of(weights, weights + count, is_weight), "a weight is out of range");
+}
+
 Dtype dtype_of(const py::dtype& dtype);
 
 // The members of an ensemble, with their axes reordered so that x varies fastest in memory.

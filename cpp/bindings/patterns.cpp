@@ -3,25 +3,15 @@
 #include <pybind11/stl.h>
 
 #include "bindings/members.hpp"
-#include "bindings/shapes.hpp"
 #include "fusion/staple.hpp"
 #include "simd/curve_kernels.hpp"
 
 namespace tv {
 namespace {
 
-// The Python layer explains mistakes. These checks only keep the core's memory safe.
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
-
-template <class T>
-using Table = py::array_t<T, py::array::c_style>;
 using Keys = Table<uint64_t>;
 using Counts = Table<int64_t>;
 using Model = std::tuple<Table<double>, Table<int64_t>, Table<int32_t>, Table<double>>;
-
-int checked(int threads) { return std::clamp(threads, 1, 1024); }
 
 template <class T>
 Table<T> to_numpy(std::vector<T>&& values, Index columns = 0) {
@@ -45,7 +35,11 @@ auto without_gil(Work work) {
 
 PatternView view_of(const Keys& keys, const Counts* counts = nullptr) {
   require(keys.ndim() == 2 && keys.shape(1) > 0 && keys.shape(0) < INT32_MAX, "bad patterns");
-  require(!counts || counts->size() == keys.shape(0), "one count per pattern");
+  if (counts) {
+    const auto is_count = [](int64_t count) { return count >= 0 && count <= int64_t{1} << 53; };
+    require(counts->size() == keys.shape(0), "one count per pattern");
+    require(std::all_of(counts->data(), counts->data() + counts->size(), is_count), "bad counts");
+  }
   return {keys.data(), counts ? counts->data() : nullptr, keys.shape(0), int(keys.shape(1))};
 }
 
@@ -78,6 +72,7 @@ Confusions from_python(const Model& arrays, const Weights& weights) {
 }
 
 void check_bits(PatternView patterns, const Weights& weights) {
+  check_weights(weights.data(), Index(weights.size()));
   require(patterns.words == divide_up(Index(weights.size()), 64), "one bit per member");
 }
 
@@ -85,6 +80,7 @@ Dtype check_codes(PatternView patterns, const py::dtype& dtype, int labels,
                   const Weights& weights) {
   const Dtype code = dtype_of(dtype);
   const Index n = Index(weights.size());
+  check_weights(weights.data(), n);
   require(labels >= 0 && patterns.words == divide_up(n * item_size(code), 8), "one label a member");
   with_bits(code, [&](auto type) {
     const auto* codes = patterns.key<decltype(type)>(0);
@@ -124,6 +120,7 @@ void paint(const BoundEnsemble& bound, const Keys& keys, const py::array& values
   require(dtype_of(values.dtype()) == dtype && values.flags() & py::array::c_style &&
               values.size() == patterns.size * layers.value_or(1),
           "one value per pattern and layer");
+  require(on >= 1 && on <= 65535, "on value out of range");
   const int axis = bound.members.class_axis().value_or(0);
   const Output output{product, bound.members.output_view(out, layers, axis), on};
   const void* data = values.data();
@@ -195,7 +192,6 @@ void register_patterns(py::module_ module) {
   module.def("decide_labels", decide_labels);
   module.def("add_rise", add_rise, py::arg("values"), py::arg("knots"), py::arg("slopes"),
              py::arg("total").noconvert());
-  register_shapes(module);
 }
 
 }  // namespace tv

@@ -1,5 +1,3 @@
-#include "bindings/shapes.hpp"
-
 #include <pybind11/stl.h>
 
 #include <algorithm>

@@ -22,7 +22,8 @@ class Window {
  public:
   Window(Planes<const bool> footprint, ptrdiff_t planes, ptrdiff_t pitch) {
     for (ptrdiff_t y = 0; y < footprint.height; ++y) {
-      const bool* inside = footprint.row(0, y);
+      // As bytes, because NumPy takes any but zero for true.
+      const auto* inside = reinterpret_cast<const uint8_t*>(footprint.row(0, y));
       for (ptrdiff_t x = 0; x < footprint.width; ++x) {
         // Planes come innermost, as their bins never wait for one another.
         for (ptrdiff_t plane = 0; inside[x] && plane < planes; ++plane) {

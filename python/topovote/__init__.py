@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from topovote._runtime import build_info, use_instruction_set
-from topovote.fusion import (
+from topovote.methods import (
     StapleRates,
     agreement,
     arithmetic_vote,

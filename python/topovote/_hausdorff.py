@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from topovote._core import patterns as core
+from topovote._core import shapes as core
 from topovote._members import Array
 
 

@@ -102,7 +102,7 @@ def find_chunks(masks: Any) -> tuple[Any, bool]:
     return masks, any(map(is_chunked, masks))
 
 
-def _split(masks: Any) -> Sequence[Any]:
+def _split(masks: Any) -> Sequence[Any] | Array:
     if isinstance(masks, str | bytes | Mapping):
         raise ValueError(f"masks must be an array or a sequence of arrays, got {type(masks)}")
     if isinstance(masks, list | tuple | np.ndarray):
@@ -118,7 +118,7 @@ def _split(masks: Any) -> Sequence[Any]:
         raise ValueError("masks has no members")
     if len(given) > core.MAX_MEMBERS:
         raise ValueError(f"masks has more members than the limit of {core.MAX_MEMBERS}")
-    return given  # type: ignore[return-value]
+    return given
 
 
 def _as_array(member: Any, number: int) -> Array:

@@ -6,7 +6,7 @@ from topovote._core.fusion import Product
 from topovote.fusion.ensemble import with_ensemble
 from topovote.fusion.options import Reading
 from topovote.fusion.patterns import Histogram, paint
-from topovote.fusion.staple import StapleModel
+from topovote.methods.staple import StapleModel
 
 ERRORS = np.array([0.02, 0.05, 0.1, 0.15, 0.3])
 both = pytest.mark.parametrize("vote", [tv.staple, tv.simple])

@@ -50,3 +50,24 @@ def test_an_infinite_lattice():
 def test_a_channel_axis_that_is_no_axis(axis):
     with pytest.raises(ValueError, match="channel_axis"):
         tv.texture.segment(np.zeros((40, 40, 3)), n_classes=2, channel_axis=axis)
+
+
+def test_numbers_that_the_pattern_bindings_cannot_use():
+    keys, counts = patterns.count(ENSEMBLE, 1)
+    values, out = np.zeros(len(keys), np.uint8), np.empty_like(LABELS[0])
+    with pytest.raises(ValueError, match="on value"):
+        patterns.paint(ENSEMBLE, keys, values, fusion.Product.mask, out, np.nan, 1)
+    with pytest.raises(ValueError, match="counts"):
+        patterns.merge([(keys, np.full_like(counts, 2**62))] * 2)
+    with pytest.raises(ValueError, match="weight"):
+        patterns.fit_labels(
+            keys, counts, LABELS.dtype, 4, [1, np.nan, 1], patterns.Stopping(1e-7, 5, 1e9), 1
+        )
+
+
+def test_a_footprint_whose_true_is_not_1():
+    codes, models = LABELS[:1], np.full((1, 4), 0.25, np.float32)
+    plain, odd = (np.full((1, 3, 3), byte, np.uint8).view(bool) for byte in (1, 254))
+    assert_array_equal(
+        *(texture.window_divergence(codes, [4], each, models, [0], 1, 1) for each in (plain, odd))
+    )

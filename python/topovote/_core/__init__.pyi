@@ -1,5 +1,6 @@
 from . import fusion as fusion
 from . import patterns as patterns
+from . import shapes as shapes
 from . import texture as texture
 
 def has_openmp() -> bool: ...

@@ -1,4 +1,4 @@
-"""Lazy twins of the entry points in `fusion.election`, made of its own steps."""
+"""Lazy votes, made of the steps in `fusion.election`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -36,9 +36,8 @@ def count(masks: Any, reading: Reading, product: Product, out: Array | None) -> 
     return result
 
 
-def pairwise(
-    masks: Any, reading: Reading, scoring: Scoring, compare: Callable[[Array], Array]
-) -> Array:
+def pairwise(masks: Any, reading: Reading, scoring: Scoring) -> Array:
+    compare = election.jaccard_matrix
     blocks = Blocks(masks, reading)
     like = compare(blocks.reader.rehearse(partial(election.whole_image_sums, scoring=scoring)))
     result: Array = derive(_sums(blocks, scoring), lambda sums: compare(sums.rows[0]), like)

@@ -13,6 +13,7 @@ from topovote.io.errors import reading as naming
 from topovote.io.image import Array
 from topovote.io.masks import read_mask
 from topovote.io.members import Mapper
+from topovote.io.stores import is_folder
 from topovote.metrics._inputs import ignored_pixels
 
 
@@ -118,13 +119,13 @@ def find_labelled(
     if is_a_member:
         raise FileError(f"{truth}: is the truth, so it cannot also be a member")
     left_out: list[str] = []
-    if truth.is_dir():
+    if is_folder(truth):
         cases, truths, left_out = _match(cases, truth)
-    elif members[0].is_dir():
+    elif is_folder(members[0]):
         raise FileError(f"{truth}: members that are folders need a folder of truths")
     else:
         truths = {cases[0].name: truth}
     with ThreadPoolExecutor(threads) as pool:
         meaning = survey(cases, reading, pool.map)
-    left_out = left_out if members[0].is_dir() else []
+    left_out = left_out if is_folder(members[0]) else []
     return Labelled(cases, truths, left_out, reading, meaning, invert_truth, ignore)

@@ -15,11 +15,11 @@ from topovote.batch.names import label_name
 from topovote.batch.settings import Job, Settings
 from topovote.evaluation.candidates import Candidate
 from topovote.evaluation.labelled import Labelled
-from topovote.fusion import arithmetic_vote
 from topovote.fusion.options import spacing_per_axis
 from topovote.io import Case, Ensemble, Reading
 from topovote.io.errors import cause
 from topovote.io.image import Array
+from topovote.methods import arithmetic_vote
 from topovote.metrics import soft_jaccard
 from topovote.metrics._comparison import METRICS, Comparison, Structures, mean_over_labels
 from topovote.metrics._inputs import blanked

@@ -6,34 +6,14 @@ import numpy as np
 
 from topovote._core import fusion as core
 from topovote._hausdorff import Shapes, hausdorff
-from topovote._members import Array, Masks, Members, find_chunks, is_chunked
+from topovote._members import Array, Members
 from topovote.fusion import options
-from topovote.fusion.ensemble import Ensemble, with_ensemble
+from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.medoid import total_distances
-from topovote.fusion.options import Reading, Rule, Scoring
+from topovote.fusion.options import Rule, Scoring
 from topovote.fusion.regions import index_regions
 
 Product = core.Product
-
-
-def elect(
-    masks: Masks,
-    reading: Reading,
-    scoring: Scoring,
-    rule: Rule | None,
-    product: Product,
-    out: Array | None = None,
-) -> Array:
-    """`rule` is None if the product is the scores."""
-    options.check_scoring(scoring, rule)
-    masks, in_chunks = find_chunks(masks)
-    if in_chunks or (scoring.regions is not None and is_chunked(scoring.regions)):
-        from topovote.chunked import votes
-
-        return votes.elect(masks, reading, scoring, rule or options.BEST, product, out)
-    return with_ensemble(
-        masks, reading, lambda ensemble: hold(ensemble, scoring, rule or options.BEST, product, out)
-    )
 
 
 def hold(
@@ -45,16 +25,6 @@ def hold(
     return in_callers_numbering(result, ensemble.members, product)
 
 
-def count(masks: Masks, reading: Reading, product: Product, out: Array | None) -> Array:
-    """A product of the vote in which every member has just its prior weight."""
-    masks, in_chunks = find_chunks(masks)
-    if in_chunks:
-        from topovote.chunked import votes
-
-        return votes.count(masks, reading, product, out)
-    return with_ensemble(masks, reading, lambda ensemble: count_heads(ensemble, product, out))
-
-
 def count_heads(ensemble: Ensemble, product: Product, out: Array | None = None) -> Array:
     return ensemble.vote(np.array([ensemble.members.weights]), product, out)
 
@@ -64,6 +34,15 @@ def whole_image_sums(ensemble: Ensemble, scoring: Scoring) -> Array:
     core_scoring = ensemble.core_scoring(scoring, ensemble.pixels)
     sums: Array = core.region_sums(ensemble.core, core_scoring, None, 1, ensemble.threads)[0]
     return sums
+
+
+def jaccard_matrix(sums: Array) -> Array:
+    lower = np.tri(int(np.sqrt(2 * (len(sums) - 1))), dtype=bool)
+    both = np.empty(lower.shape)
+    both[lower] = both.T[lower] = sums[:-1]
+    either = np.add.outer(both.diagonal(), both.diagonal()) - both
+    matrix: Array = np.divide(both, either, out=np.ones_like(both), where=either > 0)
+    return matrix
 
 
 def _by_window(

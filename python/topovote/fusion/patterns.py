@@ -6,18 +6,16 @@ the model decides for its patterns.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from topovote._core import patterns as core
 from topovote._core.fusion import Product
-from topovote._members import Array, Masks, find_chunks
-from topovote.fusion.ensemble import Ensemble, with_ensemble
-from topovote.fusion.options import Reading
+from topovote._members import Array
+from topovote.fusion.ensemble import Ensemble
 
 _BLOCK_VOTES = 1 << 20
-Result = TypeVar("Result")
 
 
 class Histogram(NamedTuple):
@@ -64,28 +62,6 @@ class Model(Protocol):
 
 
 Fit: TypeAlias = Callable[[Histogram, Ensemble], Model]
-
-
-def fuse(masks: Masks, reading: Reading, fit: Fit, product: Product, out: Array | None) -> Array:
-    """All three steps."""
-    masks, in_chunks = find_chunks(masks)
-    if in_chunks:
-        from topovote.chunked import patterns
-
-        return patterns.fuse(masks, reading, fit, product, out)
-    return examine(masks, reading, lambda found, e: paint(e, fit(found, e), product, out, found))
-
-
-def examine(
-    masks: Masks, reading: Reading, work: Callable[[Histogram, Ensemble], Result]
-) -> Result:
-    """Calls `work` on the histogram of the masks."""
-    masks, in_chunks = find_chunks(masks)
-    if in_chunks:
-        from topovote.chunked import patterns
-
-        return patterns.examine(masks, reading, work)
-    return with_ensemble(masks, reading, lambda ensemble: work(Histogram.of(ensemble), ensemble))
 
 
 def paint(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from topovote._core import patterns as core
+from topovote._core import shapes as core
 from topovote._hausdorff import Shapes, hausdorff_by_label
 from topovote._members import Array
 

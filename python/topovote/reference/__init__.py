@@ -5,6 +5,7 @@ intermediate array in memory, and they take an integer input at its word: whethe
 really 8-bit probabilities or unmatched instances is for the fast path to notice.
 """
 
+from topovote.reference import mofs
 from topovote.reference._inspection import agreement, disagreement, kept, pairwise_jaccard, winner
 from topovote.reference._peers import simple, simple_weights, staple, staple_rates
 from topovote.reference._unbounded import medoid
@@ -17,6 +18,7 @@ __all__ = [
     "hybrid_vote",
     "kept",
     "medoid",
+    "mofs",
     "pairwise_jaccard",
     "simple",
     "simple_weights",

@@ -21,6 +21,7 @@ from topovote.io import Ensemble
 from topovote.io.cases import list_cases, pick
 from topovote.io.errors import cause
 from topovote.io.image import Array
+from topovote.io.stores import is_folder
 from topovote.plots.panels import MOST_MEMBERS
 from topovote.report import pictures
 
@@ -85,7 +86,7 @@ def _case_picture(name: str, findings: Findings, request: Request) -> dict[str, 
     image, shown = None, {}
     if path := request.image:
         try:
-            path = pick(name, path, list_cases(path)) if path.is_dir() else path
+            path = pick(name, path, list_cases(path)) if is_folder(path) else path
             image = pictures.read_image(ensemble, path, request.max_bytes)
         except ValueError as error:
             shown["note"] = f"No image: {cause(error)}"

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from topovote._blas import serial_blas
 from topovote._runtime import thread_count
 from topovote.texture import _gaussian, _paper_seeds, _skew
-from topovote.texture._blas import serial_blas
 from topovote.texture._clustering import Labels, cluster_patches
 from topovote.texture._codes import Codes, grey_codes, split_channels, texture_codes
 from topovote.texture._connectedness import FuzzySegmentation, compete

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from topovote import fusion
+from topovote import methods
 from topovote._kinds import Kind
 from topovote._members import Array, Masks, _split, find_chunks
 from topovote.fusion.ensemble import Ensemble, with_ensemble
@@ -19,12 +19,12 @@ from topovote.tuning.reading import DESCRIPTIONS, Content, read
 
 Calibration: TypeAlias = Curves | Odds | Credits | None
 METHODS: dict[str, Callable[..., Array]] = {
-    "arithmetic": fusion.arithmetic_vote,
-    "topological": fusion.topological_vote,
-    "hybrid": fusion.hybrid_vote,
-    "weighted": fusion.weighted_vote,
-    "staple": fusion.staple,
-    "simple": fusion.simple,
+    "arithmetic": methods.arithmetic_vote,
+    "topological": methods.topological_vote,
+    "hybrid": methods.hybrid_vote,
+    "weighted": methods.weighted_vote,
+    "staple": methods.staple,
+    "simple": methods.simple,
 }
 
 

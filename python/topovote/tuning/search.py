@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
+from topovote._blas import serial_blas
 from topovote._kinds import Kind
 from topovote._members import Array, Masks
 from topovote._runtime import thread_count
@@ -118,8 +118,7 @@ def _fit_without_folds(
         rest = [each for each, fold in zip(samples, fold_of, strict=True) if fold not in without]
         return fit(rest, content) if rest else Fits()
 
-    # The matrices are small. On a busy machine, BLAS threads made this ten times slower.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(threads, _FITS_AT_ONCE)) as pool:
+    with serial_blas(), ThreadPoolExecutor(min(threads, _FITS_AT_ONCE)) as pool:
         return dict(zip(omitted, pool.map(fit_rest, omitted), strict=True))
 
 

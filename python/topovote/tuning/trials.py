@@ -12,8 +12,8 @@ from topovote.fusion.election import Product, hold, whole_image_sums
 from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.options import BEST, DEFAULT_CUTOFF, Scoring
 from topovote.fusion.patterns import Histogram, paint
-from topovote.fusion.simple import SimpleModel
-from topovote.fusion.staple import StapleModel
+from topovote.methods.simple import SimpleModel
+from topovote.methods.staple import StapleModel
 from topovote.tuning import scoring
 from topovote.tuning.candidates import Candidate, Fits
 from topovote.tuning.cases import Case

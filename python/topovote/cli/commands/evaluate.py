@@ -180,10 +180,11 @@ def _run(members: tuple[Path, ...], given: dict[str, Any]) -> bool:
     from topovote.evaluation.scoring import Trial
     from topovote.evaluation.table import Table
     from topovote.io import atomic_write, check_output
+    from topovote.io.stores import is_folder
 
     cores, overwrite = thread_count(given["threads"]), given["overwrite"]
     labelled = take_labelled(given, members, cores)
-    report = take_report(given, labelled.reading.max_bytes, members[0].is_dir())
+    report = take_report(given, labelled.reading.max_bytes, is_folder(members[0]))
     targets = [*given["output"], *([report.path] if report else [])]
     inputs = [*labelled.files, *filter(None, [given["recipe"]])]
     for path in plan.check_targets([], targets):

@@ -12,7 +12,8 @@ from topovote._kinds import Kind, Meaning
 from topovote._members import Array, Masks, Members, is_integer
 from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.options import DEFAULT_CUTOFF, Output, Reading, number, product_of
-from topovote.fusion.patterns import Histogram, examine, fuse
+from topovote.fusion.patterns import Histogram
+from topovote.methods.engines import examine, fuse
 
 DEFAULT_ALPHA = 1.0
 DEFAULT_RECONSIDER = 3

@@ -15,7 +15,8 @@ from topovote._kinds import Kind
 from topovote._members import Array, Masks, is_integer
 from topovote.fusion.ensemble import Ensemble
 from topovote.fusion.options import DEFAULT_CUTOFF, Output, Reading, number, product_of
-from topovote.fusion.patterns import Histogram, examine, fuse
+from topovote.fusion.patterns import Histogram
+from topovote.methods.engines import examine, fuse
 
 DEFAULT_TOLERANCE = 1e-7
 _DEFAULT_ITERATIONS = 1000

@@ -4,7 +4,6 @@ from numpy.typing import ArrayLike
 
 from topovote._kinds import Kind
 from topovote._members import Array, Masks
-from topovote.fusion.election import count, elect
 from topovote.fusion.options import (
     BEST,
     DEFAULT_CUTOFF,
@@ -21,6 +20,7 @@ from topovote.fusion.options import (
     power_rule,
     product_of,
 )
+from topovote.methods.engines import count, elect
 
 
 def arithmetic_vote(

@@ -1,12 +1,10 @@
 """How the members agree, who wins and who is dropped. Options are those of the votes."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote._kinds import Kind
-from topovote._members import Array, Masks, find_chunks, is_chunked
-from topovote.fusion.election import Product, count, elect, whole_image_sums
-from topovote.fusion.ensemble import with_ensemble
+from topovote._members import Array, Masks, is_chunked
+from topovote.fusion.election import Product
 from topovote.fusion.options import (
     BEST,
     DEFAULT_CUTOFF,
@@ -21,6 +19,7 @@ from topovote.fusion.options import (
     check_scoring,
     hybrid_rule,
 )
+from topovote.methods.engines import compare_pairs, count, elect
 
 
 def pairwise_jaccard(
@@ -37,21 +36,7 @@ def pairwise_jaccard(
     scoring = Scoring(ramp=ramp, hard=hard)
     check_scoring(scoring, None)
     reading = Reading(kind, class_axis, None, cutoff, threads)
-    masks, in_chunks = find_chunks(masks)
-    if in_chunks:
-        from topovote.chunked import votes
-
-        return votes.pairwise(masks, reading, scoring, jaccard_matrix)
-    return jaccard_matrix(with_ensemble(masks, reading, lambda e: whole_image_sums(e, scoring)))
-
-
-def jaccard_matrix(sums: Array) -> Array:
-    lower = np.tri(int(np.sqrt(2 * (len(sums) - 1))), dtype=bool)
-    both = np.empty(lower.shape)
-    both[lower] = both.T[lower] = sums[:-1]
-    either = np.add.outer(both.diagonal(), both.diagonal()) - both
-    matrix: Array = np.divide(both, either, out=np.ones_like(both), where=either > 0)
-    return matrix
+    return compare_pairs(masks, reading, scoring)
 
 
 def agreement(
