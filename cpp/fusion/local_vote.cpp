@@ -57,6 +57,12 @@ class Sweep {
 
   void run(const Tile& tile) {
     tile_ = tile;
+    // Starting from the image's edge spares the rows that would only enter in order to leave.
+    const Index extent = job_.ensemble.shape[axis_];
+    mirrored_ = tile.core[axis_].end == extent && tile.core[axis_].begin > 0;
+    for (Range* range : {&tile_.core[axis_], &tile_.reach[axis_]}) {
+      if (mirrored_) *range = {extent - range->end, extent - range->begin};
+    }
     core_begin_ = int(tile.core[2].begin - tile.reach[2].begin);
     core_end_ = core_begin_ + int(tile.core[2].size());
     if (axis_ == 0) return sweep_volume();
@@ -109,6 +115,8 @@ class Sweep {
   }
 
   Segment segment(Index z, Index y) const {
+    Index& swept = axis_ == 0 ? z : y;
+    if (mirrored_) swept = job_.ensemble.shape[axis_] - 1 - swept;
     return {z, y, tile_.reach[2].begin, int(tile_.reach[2].size())};
   }
 
@@ -200,7 +208,8 @@ class Sweep {
   std::vector<ScannedRow> rows_;
   ScannedRow passing_row_;
   Index work_since_checkpoint_ = 0;
-  Tile tile_{};
+  Tile tile_{};  // counted from the far end of the swept axis, if mirrored
+  bool mirrored_ = false;
   int core_begin_ = 0, core_end_ = 0;
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 // Long rows stream from memory so much better that the columns may fill a second-level cache.
 constexpr Index column_bytes = 1100 << 10;
-constexpr double plane_bytes = 16 << 20;
+constexpr double plane_bytes = 10 << 20;
 // For one thread in 2D, where only very tall windows come near it, and for all together in 3D.
 constexpr double slice_budget = 96 << 20, volume_budget = 200 << 20;
 constexpr double greedy_budget = 2048.0 * (1 << 20);
@@ -28,7 +28,7 @@ Tiling::Tiling(Shape shape, Shape radius, Index cell_bytes, Index pixel_bytes, i
     const double depth = double(std::min(2 * radius[0] + 1, shape[0]));
     const double area =
         std::min(plane_bytes / cell_bytes, budget / (cell_bytes + depth * pixel_bytes));
-    cut(2, Index(2 * std::sqrt(area)), 6);
+    cut(2, Index(3 * std::sqrt(area)), 6);
     cut(1, Index(area / max_reach(2)), 4);
   } else {
     // Many members get long rows all the same, or their blocks would be mostly padding.
