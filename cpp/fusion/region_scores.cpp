@@ -13,6 +13,8 @@ class Summer {
   Summer(const Ensemble& ensemble, const Scoring& scoring, const Regions& regions, int max_length)
       : regions_(regions),
         metric_(ensemble, scoring),
+        by_bits_(regions.whole_image() && ensemble.kind == Kind::binary &&
+                 metric_.term == Term::both),
         table_layout_(metric_.plain_layout(true)),
         layout_(regions.whole_image() ? lane_layout() : table_layout_),
         scanner_(ensemble, scoring, max_length),
@@ -23,12 +25,16 @@ class Summer {
   }
 
   void operator()(const Segment& segment) {
+    if (by_bits_) {
+      pixels_[0] += segment.length;
+      return scanner_.count_overlaps(segment, table_.data());
+    }
     scanner_.load(segment);
     regions_.whole_image() ? add_to_lanes(segment) : add_to_regions(segment);
   }
 
   void add_into(uint64_t* sums) {
-    if (regions_.whole_image()) flush_lanes();
+    if (blocks_in_lanes_ > 0) flush_lanes();
     const bool pairs_share = metric_.measure != Measure::match;
     for (Index region = 0; region < regions_.count; ++region) {
       const uint64_t* cell = &table_[region * table_layout_.words];
@@ -97,6 +103,7 @@ class Summer {
 
   const Regions& regions_;
   const Metric metric_;
+  const bool by_bits_;
   int blocks_between_flushes_ = 0, blocks_in_lanes_ = 0;
   const PairLayout table_layout_, layout_;
   Scanner scanner_;

@@ -25,6 +25,12 @@ uint64_t least_bits(const Ensemble& ensemble, Holds holds) {
   });
 }
 
+// The bits of -0 pass for a value above 1, so floats get a second try on a copy without it.
+template <class Check>
+void expect_values(const Ensemble& ensemble, Check check) {
+  if (!check(false) && !(is_float(ensemble.dtype) && check(true))) throw UnexpectedValue();
+}
+
 }  // namespace
 
 Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length)
@@ -65,16 +71,20 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
   own_labels_.data = derived_rows_.data();
 }
 
+Rows Scanner::read(const Segment& segment, bool copy) {
+  input_.data = reader_.read(segment, copy);
+  input_.length = own_labels_.length = segment.length;
+  return input_;
+}
+
 void Scanner::load(const Segment& segment) {
   segment_ = segment;
   contested_known_ = false;
-  // The bits of -0 pass for a value above 1, so floats get a second try without it.
-  if (!load_once(false) && !(is_float(ensemble_.dtype) && load_once(true))) throw UnexpectedValue();
+  expect_values(ensemble_, [&](bool copy) { return load_once(copy); });
 }
 
 bool Scanner::load_once(bool copy) {
-  input_.data = reader_.read(segment_, copy);
-  input_.length = own_labels_.length = segment_.length;
+  read(segment_, copy);
   if (ensemble_.kind == Kind::binary) {
     return kernels_.pack_bits(input_, on_bytes_.data(), (uint8_t* const*)derived_rows_.data(),
                               (uint8_t*)low_.data(), (uint8_t*)high_.data());
@@ -157,8 +167,7 @@ bool Scanner::all_open(Product product) const {
   return product != Product::mask && product != Product::disagreement;
 }
 
-int Scanner::count_open(Product product) {
-  if (all_open(product)) return segment_.length;
+int Scanner::count_contested() {
   find_contested();
   return kernels_.count_flags(contested_.data(), segment_.length);
 }
@@ -203,9 +212,25 @@ void Scanner::settle(const Output& output, int begin, int end) {
   }
 }
 
-const uint8_t* Scanner::count_foreground() {
-  kernels_.count_bits(own_labels_, common_.data());
+const uint8_t* Scanner::count_foreground(const Segment& segment) {
+  expect_values(ensemble_, [&](bool) {
+    return kernels_.count_heads(read(segment), on_bytes_.data(), common_.data());
+  });
   return common_.data();
+}
+
+void Scanner::count_overlaps(const Segment& segment, uint64_t* sums) {
+  bit_rows_.reserve((ensemble_.size() + 1) * divide_up(segment.length, chunk));
+  expect_values(ensemble_, [&](bool) {
+    return kernels_.count_overlaps(read(segment), on_bytes_.data(), bit_rows_.data(), sums);
+  });
+}
+
+Rows Scanner::read_probabilities(const Segment& segment) {
+  expect_values(ensemble_, [&](bool copy) {
+    return kernels_.extremes(read(segment, copy), limit_bits_, low_.data(), high_.data());
+  });
+  return input_;
 }
 
 BlockFormat Scanner::open_format() const {

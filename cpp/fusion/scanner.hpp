@@ -27,13 +27,16 @@ class Scanner {
   void find_open(Product product, int begin, int end, Pixels& open, double dense = 1);
 
   bool all_open(Product product) const;
-  int count_open(Product product);
+  int count_contested();
 
   // Whether find_mixed already gives all open pixels, in open_format().
   bool open_are_mixed(Product product) const;
 
-  // For binary masks with at most 255 members: how many are foreground at each pixel.
-  const uint8_t* count_foreground();
+  // In place of load(), for passes that need no pixel gathered: how many of at most 255 binary
+  // masks are foreground; the overlap of each pair of them; and rows of checked probabilities.
+  const uint8_t* count_foreground(const Segment& segment);
+  void count_overlaps(const Segment& segment, uint64_t* sums);
+  Rows read_probabilities(const Segment& segment);
 
   // The members' values in open_format(): for binary masks, planes of eight members a byte.
   Rows open_rows() const { return ensemble_.kind == Kind::binary ? own_labels_ : input_; }
@@ -42,6 +45,7 @@ class Scanner {
   BlockFormat open_format() const;
 
  private:
+  Rows read(const Segment& segment, bool copy = false);
   bool load_once(bool copy);
   void find_contested();
   bool gather_flagged(Rows rows, const uint8_t* flags, int begin, int end, double dense,
@@ -65,6 +69,7 @@ class Scanner {
   Buffer<char> derived_, low_, high_, class_low_, class_high_;
   Buffer<uint8_t> contested_, foreground_, mixed_, full_, common_;
   Buffer<int32_t> positions_;
+  Buffer<uint64_t> bit_rows_;
   bool contested_known_ = false, any_foreground_ = false;
 };
 

@@ -23,20 +23,23 @@ class Voter {
     by_head_count_ = ensemble.kind == Kind::binary && regions.whole_image() && members_ < 256 &&
                      output.product != Product::disagreement &&
                      std::equal(shares + 1, shares + members_, shares);
-    may_average_rows_ =
-        ensemble.kind == Kind::probabilities && regions.whole_image() &&
-        (output.product == Product::probability || output.array.dtype == Dtype::boolean);
+    const bool is_flags =
+        ensemble.kind == Kind::probabilities && output.array.dtype == Dtype::boolean;
+    may_average_rows_ = ensemble.is_soft() && regions.whole_image() &&
+                        (output.product == Product::probability || is_flags);
     while (double(majority_) / members_ < ensemble.cutoff - tally_tolerance) ++majority_;
     if (by_head_count_) flags_.reserve(2 * round_up(max_length, chunk));
   }
 
   void operator()(const Segment& segment) {
-    scanner_.load(segment);
     if (by_head_count_) return count_heads(segment);
-    if (may_average_rows_ && segment.length >= chunk &&
-        scanner_.count_open(output_.product) > segment.length / 5) {
-      return vote_kernels().mean_of_rows(shares_, scanner_.open_rows(), ballots_.scale(),
-                                         output_.array.dtype, output_.array.at(segment));
+    const bool may_average = may_average_rows_ && segment.length >= chunk;
+    if (may_average && output_.product == Product::probability) {
+      return average(scanner_.read_probabilities(segment), segment);
+    }
+    scanner_.load(segment);
+    if (may_average && scanner_.count_contested() > segment.length / 5) {
+      return average(scanner_.open_rows(), segment);
     }
     scanner_.settle(output_, 0, segment.length);
     scanner_.find_open(output_.product, 0, segment.length, open_, 0.6);
@@ -51,7 +54,7 @@ class Voter {
  private:
   // Equal votes on binary masks are so cheap that it does not pay to find the open pixels.
   void count_heads(const Segment& segment) {
-    const uint8_t* counts = scanner_.count_foreground();
+    const uint8_t* counts = scanner_.count_foreground(segment);
     double step = 1.0 / members_;
     if (output_.product == Product::mask) {
       uint8_t* unused = &flags_[round_up(segment.length, chunk)];
@@ -61,6 +64,18 @@ class Voter {
     }
     convert_kernels().scale_counts(counts, segment.length, step, output_.array.dtype,
                                    output_.array.at(segment));
+  }
+
+  // Where many pixels are open, gathering them costs more than it saves.
+  void average(Rows rows, const Segment& segment) {
+    const int classes = rows.count / members_;
+    class_rows_.resize(members_);
+    for (int c = 0; c < classes; ++c) {
+      for (int k = 0; k < members_; ++k) class_rows_[k] = rows.data[k * classes + c];
+      vote_kernels().mean_of_rows(shares_, {class_rows_.data(), members_, rows.dtype, rows.length},
+                                  ballots_.scale(), output_.array.dtype,
+                                  output_.array.at(segment, c));
+    }
   }
 
   void look_up_shares(const Segment& segment, const int32_t* positions) {
@@ -78,6 +93,7 @@ class Voter {
   Ballots ballots_;
   Buffer<double> lane_shares_;
   Pixels open_;
+  std::vector<const void*> class_rows_;
   bool by_head_count_, may_average_rows_;
   int majority_ = 1;
   Buffer<uint8_t> flags_;

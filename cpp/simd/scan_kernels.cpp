@@ -41,13 +41,25 @@ bool none_above(const T* __restrict row, int length, uint64_t limit) {
   return !S::any(high ^ T(limit));
 }
 
+using Bytes = Simd<uint8_t>;
+
+TV_INLINE bool is_checked(Rows rows, const uint8_t* on) {
+  bool checked = false;
+  for (int k = 0; k < rows.count; ++k) checked |= on[k] != 0;
+  return checked;
+}
+
+// Not zero where a byte is neither 0 nor `on`, unless that is 0.
+TV_INLINE Bytes::V strays(Bytes::V bytes, uint8_t on) {
+  return least<Bytes::V>(bytes, bytes ^ Bytes::all(on)) & Bytes::all(on ? 255 : 0);
+}
+
 bool pack_bits(Rows rows, const uint8_t* on, uint8_t* const* planes, uint8_t* __restrict all,
                uint8_t* __restrict any) {
   const int padded = int(round_up(rows.length, chunk));
-  using S = Simd<uint8_t>;
+  using S = Bytes;
   S::V stray{};
-  bool checked = false;
-  for (int k = 0; k < rows.count; ++k) checked |= on[k] != 0;
+  const bool checked = is_checked(rows, on);
   each_group<8, uint8_t>(rows, [&](const uint8_t* const(&some)[8], int first) {
     uint8_t* __restrict plane = planes[first / 8];
     const int members = least(8, rows.count - first);
@@ -63,9 +75,7 @@ bool pack_bits(Rows rows, const uint8_t* on, uint8_t* const* planes, uint8_t* __
           for (int i = 7; i >= 0; --i) {
             const S::V bytes = S::load(some[i] + x);
             bits = bits + bits + least(bytes, S::all(1));
-            if (check) {
-              stray |= least<S::V>(bytes, bytes ^ values[i]) & S::all(values[i] ? 255 : 0);
-            }
+            if (check) stray |= strays(bytes, values[i]);
           }
           S::store(plane + x, bits & everyone);
         }
@@ -81,17 +91,35 @@ bool pack_bits(Rows rows, const uint8_t* on, uint8_t* const* planes, uint8_t* __
   return !S::any(stray);
 }
 
-void count_bits(Rows planes, uint8_t* __restrict counts) {
-  const int padded = int(round_up(planes.length, chunk));
-  memset(counts, 0, padded);
-  for (int g = 0; g < planes.count; ++g) {
-    const uint8_t* __restrict plane = static_cast<const uint8_t*>(planes.data[g]);
-    TV_EACH(x, padded) {
-      const uint8_t twos = plane[x] - (plane[x] >> 1 & 0x55);
-      const uint8_t fours = (twos & 0x33) + (twos >> 2 & 0x33);
-      counts[x] += (fours & 15) + (fours >> 4);
-    }
-  }
+bool count_heads(Rows rows, const uint8_t* on, uint8_t* counts) {
+  Bytes::V stray{};
+  clear_last_chunk(counts, rows.length);
+  const auto count = [&](auto check, Index begin, Index end) {
+    memset(counts + begin, 0, end - begin);
+    each_group<4, uint8_t>(rows, [&](const uint8_t* const(&some)[4], int first) {
+      uint8_t values[4], worth[4];
+      for (int i = 0; i < 4; ++i) {
+        values[i] = on[least(first + i, rows.count - 1)], worth[i] = first + i < rows.count;
+      }
+      for (Index x = begin; x < end; x += Bytes::width) {
+        Bytes::V sum = Bytes::load(counts + x);
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; ++i) {
+          const Bytes::V bytes = Bytes::load(some[i] + x);
+          sum += least(bytes, Bytes::all(worth[i]));
+          if (check) stray |= strays(bytes, values[i]);
+        }
+        Bytes::store(counts + x, sum);
+      }
+    });
+  };
+  with_flag(is_checked(rows, on), [&](auto check) {
+    // The last chunk overlaps the one before it, and is counted afresh.
+    const int length = greatest(rows.length, chunk);
+    count(check, 0, length / chunk * chunk);
+    if (length % chunk) count(check, length - chunk, length);
+  });
+  return !Bytes::any(stray);
 }
 
 template <class T>
@@ -200,25 +228,84 @@ int count_flags(const uint8_t* flags, int length) {
   return count;
 }
 
-// One bit for each of a chunk of flags, which are 0 or 1.
+// One bit for each byte of a chunk that is not zero.
 TV_INLINE uint64_t flag_bits(const uint8_t* flags) {
-  uint64_t bits = 0;
 #if defined(__AVX512BW__)
   const __m512i bytes = _mm512_loadu_si512(flags);
-  bits = _mm512_test_epi8_mask(bytes, bytes);
+  return _mm512_test_epi8_mask(bytes, bytes);
 #elif defined(__SSE2__) || defined(_M_X64)
+  uint64_t zeros = 0;
   for (int i = 0; i < chunk; i += 16) {
     const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(flags + i));
-    bits |= uint64_t(_mm_movemask_epi8(_mm_slli_epi16(bytes, 7))) << i;
+    zeros |= uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128()))) << i;
   }
+  return ~zeros;
 #else
+  constexpr uint64_t low = 0x7f7f7f7f7f7f7f7f;
+  uint64_t bits = 0;
   for (int i = 0; i < chunk; i += 8) {
     uint64_t bytes;
     memcpy(&bytes, flags + i, 8);
-    bits |= (bytes * 0x0102040810204080 >> 56) << i;
+    const uint64_t ones = ((((bytes & low) + low) | bytes) & ~low) >> 7;
+    bits |= (ones * 0x0102040810204080 >> 56) << i;
   }
-#endif
   return bits;
+#endif
+}
+
+TV_INLINE uint64_t set_bits(uint64_t word) {
+#if defined(__AVX2__)
+  return uint64_t(_mm_popcnt_u64(word));
+#else
+  word -= word >> 1 & 0x5555555555555555;
+  word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+  return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+#endif
+}
+
+bool count_overlaps(Rows rows, const uint8_t* on, uint64_t* __restrict words,
+                    uint64_t* __restrict sums) {
+  const int length = greatest(rows.length, chunk);
+  const Index width = divide_up(length, chunk), n = rows.count;
+  Bytes::V stray{};
+  for (Index k = 0; k < n; ++k) {
+    const uint8_t* row = static_cast<const uint8_t*>(rows.data[k]);
+    uint64_t* next = words + k * width;
+    with_flag(on[k], [&, value = on[k]](auto check) {
+      each_chunk(length, [&](Index x) {
+        *next++ = flag_bits(row + x);
+        for (int p = 0; check && p < chunk; p += Bytes::width) {
+          stray |= strays(Bytes::load(row + x + p), value);
+        }
+      });
+    });
+    next[-1] >>= width * chunk - length;  // what the chunk before it has too
+  }
+  // Words that all members have alike add the same to every pair.
+  uint64_t* differences = words + n * width;
+  TV_EACH(w, int(width)) differences[w] = 0;
+  for (Index k = 1; k < n; ++k)
+    TV_EACH(w, int(width)) differences[w] |= words[k * width + w] ^ words[w];
+  uint64_t common = 0, *places = differences;
+  Index mixed = 0;
+  for (Index w = 0; w < width; ++w) {
+    const bool differs = differences[w] != 0;
+    common += set_bits(words[w] & (uint64_t(differs) - 1));
+    places[mixed] = uint64_t(w);
+    mixed += differs;
+  }
+  for (uint64_t* row = words; mixed < width && row < words + n * width; row += width) {
+    for (Index w = 0; w < mixed; ++w) row[w] = row[places[w]];
+  }
+  for (const uint64_t* b = words; b < words + n * width; b += width) {
+    for (const uint64_t* a = words; a <= b; a += width) {
+      uint64_t both = common;
+#pragma GCC unroll 4
+      for (Index w = 0; w < mixed; ++w) both += set_bits(a[w] & b[w]);
+      *sums++ += both;
+    }
+  }
+  return !Bytes::any(stray);
 }
 
 TV_INLINE int32_t* list_bits(uint64_t bits, int start, int32_t* next) {
@@ -290,8 +377,8 @@ void gather(Rows rows, const int32_t* positions, int count, void* blocks) {
 
 }  // namespace
 
-const ScanKernels TV_ISA::scan_kernels = {pack_bits,   count_bits,   extremes,   argmax,
-                                          split_range, split_labels, merge_full, count_flags,
-                                          list,        gather};
+const ScanKernels TV_ISA::scan_kernels = {pack_bits,   count_heads, count_overlaps, extremes,
+                                          argmax,      split_range, split_labels,   merge_full,
+                                          count_flags, list,        gather};
 
 }  // namespace tv

@@ -18,7 +18,11 @@ struct ScanKernels {
   // 0 nor on[k], unless that is 0.
   bool (*pack_bits)(Rows rows, const uint8_t* on, uint8_t* const* planes, uint8_t* all,
                     uint8_t* any);
-  void (*count_bits)(Rows planes, uint8_t* counts);
+  // With the same check: how many of up to 255 rows are not zero at each pixel.
+  bool (*count_heads)(Rows rows, const uint8_t* on, uint8_t* counts);
+  // With the same check: adds to `sums` the pixels that are not zero in both of rows i <= j, in
+  // the order of j. `scratch` holds a word per chunk, for each row and one more.
+  bool (*count_overlaps)(Rows rows, const uint8_t* on, uint64_t* scratch, uint64_t* sums);
   // The least and greatest bits at each pixel. False if any exceed `limit`.
   bool (*extremes)(Rows rows, uint64_t limit, void* low, void* high);
   // The last of the rows with the greatest bits. False if any exceed `limit`.

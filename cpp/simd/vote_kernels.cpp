@@ -288,12 +288,17 @@ void class_means(const double* shares, const double* values, int members, int cl
     Race race(shares, p, members);
     race.total *= one;
     for (int c = classes - 1; c >= 0; --c) {
-      D::V votes{};
-      TV_EACH_MEMBER(k, at, p, members) {
-        votes += D::load(shares + at) * D::load(values + (Index(k) * classes + c) * lanes + p);
+      const auto share_of = [=](int k) { return D::load(shares + k * lanes + p); };
+      const auto value_of = [=](int k) {
+        return D::load(values + (Index(k) * classes + c) * lanes + p);
+      };
+      if (means) {
+        D::store(means + c * lanes + p, Mean(members, {one, 1, one}, share_of, value_of).share);
+        continue;
       }
+      D::V votes{};
+      for (int k = 0; k < members; ++k) votes += share_of(k) * value_of(k);
       race.enter(D::all(c), votes);
-      if (means) D::store(means + c * lanes + p, votes / race.total);
     }
     race.finish(tally, p);
   }
