@@ -206,3 +206,9 @@ def test_a_vote_leaves_the_openmp_settings_alone():
     before = threadpoolctl.threadpool_info()
     tv.hybrid_vote(noise(9, 700), 3, threads=5)
     assert threadpoolctl.threadpool_info() == before
+
+
+def test_a_hausdorff_vote_is_the_same_on_any_threads():
+    y, x = np.mgrid[:300, :300]
+    masks = [np.hypot(y - 150, x - centre) < 60 for centre in (90, 140, 150, 165, 230)]
+    assert [tv.winner(masks, distance="hausdorff", threads=n) for n in (1, 4)] == [2, 2]

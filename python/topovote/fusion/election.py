@@ -14,6 +14,8 @@ from topovote.fusion.options import Rule, Scoring
 from topovote.fusion.regions import index_regions
 
 Product = core.Product
+# Up to here, handing a pair to another thread costs as much as comparing it.
+_FEW_PIXELS = 1 << 16
 
 
 def hold(
@@ -113,6 +115,8 @@ def apply_table(
 
 
 def _unbounded_distances(ensemble: Ensemble, scoring: Scoring) -> Array:
+    from concurrent.futures import ThreadPoolExecutor
+
     members = ensemble.members
     if callable(scoring.distance):
         hardened = scoring.hard and ensemble.is_soft
@@ -122,7 +126,9 @@ def _unbounded_distances(ensemble: Ensemble, scoring: Scoring) -> Array:
         return total_distances(masks, scoring.distance, members.weights, members.numbers)
     spacing = options.spacing_per_axis(scoring.spacing, len(members.shape))
     shapes = [Shapes(ensemble.own_labels(k), spacing) for k in range(len(members))]
-    return total_distances(shapes, hausdorff, members.weights, members.numbers)
+    with ThreadPoolExecutor(ensemble.threads) as pool:
+        mapper = pool.map if ensemble.threads > 1 and ensemble.pixels > _FEW_PIXELS else map
+        return total_distances(shapes, hausdorff, members.weights, members.numbers, mapper)
 
 
 def _per_pixel(per_region: Array, regions: Array | None) -> Array:

@@ -34,13 +34,15 @@ def total_distances(
     distance: Callable[[Item, Item], float],
     weights: Sequence[float],
     numbers: Sequence[int],
+    mapper: Callable[..., Iterable[float]] = map,
 ) -> NDArray[np.float64]:
     """Each item's weighted distance to the others. Errors call the items by their `numbers`."""
     if not callable(distance):
         raise ValueError(f"distance must be callable, got {distance!r}")
     totals = [0.0] * len(items)
-    for i, j in itertools.combinations(range(len(items)), 2):
-        apart = float(distance(items[i], items[j]))
+    pairs = list(itertools.combinations(range(len(items)), 2))
+    distances = mapper(lambda pair: float(distance(items[pair[0]], items[pair[1]])), pairs)
+    for (i, j), apart in zip(pairs, distances, strict=True):
         if not math.isfinite(apart):
             raise ValueError(f"distance between members {numbers[i]} and {numbers[j]} is {apart}")
         totals[i] += weights[j] * apart
