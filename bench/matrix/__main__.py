@@ -105,4 +105,5 @@ def main() -> None:
     print_worst("Most times the median over the kinds of input", out_of_line(cells))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -33,6 +33,9 @@ class Dask:
         # Halves of the last two axes: four chunks a member.
         chunks = (*masks.shape[1:-2], *(-(-extent // 2) for extent in masks.shape[-2:]))
         self.members = [dask.array.from_array(mask, chunks, name=False) for mask in masks]
+        # In chunks, an integer dtype does not tell binary masks from label maps.
+        integers = {"kind": "binary" if masks.max() == 255 else "labels"}
+        self.told = integers if masks.dtype.kind in "iu" else {}
 
     def one_pass(self) -> object:
         import dask.array
@@ -42,7 +45,7 @@ class Dask:
     def call(self, function: str, options: dict[str, Any]) -> Call | None:
         if options.get("distance") == "hausdorff" or "regions" in options:
             return None
-        return lambda: getattr(tv, function)(self.members, **options).compute()
+        return lambda: getattr(tv, function)(self.members, **self.told | options).compute()
 
 
 class CommandLine:
