@@ -5,6 +5,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 
 from topovote import io
@@ -97,3 +98,14 @@ def test_files_are_replaced_only_on_request_and_members_never(labels):
     os.link("a.png", "alias.png")
     with pytest.raises(io.FileError, match="is an input"):
         io.read_members(["a.png"]).write("alias.png", labels, overwrite=True)
+
+
+@pytest.mark.parametrize("metadata", [{}, None])
+def test_a_stack_cut_at_any_byte_does_not_lose_slices(metadata):
+    stack, path = np.arange(5 * 2 * 7, dtype=np.uint8).reshape(5, 2, 7), Path("stack.tif")
+    tifffile.imwrite(path, stack, photometric="minisblack", compression="zlib", metadata=metadata)
+    content = path.read_bytes()
+    for length in range(len(content)):
+        path.write_bytes(content[:length])
+        with pytest.raises(io.FileError, match="stack"):
+            io.read(path)

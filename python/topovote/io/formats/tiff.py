@@ -1,6 +1,8 @@
 """TIFF, with ImageJ and OME voxel sizes, through tifffile."""
 
 import hashlib
+import json
+import math
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,7 +61,16 @@ def _check_complete(series: Any, file_size: int) -> None:
             raise EOFError("the file ends before its pixels do")
 
 
+def _check_declared_shape(tiff: Any) -> None:
+    # Of a stack that was cut short, newer tifffile gives the first page with a mere warning.
+    description = tiff.pages.first.shaped_description or ""
+    shape = json.loads(description)["shape"] if description.startswith("{") else ()
+    if math.prod(shape) > tiff.series[0].size:
+        raise EOFError("it has fewer pages than it declares")
+
+
 def _parts(tiff: Any) -> list[Any]:
+    _check_declared_shape(tiff)
     # A stack that was appended page by page is one series per page.
     parts = [part for part in tiff.series if not part.keyframe.is_reduced] or tiff.series
     # An OME slide may come with small pictures of its label and its glass.
