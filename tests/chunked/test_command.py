@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 import tifffile
@@ -295,6 +296,7 @@ def test_on_a_cluster(fuse, folders, client):
 def test_an_address_that_is_none(fuse):
     said = fuse(f"{members('.zarr', write_zarr)} -o out.zarr --scheduler nonsense://127.0.0.1", 1)
     assert "no Dask scheduler at" in said
+    assert dask.config.get("scheduler", None) is None  # or later work would wait for that address
 
 
 def test_a_store_that_a_worker_cannot_see_is_not_background(tmp_path):

@@ -44,17 +44,18 @@ def outcomes(
     # Failures are reported case by case.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+        # A client that failed to connect would stay the default, and later work would wait for it.
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler at {address}: {cause(error)}") from None
-    with client:
+    with client, client.as_current():
         # A worker runs a task on each of its cores already.
         alone = replace(settings, threads=1)
         futures = client.map(run_job, list(map(_anchored, whole)), settings=alone, pure=False)
         jobs = dict(zip(futures, whole, strict=True))
         for job in streamed:
             yield run_job(job, settings)
-        for future in distributed.as_completed(futures):
+        for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 yield _confirmed(jobs[future], future.result())
             except (Exception, distributed.CancelledError) as error:
