@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 
 #include <chrono>
+#include <stdexcept>
 #include <thread>
 
 #include "base/parallel.hpp"
@@ -10,6 +11,11 @@
 namespace tv {
 
 namespace py = pybind11;
+
+// The Python layer explains mistakes. These checks only keep the core's memory safe.
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
 
 // Releases the GIL for its lifetime, and turns Ctrl-C into KeyboardInterrupt at checkpoints.
 class WithoutGil {

@@ -13,11 +13,6 @@
 
 namespace tv {
 
-// The Python layer explains mistakes. These checks only keep the core's memory safe.
-inline void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
-
 // A C array. One that is laid out otherwise, or is not aligned, is copied.
 template <class T>
 using Table = py::array_t<T, int(py::array::c_style) | py::detail::npy_api::NPY_ARRAY_ALIGNED_>;

@@ -18,10 +18,6 @@ using Sizes = std::vector<ptrdiff_t>;
 
 constexpr int max_footprint_side = 63, max_objects = 255;
 
-void require(bool condition, const char* message) {
-  if (!condition) throw py::value_error(message);
-}
-
 Sizes shape_of(const py::array& array) { return {array.shape(), array.shape() + array.ndim()}; }
 
 // An image counts as one plane.
