@@ -26,7 +26,7 @@ TENTH = round(SIDE / 10**0.5)
 _SCRIPT = """
 import sys, time, dask.array as da, zarr, topovote as tv
 from bench.measure import _resident_bytes
-from topovote.cli import main
+from topovote._cli import main
 # What is imported on first use would flatter the ratios.
 tv.hybrid_vote(da.zeros((2, 8, 8), dtype=bool, chunks=4), 1).to_zarr(zarr.storage.MemoryStore())
 start = time.perf_counter()

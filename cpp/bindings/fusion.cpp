@@ -6,7 +6,7 @@
 #include "fusion/local_vote.hpp"
 #include "fusion/region_scores.hpp"
 #include "fusion/share_vote.hpp"
-#include "fusion/survey.hpp"
+#include "fusion/value_pairs.hpp"
 
 namespace tv {
 namespace {
@@ -88,36 +88,67 @@ Regions make_regions(const Members& members, const std::optional<py::array>& map
   return {view, count};
 }
 
-auto survey_members(const Members& members, bool sample, int threads) {
-  WithoutGil released;
-  std::vector<std::tuple<double, double, double, bool, bool>> ranges;
-  for (const ValueRange& r : survey(members.ensemble(), sample, checked(threads))) {
-    ranges.emplace_back(r.least, r.least_positive, r.greatest, r.has_nan, r.has_fraction);
-  }
-  return ranges;
+py::tuple describe(const ValueRange& range, const std::vector<double>& values = {}) {
+  return py::make_tuple(range.least, range.least_positive, range.greatest, range.has_nan,
+                        range.has_fraction, values);
 }
 
-Table<double> shared_foreground(const Members& members, int limit) {
-  std::vector<double> values;
+Table<double> as_table(const std::vector<ValuePair>& pairs) {
+  constexpr Index columns = sizeof(ValuePair) / sizeof(double);
+  return Table<double>({Index(pairs.size()), columns},
+                       reinterpret_cast<const double*>(pairs.data()));
+}
+
+py::list survey_members(const Members& members, int threads) {
+  std::vector<Holdings> found;
   {
     WithoutGil released;
-    values = sample_shared_foreground(members.ensemble(), limit);
+    found = survey(members.ensemble(), checked(threads));
   }
-  const Index n = members.ensemble().size();
-  return Table<double>({Index(values.size()) / n, n}, values.data());
+  py::list described;
+  for (const Holdings& each : found) described.append(describe(each.range, each.values));
+  return described;
+}
+
+py::tuple sample_members(const Members& members, int probes, int finds, int rows, int length) {
+  const auto is_small = [](int count) { return count >= 1 && count <= 1 << 16; };
+  require(is_small(probes) && is_small(finds) && is_small(rows) && is_small(length),
+          "bad sample size");
+  Sample sample;
+  {
+    WithoutGil released;
+    sample = sample_value_pairs(members.ensemble(), {probes, finds, rows, length});
+  }
+  py::list described;
+  for (const ValueRange& range : sample.ranges) described.append(describe(range));
+  return py::make_tuple(described, as_table(sample.pairs), sample.finds);
+}
+
+Table<double> count_pairs(const Members& members, int every, int threads) {
+  require(every >= 1, "bad sample size");
+  std::vector<ValuePair> pairs;
+  {
+    WithoutGil released;
+    pairs = count_value_pairs(members.ensemble(), every, checked(threads));
+  }
+  return as_table(pairs);
 }
 
 void local_vote(const BoundEnsemble& bound, const Scoring& scoring,
                 const std::vector<Index>& radius, Rule::Kind kind, double value,
-                const std::vector<double>& weights, Product product, const py::array& out,
-                double on, int threads) {
+                const std::vector<double>& weights,
+                const std::vector<std::pair<Product, py::array>>& targets, double on, int threads) {
   const Rule rule = make_rule(kind, value, weights);
   require(rule.members == bound.ensemble.size(), "one weight per member");
-  require(product != Product::winner || (kind == Rule::best && value == 1), "one winner only");
-  const Output output = make_output(bound, product, out, on);
+  require(!targets.empty(), "nothing to write");
+  std::vector<Output> outputs;
+  for (const auto& [product, out] : targets) {
+    require(product != Product::winner || (kind == Rule::best && value == 1), "one winner only");
+    outputs.push_back(make_output(bound, product, out, on));
+  }
   const Shape box = bound.members.reorder(radius);
   WithoutGil released;
-  vote_locally(bound.ensemble, scoring, box, rule, output, checked(threads));
+  vote_locally(bound.ensemble, scoring, box, rule, outputs, checked(threads));
 }
 
 Table<uint64_t> region_sums(const BoundEnsemble& bound, const Scoring& scoring,
@@ -204,7 +235,9 @@ void register_fusion(py::module_ module) {
       .def("empty", &Members::empty)
       .def("can_write", &Members::can_write)
       .def("survey", survey_members)
-      .def("shared_foreground", shared_foreground);
+      .def("sample", sample_members)
+      .def("count_pairs", count_pairs);
+  py::register_local_exception<UnexpectedValue>(module, "UnexpectedValue", PyExc_ValueError);
   py::class_<BoundEnsemble>(module, "Ensemble").def(py::init(&make_ensemble));
   py::class_<Scoring>(module, "Scoring").def(py::init(&make_scoring));
   module.def("local_vote", local_vote);

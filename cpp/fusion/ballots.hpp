@@ -18,6 +18,7 @@ class Ballots {
   // What ranks members of equal score and area.
   const double* tie_values();
 
+  Product product() const { return output_.product; }
   Scale scale() const { return scale_; }
   Tally& count(const double* shares);
   Tally& tally() { return tally_; }

@@ -4,13 +4,21 @@
 
 namespace tv {
 
-Judge::Judge(const PairLayout& layout, const Rule& rule, Product product, bool soft)
+Judge::Judge(const Ensemble& ensemble, const PairLayout& layout, const Rule& rule,
+             const BlockFormat& format, const std::vector<Output>& outputs)
     : layout_(layout),
       rule_(rule),
-      product_(product),
-      soft_(soft),
+      soft_(ensemble.is_soft()),
       // A score is at most n. Each term has under 16 roundings, and each addition one more.
       rough_error_(rule.members * (rule.members + 16) * 0x1p-24f) {
+  for (const Output& output : outputs) {
+    ballots_.push_back(std::make_unique<Ballots>(ensemble, format, output));
+    needs_shares_ |= output.product != Product::scores;
+    // Ties among the best are too common for anything but a mask to be settled roughly.
+    may_be_rough_ &= rule.kind == Rule::threshold
+                         ? output.product != Product::scores
+                         : output.product == Product::mask && outputs.size() == 1;
+  }
   const Index size = rule.members * lanes;
   for (auto* block : {&rough_scores_, &rough_areas_}) block->reserve(size);
   for (Verdict* verdict : {&verdict_, &quiet_verdict_}) {
@@ -18,17 +26,18 @@ Judge::Judge(const PairLayout& layout, const Rule& rule, Product product, bool s
   }
 }
 
-void Judge::decide(const ScoreInput& input, Ballots& ballots) {
-  // Ties among the best are too common for anything but a mask to be settled roughly.
-  const bool rough =
-      product_ == Product::mask || (rule_.kind == Rule::threshold && product_ != Product::scores);
-  if (rough && decide_roughly(input, ballots)) return;
-  score(input, verdict_);
-  share(ballots, verdict_);
-  write(verdict_, ballots);
+void Judge::open(const Segment& segment, const Pixels& pixels, int block, int first, int last) {
+  for (const auto& ballots : ballots_) ballots->open(segment, pixels, block, first, last);
 }
 
-void Judge::decide_quiet(const ScoreInput& input, Ballots& ballots) {
+void Judge::decide(const ScoreInput& input) {
+  if (may_be_rough_ && decide_roughly(input, *ballots_[0])) return;
+  score(input, verdict_);
+  share(verdict_);
+  write(verdict_);
+}
+
+void Judge::decide_quiet(const ScoreInput& input) {
   if (!quiet_known_) {
     Buffer<char> words;
     const double none[lanes] = {};
@@ -36,9 +45,9 @@ void Judge::decide_quiet(const ScoreInput& input, Ballots& ballots) {
     empty.words = words.zeroed(cell_bytes(layout_) * lanes), empty.common = none;
     score(empty, quiet_verdict_);
   }
-  if (!quiet_known_ || (soft_ && rule_.kind == Rule::best)) share(ballots, quiet_verdict_);
+  if (!quiet_known_ || (soft_ && rule_.kind == Rule::best)) share(quiet_verdict_);
   quiet_known_ = true;
-  write(quiet_verdict_, ballots);
+  write(quiet_verdict_);
 }
 
 bool Judge::decide_roughly(const ScoreInput& input, Ballots& ballots) {
@@ -52,7 +61,7 @@ bool Judge::decide_roughly(const ScoreInput& input, Ballots& ballots) {
     double lead_needed[lanes];
     double* shares = verdict_.shares.data();
     if (!votes_.rough_shares(rule_, scores, rough_error_, shares, lead_needed)) return false;
-    if (rule_.kind != Rule::power) return write(verdict_, ballots), true;
+    if (rule_.kind != Rule::power) return write(verdict_), true;
     ballots.count(shares);
     if (!ballots.leads_by(lead_needed)) return false;
   }
@@ -64,20 +73,24 @@ void Judge::score(const ScoreInput& input, Verdict& verdict) {
   pairs_.scores(layout_, input, verdict.scores.data(), verdict.areas.data());
 }
 
-void Judge::share(Ballots& ballots, Verdict& verdict) {
-  if (product_ == Product::scores) return;
-  const double* values = rule_.kind == Rule::best ? ballots.tie_values() : nullptr;
+void Judge::share(Verdict& verdict) {
+  if (!needs_shares_) return;
+  const double* values = rule_.kind == Rule::best ? ballots_[0]->tie_values() : nullptr;
   votes_.shares(rule_, verdict.scores.data(), verdict.areas.data(), values, verdict.shares.data(),
                 verdict.winner);
 }
 
+void Judge::write(const Verdict& verdict) {
+  for (const auto& ballots : ballots_) write(verdict, *ballots);
+}
+
 void Judge::write(const Verdict& verdict, Ballots& ballots) {
   const int n = rule_.members;
-  if (product_ == Product::scores) {
+  if (ballots.product() == Product::scores) {
     for (int k = 0; k < n; ++k) ballots.write_layer<float>(&verdict.scores[k * lanes], k);
-  } else if (product_ == Product::kept) {
+  } else if (ballots.product() == Product::kept) {
     for (int k = 0; k < n; ++k) ballots.write_layer<bool>(&verdict.shares[k * lanes], k);
-  } else if (product_ == Product::winner) {
+  } else if (ballots.product() == Product::winner) {
     ballots.write_layer<int16_t>(verdict.winner);
   } else {
     ballots.count(verdict.shares.data());

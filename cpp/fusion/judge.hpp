@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "fusion/ballots.hpp"
 #include "simd/pair_kernels.hpp"
 
@@ -9,13 +11,16 @@ namespace tv {
 // taken in float32, and again in float64 only if the error could change the result.
 class Judge {
  public:
-  // `soft` says that members whose windows are equal may still differ in value.
-  Judge(const PairLayout& layout, const Rule& rule, Product product, bool soft);
+  Judge(const Ensemble& ensemble, const PairLayout& layout, const Rule& rule,
+        const BlockFormat& format, const std::vector<Output>& outputs);
 
-  void decide(const ScoreInput& input, Ballots& ballots);
+  // Turns to a block of `pixels`, of which only [first, last) will be written.
+  void open(const Segment& segment, const Pixels& pixels, int block, int first, int last);
+
+  void decide(const ScoreInput& input);
 
   // The same where the members agree throughout the windows, so that all scores are equal.
-  void decide_quiet(const ScoreInput& input, Ballots& ballots);
+  void decide_quiet(const ScoreInput& input);
 
  private:
   struct Verdict {
@@ -25,16 +30,18 @@ class Judge {
 
   bool decide_roughly(const ScoreInput& input, Ballots& ballots);
   void score(const ScoreInput& input, Verdict& verdict);
-  void share(Ballots& ballots, Verdict& verdict);
+  void share(Verdict& verdict);
+  void write(const Verdict& verdict);
   void write(const Verdict& verdict, Ballots& ballots);
 
   const PairKernels& pairs_ = pair_kernels();
   const VoteKernels& votes_ = vote_kernels();
   const PairLayout layout_;
   const Rule rule_;
-  const Product product_;
-  const bool soft_;
+  const bool soft_;  // members whose windows are equal may still differ in value
   const float rough_error_;
+  std::vector<std::unique_ptr<Ballots>> ballots_;  // one for each output
+  bool needs_shares_ = false, may_be_rough_ = true;
   Buffer<float> rough_scores_, rough_areas_;
   Verdict verdict_, quiet_verdict_;
   bool quiet_known_ = false;

@@ -16,7 +16,7 @@ struct Job {
   const Scoring& scoring;
   Shape radius;
   const Rule& rule;
-  const Output& output;
+  const std::vector<Output>& outputs;
   Metric metric;
   PairLayout layout;
   Tiling tiling;
@@ -39,12 +39,12 @@ class Sweep {
       : job_(job),
         axis_(job.radius[0] > 0 ? 0 : 1),
         scanner_(job.ensemble, job.scoring, int(job.tiling.max_reach(2))),
-        open_are_mixed_(job.tiling.keeps_rows() && scanner_.open_are_mixed(job.output.product)),
+        widest_(widest_product()),
+        open_are_mixed_(job.tiling.keeps_rows() && scanner_.open_are_mixed(widest_)),
         terms_(job.ensemble, job.scoring, scanner_.mixed_format(), job.layout),
         prefetcher_(job.ensemble),
         sums_(job.layout, terms_, prefetcher_),
-        ballots_(job.ensemble, scanner_.open_format(), job.output),
-        judge_(job.layout, job.rule, job.output.product, job.ensemble.is_soft()),
+        judge_(job.ensemble, job.layout, job.rule, scanner_.open_format(), job.outputs),
         // With few members a pixel costs less than the branches that skip it.
         dense_(job.layout.words <= 16   ? 0.45
                : job.layout.words <= 64 ? 0.8
@@ -52,7 +52,7 @@ class Sweep {
         steps_kept_(std::min(2 * job.radius[axis_] + 1, job.tiling.max_reach(axis_))),
         rows_per_step_(axis_ == 0 ? job.tiling.max_reach(1) : 1),
         rows_(job.tiling.keeps_rows() ? steps_kept_ * rows_per_step_ : 0) {
-    if (scanner_.all_open(job.output.product)) sums_.track_quiet();
+    if (scanner_.all_open(widest_)) sums_.track_quiet();
   }
 
   void run(const Tile& tile) {
@@ -70,6 +70,14 @@ class Sweep {
   }
 
  private:
+  // The product that needs a vote at the most pixels.
+  Product widest_product() const {
+    for (const Output& output : job_.outputs) {
+      if (scanner_.all_open(output.product)) return output.product;
+    }
+    return job_.outputs[0].product;
+  }
+
   template <class Move, class Vote>
   void sweep(Move move, Vote vote) {
     Range inside{tile_.reach[axis_].begin, tile_.reach[axis_].begin};
@@ -147,9 +155,8 @@ class Sweep {
   }
 
   void prepare_vote(ScannedRow& row) {
-    scanner_.settle(job_.output, core_begin_, core_end_);
-    if (!open_are_mixed_)
-      scanner_.find_open(job_.output.product, core_begin_, core_end_, row.open, dense_);
+    for (const Output& output : job_.outputs) scanner_.settle(output, core_begin_, core_end_);
+    if (!open_are_mixed_) scanner_.find_open(widest_, core_begin_, core_end_, row.open, dense_);
   }
 
   void vote_on_row(Index z, Index y) {
@@ -183,13 +190,13 @@ class Sweep {
           mismatch[p] = column_most * double(window(2, tile_.reach[2].begin + centres[p]).size());
         }
       }
-      ballots_.open(segment(z, y), open, block, first, last);
+      judge_.open(segment(z, y), open, block, first, last);
       prefetcher_.step();
       if (sums_.is_quiet(centres)) {
-        judge_.decide_quiet(input, ballots_);
+        judge_.decide_quiet(input);
       } else {
         sums_.slide(centres);
-        judge_.decide(input, ballots_);
+        judge_.decide(input);
       }
     }
   }
@@ -197,11 +204,11 @@ class Sweep {
   const Job& job_;
   const int axis_;
   Scanner scanner_;
+  const Product widest_;
   const bool open_are_mixed_;
   PairTerms terms_;
   Prefetcher prefetcher_;
   WindowSums sums_;
-  Ballots ballots_;
   Judge judge_;
   const double dense_;
   const Index steps_kept_, rows_per_step_;
@@ -224,7 +231,7 @@ Index scanned_pixel_bytes(const Ensemble& ensemble) {
 }  // namespace
 
 void vote_locally(const Ensemble& ensemble, const Scoring& scoring, Shape radius, const Rule& rule,
-                  const Output& output, int threads) {
+                  const std::vector<Output>& outputs, int threads) {
   if (pixel_count(ensemble.shape) == 0) return;
   double window_pixels = 1;
   for (int axis = 0; axis < 3; ++axis) {
@@ -237,7 +244,7 @@ void vote_locally(const Ensemble& ensemble, const Scoring& scoring, Shape radius
   const Tiling tiling(ensemble.shape, radius, cell_bytes(layout), scanned_pixel_bytes(ensemble),
                       threads_worth_starting(work / 4, threads));
   const bool weighted = std::count(rule.weights, rule.weights + rule.members, 1) < rule.members;
-  const Job job{ensemble, scoring, radius, rule, output, metric, layout, tiling, weighted};
+  const Job job{ensemble, scoring, radius, rule, outputs, metric, layout, tiling, weighted};
   std::vector<std::unique_ptr<Sweep>> sweeps(tiling.threads());
   parallel_for(tiling.size(), tiling.threads(), [&](Index tile, int thread) {
     if (!sweeps[thread]) sweeps[thread] = std::make_unique<Sweep>(job);

@@ -1,16 +1,15 @@
 #include "fusion/survey.hpp"
 
 #include <limits>
-#include <numeric>
+#include <set>
 
 #include "base/segments.hpp"
 #include "fusion/row_reader.hpp"
 
 namespace tv {
-namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr ValueRange no_values{infinity, infinity, -infinity, false, false};
+const ValueRange no_values{infinity, infinity, -infinity, false, false};
 
 Ensemble as_doubles(Ensemble ensemble) {
   ensemble.dtype = Dtype::f64;
@@ -18,84 +17,112 @@ Ensemble as_doubles(Ensemble ensemble) {
   return ensemble;
 }
 
-// Visits up to `count` segments, in an order that covers the image evenly wherever it stops.
-template <class Visit>
-void visit_scattered(const Segments& segments, Index count, Visit visit) {
-  const Index size = segments.size();
-  Index step = Index(size * 0.6180339887);
-  while (size > 0 && std::gcd(step, size) != 1) ++step;
-  for (Index i = 0, at = size / 2; i < std::min(count, size); ++i, at = (at + step) % size) {
-    if (!visit(segments[at])) return;
-  }
+namespace {
+
+void widen(ValueRange& range, const ValueRange& other) {
+  range = {std::min(range.least, other.least), std::min(range.least_positive, other.least_positive),
+           std::max(range.greatest, other.greatest), range.has_nan || other.has_nan,
+           range.has_fraction || other.has_fraction};
 }
 
-struct Surveyor {
-  Surveyor(const Ensemble& ensemble, int max_length)
-      : classes(ensemble.classes),
-        reader(ensemble, max_length),
-        ranges(ensemble.size(), no_values) {}
-
-  bool operator()(const Segment& segment) {
-    const void* const* rows = reader.read(segment);
-    for (size_t row = 0; row < ranges.size() * classes; ++row) {
-      convert_kernels().extend_range(static_cast<const double*>(rows[row]), segment.length,
-                                     ranges[row / classes]);
-    }
-    return true;
+// Reads one member: integers as they are stored, and floats as doubles.
+class MemberSurveyor {
+ public:
+  MemberSurveyor(const Ensemble& ensemble, int member, int max_length)
+      : alone_(alone(ensemble, member)), reader_(alone_, max_length) {
+    noted_.fill(infinity);
   }
 
-  int classes;
-  RowReader reader;
-  std::vector<ValueRange> ranges;
+  void read(const Segment& segment) {
+    const void* const* rows = reader_.read(segment);
+    for (int c = 0; c < alone_.classes; ++c) {
+      if (is_float(alone_.dtype)) {
+        convert_kernels().extend_range(static_cast<const double*>(rows[c]), segment.length, range);
+      } else {
+        with_integer(alone_.dtype, [&](auto type) {
+          read_integers(static_cast<const decltype(type)*>(rows[c]), segment.length);
+        });
+      }
+    }
+  }
+
+  ValueRange range = no_values;
+  std::set<double> values;
+
+ private:
+  static Ensemble alone(Ensemble ensemble, int member) {
+    ensemble.members = {ensemble.members[member]};
+    const Dtype own = ensemble.members[0].dtype;
+    ensemble = as_doubles(std::move(ensemble));
+    if (!is_float(own)) ensemble.dtype = own;
+    return ensemble;
+  }
+
+  // Most stretches of a mask hold only the two values seen last, which vector lanes can confirm.
+  template <class T>
+  void read_integers(const T* row, int length) {
+    constexpr int stretch = 128;
+    T last = row[0], before = row[0];
+    note(last);
+    for (int start = 0; start < length; start += stretch) {
+      const int end = std::min(start + stretch, length);
+      uint8_t is_new = 0;
+      for (int x = start; x < end; ++x) is_new |= (row[x] != last) & (row[x] != before);
+      for (int x = start; is_new && x < end; ++x) {
+        if (row[x] == last) continue;
+        before = last, last = row[x];
+        note(last);
+      }
+    }
+  }
+
+  template <class T>
+  void note(T stored) {
+    const double value = alone_.dtype == Dtype::boolean ? stored != 0 : double(stored);
+    double& noted = noted_[uint8_t(stored)];
+    if (noted == value) return;
+    noted = value;
+    widen(range, {value, value > 0 ? value : infinity, value, false, false});
+    if (values.size() <= max_listed_values) values.insert(value);
+  }
+
+  const Ensemble alone_;
+  RowReader reader_;
+  std::array<double, 256> noted_;  // by lowest byte, which spares most searches of the set
+};
+
+struct Surveyor {
+  Surveyor(const Ensemble& ensemble, int max_length) {
+    for (int k = 0; k < ensemble.size(); ++k) {
+      members.push_back(std::make_unique<MemberSurveyor>(ensemble, k, max_length));
+    }
+  }
+
+  void operator()(const Segment& segment) {
+    for (const auto& member : members) member->read(segment);
+  }
+
+  std::vector<std::unique_ptr<MemberSurveyor>> members;
 };
 
 }  // namespace
 
-std::vector<ValueRange> survey(const Ensemble& members, bool sample, int threads) {
-  const Ensemble ensemble = as_doubles(members);
-  const Segments segments(ensemble.shape, ensemble.members, sample ? 128 : cached_length(ensemble));
-  Surveyor all(ensemble, segments.max_length());
-  if (sample) {
-    visit_scattered(segments, std::clamp<Index>(segments.size() / 64, 4, 96), std::ref(all));
-    return all.ranges;
-  }
-  const auto surveyors = segments.visit(threads_worth_starting(ensemble.bytes(), threads), [&] {
+std::vector<Holdings> survey(const Ensemble& ensemble, int threads) {
+  const Ensemble wide = as_doubles(ensemble);
+  const Segments segments(wide.shape, wide.members, cached_length(wide));
+  const auto surveyors = segments.visit(threads_worth_starting(wide.bytes() / 8, threads), [&] {
     return std::make_unique<Surveyor>(ensemble, segments.max_length());
   });
-  for (const auto& surveyor : surveyors) {
-    for (int k = 0; k < ensemble.size(); ++k) {
-      const ValueRange a = all.ranges[k], b = surveyor->ranges[k];
-      all.ranges[k] = {std::min(a.least, b.least), std::min(a.least_positive, b.least_positive),
-                       std::max(a.greatest, b.greatest), a.has_nan || b.has_nan,
-                       a.has_fraction || b.has_fraction};
+  std::vector<Holdings> found(ensemble.size(), {no_values, {}});
+  for (int k = 0; k < ensemble.size(); ++k) {
+    std::set<double> values;
+    for (const auto& surveyor : surveyors) {
+      widen(found[k].range, surveyor->members[k]->range);
+      values.merge(surveyor->members[k]->values);
     }
+    if (values.size() <= max_listed_values) found[k].values.assign(values.begin(), values.end());
   }
-  return all.ranges;
-}
-
-std::vector<double> sample_shared_foreground(const Ensemble& members, Index limit) {
-  constexpr int length = 128, per_segment = 8;
-  const Ensemble ensemble = as_doubles(members);
-  const Segments segments(ensemble.shape, ensemble.members, length);
-  RowReader reader(ensemble, segments.max_length());
-  const int n = ensemble.size();
-  // In a small image every shared pixel is needed; in a large one, variety.
-  const int spacing = pixel_count(ensemble.shape) > 4 * limit ? length / per_segment : 1;
-  std::vector<double> values;
-  visit_scattered(segments, std::max<Index>(2048, segments.size() / 32), [&](Segment segment) {
-    checkpoint();
-    const auto* rows = reinterpret_cast<const double* const*>(reader.read(segment));
-    double holders[length] = {};
-    for (int k = 0; k < n; ++k) {
-      const double* row = rows[k * ensemble.classes];
-      for (int x = 0; x < segment.length; ++x) holders[x] += row[x] != 0 ? 1.0 : 0.0;
-    }
-    for (int x = 0; x < segment.length; x += holders[x] > 1 ? spacing : 1) {
-      for (int k = 0; holders[x] > 1 && k < n; ++k) values.push_back(rows[k * ensemble.classes][x]);
-    }
-    return Index(values.size()) < limit * n;
-  });
-  return values;
+  return found;
 }
 
 }  // namespace tv

@@ -1,4 +1,4 @@
-// What the members hold, for deciding their kind. Only members, shape and classes are looked at.
+// What each member holds, for deciding the kind. Only members, shape and classes are looked at.
 #pragma once
 
 #include <vector>
@@ -8,10 +8,20 @@
 
 namespace tv {
 
-// Each member's range, over all pixels or over a sample spread across the image.
-std::vector<ValueRange> survey(const Ensemble& ensemble, bool sample, int threads);
+constexpr size_t max_listed_values = 4096;
 
-// The values at up to `limit` scattered pixels where two or more members are not zero, by pixel.
-std::vector<double> sample_shared_foreground(const Ensemble& ensemble, Index limit);
+extern const ValueRange no_values;
+
+struct Holdings {
+  ValueRange range;
+  // Of an integer member, in rising order. Empty for floats, and past max_listed_values.
+  std::vector<double> values;
+};
+
+// The same members, to be read as doubles that are not scaled.
+Ensemble as_doubles(Ensemble ensemble);
+
+// Reads every pixel.
+std::vector<Holdings> survey(const Ensemble& ensemble, int threads);
 
 }  // namespace tv

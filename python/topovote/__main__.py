@@ -1,4 +1,4 @@
-from topovote.cli import main
+from topovote._cli import main
 
 if __name__ == "__main__":
     main(prog_name="topovote")

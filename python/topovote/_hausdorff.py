@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from topovote._core import shapes as core
-from topovote._members import Array
+from topovote._inputs.members import Array
 
 
 def memory_order(array: Array) -> Literal["C", "F"]:

@@ -5,12 +5,15 @@ import functools
 import math
 import os
 import platform
-from collections.abc import Iterator
-from numbers import Integral
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from topovote import _core
+from topovote._inputs.numbers import integer, must_be
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MAX_THREADS = 256
 _BASELINES = {"x86_64": "sse2", "amd64": "sse2", "aarch64": "neon", "arm64": "neon"}
@@ -41,16 +44,34 @@ def cpu_quota(
     return cores
 
 
+def memory_limit() -> int | None:
+    """The bytes that this machine has, or that its container may use."""
+    if not hasattr(os, "sysconf"):
+        return None
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        limits += [int(word) for word in _words(Path("/sys/fs/cgroup", name)) if word.isdigit()]
+    return min(limits)
+
+
 def thread_count(threads: int | None = None) -> int:
     """`threads`, or what affinity, the CPU quota, OMP_NUM_THREADS and threadpoolctl allow."""
     if threads is not None:
-        if isinstance(threads, bool) or not isinstance(threads, Integral) or threads < 1:
-            raise ValueError(f"threads must be a positive integer or None, got {threads!r}")
-        return min(int(threads), MAX_THREADS)
+        return min(integer("threads", threads, 1, math.inf), MAX_THREADS)
     limit = min(_core.openmp_thread_limit(), cpu_quota())
     if hasattr(os, "sched_getaffinity"):
         limit = min(limit, len(os.sched_getaffinity(0)))
     return limit
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """Like ``map``, on so many threads."""
+    if threads == 1:
+        return list(map(work, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
 
 
 def instruction_sets() -> tuple[str, ...]:
@@ -60,9 +81,28 @@ def instruction_sets() -> tuple[str, ...]:
 
 @contextlib.contextmanager
 def use_instruction_set(name: str) -> Iterator[None]:
-    """Run the whole process on one build of the kernels, for tests and benchmarks."""
+    """Run the whole process on one build of the kernels, for tests and benchmarks.
+
+    Parameters
+    ----------
+    name : str
+        One of ``build_info()["instruction_sets"]``.
+
+    Returns
+    -------
+    context manager
+        The earlier build is in use again when its block ends.
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> slowest = tv.build_info()["instruction_sets"][0]
+    >>> with tv.use_instruction_set(slowest):
+    ...     tv.build_info()["instruction_set"] == slowest
+    True
+    """
     if name not in instruction_sets():
-        raise ValueError(f"instruction set must be one of {instruction_sets()}, got {name!r}")
+        raise must_be("name", f"one of the instruction sets {instruction_sets()}", name)
     before = _core.active_isa()
     _core.set_active_isa(_INSTRUCTION_SETS.index(name))
     try:
@@ -72,7 +112,20 @@ def use_instruction_set(name: str) -> Iterator[None]:
 
 
 def build_info() -> dict[str, Any]:
-    """The instruction set in use, those available, OpenMP and the default thread count."""
+    """Tell what this build does on this machine.
+
+    Returns
+    -------
+    dict
+        The ``instruction_set`` in use, the ``instruction_sets`` that the CPU has, whether
+        ``openmp`` is built in, and the default number of ``threads``.
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> sorted(tv.build_info())
+    ['instruction_set', 'instruction_sets', 'openmp', 'threads']
+    """
     return {
         "instruction_set": _INSTRUCTION_SETS[_core.active_isa()],
         "instruction_sets": instruction_sets(),

@@ -24,9 +24,10 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import topovote as tv
-from topovote.batch import routes, streaming
-from topovote.chunked import layout
-from topovote.io.formats import open_lazily
+from topovote._fusion.chunked import layout
+from topovote._pipeline import routes
+from topovote.io._files import open_lazily
+from topovote.io._sources import slides
 
 MASKS = label_maps()
 FUSED = tv.hybrid_vote(MASKS, 3)
@@ -36,7 +37,7 @@ STREAM = "--max-size 1k"
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(layout, "BLOCK_BYTES", 1 << 20)
-    monkeypatch.setattr(streaming, "_CHUNK_PIXELS", 1 << 18)
+    monkeypatch.setattr(slides, "CHUNK_PIXELS", 1 << 18)
 
 
 @pytest.fixture(params=[STREAM, ""], ids=["streamed", "whole"])
@@ -201,7 +202,6 @@ def test_a_tiff_of_another_pixel_size_is_refused(fuse, way):
     [
         ("-o out.png", "out.png is not written in chunks"),
         ("-o out.zarr --regions objects", "--regions objects cannot work in chunks"),
-        ("-o out.zarr --probability p.zarr", "use --kind binary or --kind labels"),
     ],
 )
 def test_what_cannot_be_streamed_says_so(fuse, options, message):
@@ -245,7 +245,8 @@ def test_a_folder_that_is_not_zarr_is_never_replaced(fuse):
 def test_a_killed_run_leaves_no_result(fuse):
     command = f"{members('.zarr', write_zarr)} -o out.zarr -r 3 {STREAM}"
     script = (
-        "import os; from topovote.batch import streaming; from topovote.cli import main; "
+        "import os; from topovote.io import _streaming as streaming; "
+        "from topovote._cli import main; "
         "streaming._shrink = lambda levels: os._exit(9); main()"
     )
     assert subprocess.run([sys.executable, "-c", script, "fuse", *command.split()]).returncode == 9

@@ -11,7 +11,7 @@ from fusion.ensembles import FORMS, FUNCTIONS, ensemble, options_for
 from numpy.testing import assert_array_equal
 
 import topovote as tv
-from topovote.chunked import layout
+from topovote._fusion.chunked import layout
 
 SHAPES = [(1, 9), (13, 17), (31, 33), (3, 65), (50, 41), (1, 6, 7), (9, 8, 7), (14, 17, 19)]
 ROUNDS = int(os.environ.get("TOPOVOTE_ROUNDS", "2"))

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import topovote as tv
 from topovote._core import fusion as core
-from topovote._members import Members
+from topovote._inputs.members import Members
 
 
 @pytest.mark.parametrize(
@@ -100,8 +100,6 @@ def test_a_task_runs_on_one_thread(monkeypatch, threads, expected):
         ("?", {"ramp": (0.1, 0.9)}, "ramp applies"),
         ("?", {"weights": [1, 1]}, "weights must be 3"),
         ("?", {"threads": 0}, "threads must be"),
-        ("u1", {"output": "probability"}, "pass kind="),
-        ("u1", {"cutoff": 0.3}, "pass kind="),
         ("c8", {}, "has dtype"),
     ],
 )

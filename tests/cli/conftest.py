@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from topovote.cli import main
+from topovote._cli import main
 
 
 @pytest.fixture

@@ -143,6 +143,6 @@ def test_a_pipe_among_the_cases_fails_by_name(fuse, folders):
 
 
 def test_help_loads_no_imaging_library():
-    code = "import sys, topovote.cli.commands.fuse; print(*sys.modules)"
+    code = "import sys, topovote._cli.commands.fuse; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"PIL", "nibabel", "tifffile", "tqdm", "topovote.io"} & set(loaded)

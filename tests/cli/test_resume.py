@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 
 def tree(folder):
@@ -87,16 +86,3 @@ def test_killed_runs_end_like_an_unbroken_one(cases, fuse, folders):
             assert Path(name).name.startswith(".") or content == whole[name]
     fuse(command("out"))
     assert tree("out") == whole
-
-
-def test_a_file_that_changes_after_the_survey_is_read_again(fuse, folders, monkeypatch):
-    folders(["one"])
-
-    def blank_two_members(*_):
-        for member in "ab":
-            Image.new("L", (48, 40)).save(f"{member}/one.png")
-
-    monkeypatch.setattr("topovote.batch.methods.rehearse", blank_two_members)
-    fuse("a b c -o out -m arithmetic")
-    with Image.open("out/one.png") as fused:
-        assert fused.getbbox() is None

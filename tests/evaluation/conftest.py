@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from topovote.cli import main
+from topovote._cli import main
 
 
 @pytest.fixture

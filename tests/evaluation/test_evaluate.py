@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 import topovote as tv
 from topovote import metrics
-from topovote.batch.names import member_names
+from topovote._pipeline.names import member_names
 
 QUICK = "evaluate a b c --truth truth -m arithmetic"
 
@@ -88,7 +88,7 @@ def test_a_truth_with_shades_is_refused(run, labelled, dtype):
     soft = labelled()["case1"][0][0]
     Path("truth/case1.png").unlink()
     np.save("truth/case1", soft if dtype is np.uint8 else soft / dtype(255))
-    assert "case1.npy: holds shades" in run(QUICK, code=1)
+    assert "case1.npy: the truth holds shades" in run(QUICK, code=1)
 
 
 def test_label_volumes_with_spacing_and_an_ignored_label(run):

@@ -52,7 +52,7 @@ def test_a_flipped_bit_is_caught_by_the_checksum(suffix, labels):
 
 def test_the_size_limit_is_adjustable(written):
     path, array = written
-    with pytest.raises(io.FileError, match=r"too large.*--max-size"):
+    with pytest.raises(io.FileError, match=r"too large.*max_bytes"):
         io.read(path, max_bytes=array.nbytes - 1)
     assert_array_equal(io.read(path, max_bytes=array.nbytes).array, array)
 

@@ -59,14 +59,13 @@ def test_the_kind_is_told_from_the_content(members, kind):
             np.where(cells(0) <= 10, (cells(0) + k * 3) % 10 + 1, 0) * (cells(0) > 0)
             for k in range(3)
         ],
-        [blob(shift, 100).astype(np.uint8) for shift in range(3)],
         [SHADES[0], SHADES[1], np.digitize(SHADES[2], [9, 99]).astype(np.uint8) * 2],
         [SHADES[0] / 255, np.digitize(SHADES[2], [9, 99]).astype(np.uint8)],
     ],
-    ids=["instances", "few instances", "percent", "labels among shades", "labels among floats"],
+    ids=["instances", "few instances", "labels among shades", "labels among floats"],
 )
 def test_what_cannot_be_told_names_the_option(members):
-    with pytest.raises(io.FileError, match=r"m\d\.npy: .*--kind"):
+    with pytest.raises(io.FileError, match=r"m\d\.npy.*kind="):
         io.read_members(files(members))
 
 
@@ -74,7 +73,7 @@ def test_what_cannot_be_told_names_the_option(members):
 def test_bad_floats_name_their_file(value, cause):
     bad = SHADES[1] / 255
     bad[3, 3] = value
-    with pytest.raises(io.FileError, match=rf"m1\.npy: .*{cause}"):
+    with pytest.raises(io.FileError, match=rf"m1\.npy.*{cause}"):
         io.read_members(files([SHADES[0] / 255, bad]))
 
 
@@ -88,7 +87,7 @@ def test_a_mask_of_ones_among_probabilities_is_a_full_vote():
 def test_softmax_is_not_taken_for_a_volume():
     share = SHADES[0] / 255
     paths = files([np.stack([1 - share, share], axis=-1)])
-    with pytest.raises(io.FileError, match="--class-axis -1"):
+    with pytest.raises(io.FileError, match="class_axis=-1"):
         io.read_members(paths)
     assert io.read_members(paths, class_axis=-1).grid.shape == share.shape
 
@@ -104,8 +103,8 @@ def test_nearly_empty_probability_maps_follow_the_run():
 def test_one_odd_case_does_not_turn_label_maps_into_probabilities(labels):
     cases, meaning = run_of([[labels] * 3] * 5 + [SHADES])
     assert meaning.kind == "labels"
-    with pytest.raises(io.FileError, match=r"05\.png: looks like probabilities"):
-        io.read_case(cases[5].paths, io.Reading(), meaning)
+    kinds = [io.read_case(case.paths, io.Reading(), meaning).kind for case in cases]
+    assert kinds == ["labels"] * 5 + ["probabilities"]
 
 
 def test_a_rare_class_survives_a_run_of_binary_masks(labels):

@@ -130,7 +130,7 @@ def test_pillows_pixel_limit_does_not_apply(labels, monkeypatch):
 
 def test_jpeg_labels_are_refused_and_jpeg_is_not_written(labels):
     Image.fromarray(labels * 60).save("a.jpg")
-    with pytest.raises(io.FileError, match="--kind"):
+    with pytest.raises(io.FileError, match="kind="):
         io.read_members(["a.jpg"])
     with pytest.raises(io.FileError, match="JPEG"):
         io.write("out.jpg", labels)

@@ -66,7 +66,7 @@ def test_one_object_in_different_values_needs_a_kind(inks, labels, mask):
     paths = [f"{index}.png" for index in range(len(inks))]
     for path, ink in zip(paths, inks, strict=True):
         io.write(path, labels if ink is None else np.multiply.outer(mask, np.uint8(ink)))
-    with pytest.raises(io.FileError, match="--kind binary"):
+    with pytest.raises(io.FileError, match="kind='binary'"):
         io.read_members(paths)
     assert_array_equal(io.read_members(paths, kind="binary").masks, [mask] * len(inks))
 
@@ -89,7 +89,7 @@ def test_heat_maps_are_not_taken_for_classes(colours, mask):
         matplotlib.image.imsave(
             f"{blur}.png", ndimage.gaussian_filter(mask * 1.0, blur), cmap=colours
         )
-    with pytest.raises(io.FileError, match="--kind"):
+    with pytest.raises(io.FileError, match="kind="):
         io.read_members(["2.png", "3.png"])
 
 
@@ -144,7 +144,7 @@ def test_classes_after_a_batch_axis(volume, majority):
 def test_the_channels_of_a_slice_are_not_taken_for_slices(suffix, axis, labels, sitk):
     channels = np.dstack([labels == 0, labels > 0]).astype(np.uint8)
     sitk.WriteImage(sitk.GetImageFromArray(channels, isVector=True), f"a{suffix}")
-    with pytest.raises(io.FileError, match=f"--class-axis {axis}"):
+    with pytest.raises(io.FileError, match=f"class_axis={axis}"):
         io.read_members([f"a{suffix}"])
     assert io.read_members([f"a{suffix}"], class_axis=axis).masks[0].shape[axis] == 2
 

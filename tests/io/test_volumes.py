@@ -109,7 +109,7 @@ def test_the_axis_order_of_a_cube_is_told_from_its_content(volume):
         (moved(0.5, 0, 0), "shifted by 0.5"),
         (AFFINE @ np.diag([1.01, 1, 1, 1]), "spacing"),
         (AFFINE @ nib.affines.from_matvec(nib.eulerangles.euler2mat(z=0.01)), "orientation"),
-        (moved(3, 0, 0), "--pad"),
+        (moved(3, 0, 0), "pad=True"),
     ],
 )
 def test_another_grid_is_refused_with_both_names(affine, why, volume):
@@ -192,7 +192,7 @@ def test_mha_names_its_extra(volume, monkeypatch):
 
 def test_npz_arrays_are_chosen_by_key(volume, majority):
     np.savez("a.npz", image=volume * 9, seg=volume)
-    with pytest.raises(io.FileError, match="--key"):
+    with pytest.raises(io.FileError, match="key"):
         io.read("a.npz")
     majority(["a.npz"], "out.npz", key="seg")
     assert_array_equal(np.load("out.npz")["seg"], volume)

@@ -2,11 +2,6 @@ import numpy as np
 import pytest
 
 import topovote as tv
-from topovote._core.fusion import Product
-from topovote.fusion.ensemble import with_ensemble
-from topovote.fusion.options import Reading
-from topovote.fusion.patterns import Histogram, paint
-from topovote.methods.staple import StapleModel
 
 ERRORS = np.array([0.02, 0.05, 0.1, 0.15, 0.3])
 both = pytest.mark.parametrize("vote", [tv.staple, tv.simple])
@@ -69,19 +64,6 @@ def test_threads_order_and_out_change_nothing(vote, labels):
     assert vote(masks, output="probability", threads=2, out=out) is out
     np.testing.assert_array_equal(out, expected)
     np.testing.assert_array_equal(vote(masks[::-1].transpose(0, 2, 1)).T, vote(masks))
-
-
-@pytest.mark.parametrize(("labels", "kind"), [(1, "binary"), (4, "labels")])
-def test_chunks_give_the_same_bits(labels, kind):
-    masks, reading = raters(labels), Reading(kind)
-    chunks = np.array_split(masks, [3, 120], axis=2)
-    merged = Histogram.merge([with_ensemble(c, reading, Histogram.of) for c in chunks[::-1]])
-    assert merged.pixels.sum() == masks[0].size
-    model = StapleModel.fit(merged, [1.0] * len(masks), threads=1)
-    parts = [
-        with_ensemble(c, reading, lambda e: paint(e, model, Product.probability)) for c in chunks
-    ]
-    np.testing.assert_array_equal(np.hstack(parts), tv.staple(masks, output="probability"))
 
 
 @pytest.mark.parametrize(

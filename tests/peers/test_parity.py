@@ -102,5 +102,5 @@ def test_simple_weights_equal_the_reference(name, alpha, reconsider):
 def test_simple_is_the_same_in_many_blocks(monkeypatch):
     masks = raters(6, labels=3)
     expected = reference.simple(masks)
-    monkeypatch.setattr("topovote.fusion.patterns._BLOCK_VOTES", 100)
+    monkeypatch.setattr("topovote._fusion.patterns._BLOCK_VOTES", 100)
     np.testing.assert_array_equal(tv.simple(masks), expected)

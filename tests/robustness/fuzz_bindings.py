@@ -65,16 +65,19 @@ class Ensemble:
 def survey(dice):
     ensemble = Ensemble(dice)
     members = ensemble.members
-    dice.call(members.survey, dice.one_in(2), ensemble.threads)
-    dice.call(members.shared_foreground, 50)
+    dice.call(members.survey, ensemble.threads)
+    dice.call(members.sample, dice.choice([0, 1, 50]), 8, 3, dice.choice([1, 16, 500]))
+    dice.call(members.count_pairs, dice.choice([0, 1, 3]), ensemble.threads)
     dice.call(members.can_write, dice.call(members.empty, ensemble.dtype, 2, 0), 2, 0)
 
 
 def local_vote(dice):
-    e, product = Ensemble(dice), any_of(dice, Product)
+    e = Ensemble(dice)
+    products = [any_of(dice, Product) for _ in range(dice.choice([1, 1, 3]))]
     radius = dice.choices([0, 1, 2, 5, 8, 40, 130, 5000], k=len(e.shape))
-    rule = (Rule.best, 1.0) if product == Product.winner else e.rule()
-    arguments = radius, *rule, e.weights, product, e.out(product), 1.0, e.threads
+    rule = (Rule.best, 1.0) if Product.winner in products else e.rule()
+    targets = [(product, e.out(product)) for product in products]
+    arguments = radius, *rule, e.weights, targets, 1.0, e.threads
     dice.call(fusion.local_vote, e.core, e.scoring(), *arguments)
 
 

@@ -32,7 +32,7 @@ def test_weights_that_elect_no_label(weight):
         fusion.share_vote(ENSEMBLE, None, np.full((1, 3), weight, float), mask, out, 1, 1)
     with pytest.raises(ValueError, match="weight"):
         fusion.local_vote(
-            ENSEMBLE, SCORING, [1, 1], fusion.Rule.power, 2, [weight] * 3, mask, out, 1, 1
+            ENSEMBLE, SCORING, [1, 1], fusion.Rule.power, 2, [weight] * 3, [(mask, out)], 1, 1
         )
 
 

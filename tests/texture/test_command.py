@@ -8,8 +8,8 @@ from PIL import Image
 from texture.mosaics import mosaic
 
 import topovote as tv
-from topovote.cli import main
-from topovote.cli.seed_table import read_seed_table
+from topovote._cli import main
+from topovote._cli.seed_table import read_seed_table
 
 IMAGE, TRUTH = mosaic("halves", (64, 96))
 MARKERS = np.zeros_like(IMAGE)

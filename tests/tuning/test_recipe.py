@@ -36,7 +36,7 @@ def test_saving_gives_the_file_back_and_replaces_none(path, tmp_path):
 @pytest.mark.parametrize("shape", [(1, 5), (70, 33), (60, 4, 9), (9, 60, 1)])
 @pytest.mark.parametrize("order", "CF")
 def test_odds_follow_their_formula_across_slabs(shape, order, monkeypatch):
-    monkeypatch.setattr("topovote.tuning.reading._SLAB_PIXELS", 1)
+    monkeypatch.setattr("topovote._tuning.reading._SLAB_PIXELS", 1)
     rng = np.random.default_rng(0)
     a, b = np.asarray(rng.integers(0, 256, shape, np.uint8), order=order), rng.random(shape)
     log_odds = -3 + np.interp(a / 255, [0, 0.25, 1], [0, 2, 3]) + 1.5 * b

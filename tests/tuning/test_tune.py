@@ -5,11 +5,12 @@ import pytest
 from scipy import ndimage
 
 import topovote as tv
+from topovote._inputs.kinds import Kind
+from topovote._tuning import candidates, reading, search, trials
+from topovote._tuning.cases import Cases
+from topovote._tuning.sampling import sample
+from topovote._tuning.scoring import MIDDLE
 from topovote.metrics import jaccard
-from topovote.tuning import candidates, reading, search, trials
-from topovote.tuning.cases import Cases
-from topovote.tuning.sampling import sample
-from topovote.tuning.scoring import MIDDLE
 
 READING = {"binary": {}, "labels": {}, "probabilities": {}, "classes": {"class_axis": -1}}
 
@@ -58,9 +59,9 @@ def test_each_candidate_scores_what_its_recipe_does(content, monkeypatch):
     monkeypatch.setattr(reading, "_SLAB_PIXELS", 1)
     masks, truth = case(content, 1, (27, 9, 8))
     axis = READING[content].get("class_axis")
-    (labelled,) = Cases([masks], [truth], axis, None, 1, None).read(None)
-    fits = candidates.fit([sample(labelled, 5000)[0]], content)
-    tried = candidates.list_candidates(content, 3)
+    (labelled,) = Cases([masks], [truth], None, axis, None, 1, None).read()
+    fits = candidates.fit([sample(labelled, 5000)[0]], Kind(content))
+    tried = candidates.list_candidates(Kind(content), 3)
     table = np.vstack(
         [each.reshape(-1, 49) for each in trials.score_case(labelled, tried, [fits], 5000)]
     )
@@ -68,7 +69,7 @@ def test_each_candidate_scores_what_its_recipe_does(content, monkeypatch):
         for place in (MIDDLE, 15) if curve[15] else (MIDDLE,):
             options, calibration = candidates.settings(candidate, place, fits)
             recipe = tv.Recipe(
-                3, None, content, None, axis, candidate.method, options, calibration, None
+                3, None, content, None, axis, candidate.vote.method.name, options, calibration, None
             )
             assert jaccard(recipe(masks), truth) == pytest.approx(curve[place], abs=3e-3)
 
@@ -145,7 +146,7 @@ def test_a_label_case_may_look_binary():
 
 def test_a_sample_stands_for_the_whole_case():
     masks, truth = case("probabilities", 0, (300, 300))
-    (labelled,) = Cases([np.asfortranarray(masks)], [truth], None, None, 1, None).read(None)
+    (labelled,) = Cases([np.asfortranarray(masks)], [truth], None, None, None, 1, None).read()
     score = trials.score_case(labelled, [candidates.Candidate()], [], 5000)[0]
     assert score[0, MIDDLE] == pytest.approx(jaccard(tv.arithmetic_vote(masks), truth), abs=5e-3)
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,10 @@ MAX_MEMBERS: int
 MAX_CLASSES: int
 MAX_EXTENT: int
 SCORE_TOLERANCE: float
+
+_Values: TypeAlias = tuple[float, float, float, bool, bool, list[float]]
+
+class UnexpectedValue(ValueError): ...
 
 class Kind:
     binary: ClassVar[Kind]
@@ -40,10 +44,11 @@ class Members:
         self, dtype: np.dtype[Any], layers: int | None, layer_axis: int, /
     ) -> NDArray[Any]: ...
     def can_write(self, array: NDArray[Any], layers: int | None, layer_axis: int, /) -> bool: ...
-    def survey(
-        self, sample: bool, threads: int, /
-    ) -> list[tuple[float, float, float, bool, bool]]: ...
-    def shared_foreground(self, limit: int, /) -> NDArray[np.float64]: ...
+    def survey(self, threads: int, /) -> list[_Values]: ...
+    def sample(
+        self, probes: int, finds: int, rows: int, length: int, /
+    ) -> tuple[list[_Values], NDArray[np.float64], int]: ...
+    def count_pairs(self, every: int, threads: int, /) -> NDArray[np.float64]: ...
 
 class Ensemble:
     def __init__(
@@ -66,8 +71,7 @@ def local_vote(
     rule: Rule,
     value: float,
     weights: Sequence[float],
-    product: Product,
-    out: NDArray[Any],
+    targets: Sequence[tuple[Product, NDArray[Any]]],
     on: float,
     threads: int,
     /,

@@ -1,14 +1,15 @@
 """Files to arrays with their geometry, and back."""
 
-from topovote.io.atomic import atomic_write, check_output
-from topovote.io.cases import Case, find_cases
-from topovote.io.ensemble import Ensemble, Meaning
-from topovote.io.errors import FileError
-from topovote.io.formats import read, write
-from topovote.io.image import Image, Segment
-from topovote.io.masks import Reading
-from topovote.io.meaning import read_case, read_members, survey
-from topovote.io.streams import MAX_BYTES
+from topovote._inputs.kinds import Meaning
+from topovote.io._atomic import atomic_write, check_output
+from topovote.io._cases import Case, find_cases
+from topovote.io._ensemble import Ensemble
+from topovote.io._errors import FileError
+from topovote.io._files import read, write
+from topovote.io._image import Image, Segment
+from topovote.io._reading import read_case, read_members, survey
+from topovote.io._sources.member import Reading
+from topovote.io._streams import MAX_BYTES
 
 __all__ = [
     "MAX_BYTES",

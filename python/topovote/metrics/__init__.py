@@ -1,8 +1,8 @@
 """Scores that compare segmentations, and intervals for their means."""
 
-from topovote.metrics.intervals import Estimate, paired_bootstrap, wilson_interval
-from topovote.metrics.matching import match_labels, weighted_dice
-from topovote.metrics.scores import (
+from topovote.metrics._intervals import Estimate, paired_bootstrap, wilson_interval
+from topovote.metrics._matching import match_labels, weighted_dice
+from topovote.metrics._scores import (
     accuracy,
     cl_dice,
     component_error,

@@ -9,7 +9,7 @@ import numpy as np
 
 from topovote._core import shapes as core
 from topovote._hausdorff import Shapes, hausdorff_by_label
-from topovote._members import Array
+from topovote._inputs.members import Array
 
 ByLabel: TypeAlias = dict[int, float]
 # Small enough that the temporaries of a step stay in the cache.

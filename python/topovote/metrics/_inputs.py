@@ -2,91 +2,88 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topovote._kinds import Kind, Meaning, decide
-from topovote._members import Array, Members, is_integer
+from topovote._errors import AmbiguousError, InputError, Option
+from topovote._inputs.evidence import ON_VALUES
+from topovote._inputs.kinds import Decision, Kind, KindName, declared_kind
+from topovote._inputs.looking import examine, guess
+from topovote._inputs.members import Array, Members
+from topovote._inputs.numbers import Spacing, spacing_per_axis
+from topovote._inputs.truth import Ignore, blanked, ignored_pixels
 from topovote._runtime import thread_count
-from topovote.fusion.options import Spacing, spacing_per_axis
 from topovote.metrics._comparison import Comparison, Structures
 
-Ignore: TypeAlias = int | Sequence[int] | None
 
-
-def ignored_pixels(truth: Array, ignore: Any) -> Array:
-    values = list(ignore) if np.ndim(ignore) else [ignore]
-    if not all(map(is_integer, values)):
-        raise ValueError(f"ignore must be a label or a list of labels, got {ignore!r}")
-    ignored = np.zeros_like(truth, bool)
-    for value in values:
-        ignored |= truth == value
-    return ignored
-
-
-def blanked(mask: Array, ignored: Array | None) -> Array:
-    if ignored is None:
-        return mask
-    mask = mask.copy("K")
-    np.copyto(mask, mask.dtype.type(0), where=ignored)
-    return mask
-
-
-def _meaning(members: Members, kind: Kind | None) -> Meaning:
-    # A sample can prove that integers are labels. Anything else takes every pixel.
-    if all(array.dtype.kind in "iu" for array in members.arrays) and kind is None:
-        guess = decide(members, kind, sample=True)
-        if guess.kind == "labels":
-            return guess
-    return decide(members, kind, sample=False, threads=thread_count())
+def _decide(members: Members, declared: Kind | None) -> Decision:
+    if all(array.dtype == bool for array in members.arrays) and declared is None:
+        # A mask that is the inverse of its truth is simply wrong, and scores 0.
+        declared = Kind.BINARY
+    if declared and all(array.dtype.kind != "f" for array in members.arrays):
+        return guess(members, declared) or examine(members, declared, thread_count())[0]
+    decision, evidence = examine(members, declared, thread_count())
+    mask, truth = evidence.values
+    has_void = truth.on is None and truth.greatest in ON_VALUES[1:] and mask.on in (0, 1)
+    if has_void and declared is None and decision.kind is Kind.LABELS:
+        void = int(truth.greatest)
+        raise AmbiguousError(
+            f"the mask is binary, but the truth also holds {void}; use ",
+            Option("ignore", void),
+            " if those pixels do not count, or ",
+            Option("kind", "labels"),
+        )
+    return decision
 
 
 def read_pair(
-    mask: ArrayLike, truth: ArrayLike, kind: Kind | None, ignore: Ignore
-) -> tuple[list[Array], Meaning, int]:
+    mask: ArrayLike, truth: ArrayLike, kind: KindName | None, ignore: Ignore
+) -> tuple[list[Array], Decision, int]:
     """The two arrays without what is ignored, what they mean, and how many pixels count."""
     try:
         members = Members([mask, truth])
         pixels = math.prod(members.shape)
         if not pixels:
-            raise ValueError(f"the masks have shape {members.shape}, and so no pixels")
+            raise InputError(f"the masks have shape {members.shape}, and so no pixels")
         if ignore is not None:
             ignored = ignored_pixels(members.arrays[1], ignore)
             members = Members([blanked(each, ignored) for each in members.arrays])
             pixels -= int(np.count_nonzero(ignored))
-        return members.arrays, _meaning(members, kind), pixels
-    except ValueError as error:
-        message = str(error).replace("member 0", "mask").replace("member 1", "truth")
-        raise ValueError(message.replace("the members", "mask and truth")) from None
+        return members.arrays, _decide(members, declared_kind(kind)), pixels
+    except InputError as error:
+        raise error.naming(["mask", "truth"]) from None
 
 
-def full_values(arrays: Sequence[Array], meaning: Meaning) -> list[float]:
+def full_values(arrays: Sequence[Array], decision: Decision) -> list[float]:
     """What stands for a probability of 1 in each. An integer truth may be 0 and 1, or 0 and 255."""
     truth = arrays[1]
     is_flag = truth.dtype.kind == "u" and truth.max() == 1
-    return [meaning.on[0], 1 if is_flag else meaning.on[1]]
+    return [decision.on[0], 1 if is_flag else decision.on[1]]
 
 
 def compare(
-    mask: ArrayLike, truth: ArrayLike, kind: Kind | None, ignore: Ignore, spacing: Spacing = None
+    mask: ArrayLike,
+    truth: ArrayLike,
+    kind: KindName | None,
+    ignore: Ignore,
+    spacing: Spacing = None,
 ) -> Comparison:
-    arrays, meaning, pixels = read_pair(mask, truth, kind, ignore)
-    if meaning.kind == "probabilities":
-        ones = full_values(arrays, meaning)
+    arrays, decision, pixels = read_pair(mask, truth, kind, ignore)
+    if decision.kind == "probabilities":
+        ones = full_values(arrays, decision)
         arrays = [each >= one / 2 for each, one in zip(arrays, ones, strict=True)]
-    elif meaning.kind == "binary":
+    elif decision.kind == "binary":
         # Pillow's 1-bit arrays hold True as byte 255, which the comparison makes 1.
         arrays = [(each.view(np.uint8) if each.dtype == bool else each) != 0 for each in arrays]
     elif kind is None and any(each.dtype == bool for each in arrays):
-        raise ValueError(
+        raise InputError(
             "one of mask and truth is bool, and the other holds several values or labels. Pass "
             "kind='binary' if all but 0 is foreground, kind='probabilities' for 8- or 16-bit "
             "probabilities, or kind='labels' if True is label 1"
         )
     else:
-        arrays = [each.astype(meaning.row_dtype, copy=False) for each in arrays]
+        arrays = [each.astype(decision.row_dtype, copy=False) for each in arrays]
     steps = spacing_per_axis(spacing, arrays[0].ndim)
     found, true = (Structures(each, steps) for each in arrays)
     return Comparison(found, true, pixels, thread_count())

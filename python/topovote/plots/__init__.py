@@ -1,6 +1,6 @@
 """The figures of a report. Each returns a matplotlib figure, and none touches pyplot."""
 
-from topovote.plots.charts import agreement_heatmap, case_ranking, score_against_radius
-from topovote.plots.panels import case_panels
+from topovote.plots._charts import agreement_heatmap, case_ranking, score_against_radius
+from topovote.plots._panels import case_panels
 
 __all__ = ["agreement_heatmap", "case_panels", "case_ranking", "score_against_radius"]

@@ -21,14 +21,18 @@ def plurality(labels: Array, shares: Array) -> tuple[Array, Array]:
     return labels.max(axis=0, where=leading, initial=labels.min()), top
 
 
-def average(ensemble: Ensemble, say: Array, output: str) -> Array:
-    """`say` broadcasts to (n, *shape), and is 0 where a member does not vote."""
+def average(ensemble: Ensemble, say: Array, output: str, lower_wins: bool = False) -> Array:
+    """`say` broadcasts to (n, *shape), and is 0 where a member does not vote.
+
+    With `lower_wins`, ties among probabilities go the other way, as they do in nnU-Net.
+    """
     shares = shares_of(ensemble, say)
     if ensemble.kind == "labels":
         mask, probability = plurality(ensemble.values, shares)
     elif ensemble.class_axis is not None:
         mean = (shares[:, None] * ensemble.values).sum(axis=0)
-        mask = last_true(mean >= mean.max(axis=0) - _TALLY_TOLERANCE, axis=0)
+        leading = mean >= mean.max(axis=0) - _TALLY_TOLERANCE
+        mask = leading.argmax(axis=0) if lower_wins else last_true(leading, axis=0)
         mask = mask.astype(np.uint8 if len(mean) <= 256 else np.uint16)
         probability = np.moveaxis(mean, 0, ensemble.class_axis)
     else:
@@ -37,6 +41,9 @@ def average(ensemble: Ensemble, say: Array, output: str) -> Array:
         some_for = np.any(ensemble.labels & (say > 0), axis=0)
         some_against = np.any(~ensemble.labels & (say > 0), axis=0)
         reaches_cutoff = probability >= ensemble.cutoff - _TALLY_TOLERANCE
+        if lower_wins and ensemble.cutoff < 1:
+            some_against = np.True_
+            reaches_cutoff = probability > ensemble.cutoff + _TALLY_TOLERANCE
         mask = (some_for & (reaches_cutoff | ~some_against)) * ensemble.foreground
     if output not in ("mask", "probability"):
         raise ValueError(f'output must be "mask" or "probability", got {output!r}')

@@ -57,6 +57,9 @@ def last_true(flags: Array, axis: int) -> Array:
 def read(
     masks: Masks, kind: str | None, class_axis: int | None, weights: ArrayLike | None, cutoff: float
 ) -> Ensemble:
+    # The masks of `topovote.io` remember how they were read.
+    kind = kind or getattr(masks, "kind", None)
+    class_axis = getattr(masks, "class_axis", None) if class_axis is None else class_axis
     priors = np.ones(len(masks)) if weights is None else np.asarray(weights, np.float64)
     if priors.shape != (len(masks),) or not (np.all(priors >= 0) and 0 < priors.sum() < np.inf):
         raise ValueError("need at least one member, and weights that are >= 0 and not all 0")

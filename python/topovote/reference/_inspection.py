@@ -1,8 +1,11 @@
 """What lies behind a vote: scores, winners, who was dropped and where members differ."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topovote._docstrings import documented
 from topovote.reference._average import plurality, shares_of
 from topovote.reference._ensemble import Array, Masks, read
 from topovote.reference._ranking import Distance, Ranking
@@ -10,6 +13,7 @@ from topovote.reference._similarity import DEFAULT_RAMP, Ramp, Similarity
 from topovote.reference._windows import Radius, Regions, WholeImage
 
 
+@documented
 def agreement(
     masks: Masks,
     radius: Radius = None,
@@ -24,13 +28,37 @@ def agreement(
     regions: Regions = None,
     spacing: ArrayLike | None = None,
 ) -> Array:
-    """The scores S_k: float64 (n,), or float32 (n, *shape) with a radius or regions."""
+    """Score each member by how well it agrees with all the others.
+
+    This is `topovote.agreement` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        The scores: float64 ``(n,)``, or float32 ``(n, *shape)`` with a radius or regions. A member
+        of weight 0 scores 0.
+
+    References
+    ----------
+    $paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.agreement(masks).round(2)
+    array([2.  , 2.33, 2.  , 1.  ])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
     scores = ensemble.in_callers_order(ranking.scores)
     return scores.ravel() if ranking.whole_image else scores.astype(np.float32)
 
 
+@documented
 def pairwise_jaccard(
     masks: Masks,
     *,
@@ -40,7 +68,25 @@ def pairwise_jaccard(
     ramp: Ramp = DEFAULT_RAMP,
     hard: bool = False,
 ) -> Array:
-    """The (n, n) matrix of J = sum min(a, b) / sum max(a, b) over the whole image."""
+    """Compare each member with each other over the whole image.
+
+    This is `topovote.pairwise_jaccard` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        The ``(n, n)`` matrix of Jaccard indices, in which empty against empty is 1.
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.pairwise_jaccard(masks)[0].round(2)
+    array([1.  , 0.67, 0.33, 0.  ])
+    """
     ensemble = read(masks, kind, class_axis, None, cutoff)
     matrix = np.eye(len(masks))
     for k, others, jaccard in Similarity(ensemble, WholeImage(), ramp, hard).pairs("jaccard"):
@@ -48,6 +94,7 @@ def pairwise_jaccard(
     return matrix
 
 
+@documented
 def winner(
     masks: Masks,
     radius: Radius = None,
@@ -62,13 +109,32 @@ def winner(
     regions: Regions = None,
     spacing: ArrayLike | None = None,
 ) -> int | Array:
-    """Who wins the topological vote: an index, or an int16 map with a radius or regions."""
+    """Find the member that `topological_vote` takes.
+
+    This is `topovote.winner` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    int or ndarray
+        Its index, or with a radius or regions an int16 map of indices.
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.winner(masks)
+    1
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
     index = ensemble.in_callers_order(ranking.best(1)).argmax(axis=0)
     return int(index.item()) if ranking.whole_image else np.asarray(index, np.int16)
 
 
+@documented
 def kept(
     masks: Masks,
     radius: Radius = None,
@@ -85,13 +151,32 @@ def kept(
     regions: Regions = None,
     spacing: ArrayLike | None = None,
 ) -> Array:
-    """Who takes part in the hybrid vote: bool (n,), or (n, *shape) with a radius or regions."""
+    """Tell which members take part in `hybrid_vote`.
+
+    This is `topovote.kept` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        True for a member that votes: ``(n,)``, or ``(n, *shape)`` with a radius or regions.
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.kept(masks)
+    array([ True,  True,  True, False])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
     voters = ensemble.in_callers_order(ranking.kept(threshold, n_select))
     return voters.ravel() if ranking.whole_image else voters
 
 
+@documented
 def disagreement(
     masks: Masks,
     *,
@@ -100,7 +185,25 @@ def disagreement(
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:
-    """The weighted share of the members whose own label is not the plurality label."""
+    """Map how much the members disagree.
+
+    This is `topovote.disagreement` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        At each pixel, as float32, the share of the members whose own label is not the plurality's.
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.disagreement(masks)
+    array([[0.5 , 0.25, 0.5 , 0.25]], dtype=float32)
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     shares = shares_of(ensemble, np.ones(1))
     dissent = ensemble.labels != plurality(ensemble.labels, shares)[0]

@@ -1,10 +1,13 @@
 """STAPLE and SIMPLE, pixel by pixel."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topovote._docstrings import documented
 from topovote.reference._average import plurality
 from topovote.reference._ensemble import Array, Ensemble, Masks, last_true, read
 
@@ -90,6 +93,7 @@ def _result(ensemble: Ensemble, labels: Array, shares: Array, mask: Array, outpu
     return mask if output == "mask" else probability.astype(ensemble.probability_dtype)
 
 
+@documented
 def staple(
     masks: Masks,
     *,
@@ -101,6 +105,28 @@ def staple(
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:
+    """Estimate the most probable truth, together with how reliable each member is.
+
+    This is `topovote.staple` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    References
+    ----------
+    $staple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.staple(masks)
+    array([[1, 1, 1, 0]])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     rates, posterior = _estimate(ensemble, tolerance, max_iterations)
     if _is_binary(ensemble):
@@ -112,6 +138,7 @@ def staple(
     return _result(ensemble, rates.labels, posterior, mask, output)
 
 
+@documented
 def staple_rates(
     masks: Masks,
     *,
@@ -122,6 +149,29 @@ def staple_rates(
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> StapleRates:
+    """Estimate each member's sensitivity, specificity and confusion matrix, as `staple` does.
+
+    This is `topovote.staple_rates` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    StapleRates
+        The rates.
+
+    References
+    ----------
+    $staple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.staple_rates(masks).sensitivity.round(2)
+    array([0.67, 1.  , 0.67, 0.  ])
+    """
     return _estimate(read(masks, kind, class_axis, weights, cutoff), tolerance, max_iterations)[0]
 
 
@@ -150,6 +200,7 @@ def _select(ensemble: Ensemble, alpha: float, reconsider: int) -> Array:
     return shares
 
 
+@documented
 def simple(
     masks: Masks,
     *,
@@ -161,6 +212,28 @@ def simple(
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:
+    """Repeat a majority vote without the members that match it badly.
+
+    This is `topovote.simple` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    References
+    ----------
+    $simple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.simple(masks)
+    array([[1, 1, 1, 0]])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     shares = _select(ensemble, alpha, reconsider)
     labels = np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels)
@@ -168,6 +241,7 @@ def simple(
     return _result(ensemble, labels, support, _majority(ensemble, shares), output)
 
 
+@documented
 def simple_weights(
     masks: Masks,
     *,
@@ -178,5 +252,28 @@ def simple_weights(
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:
+    """Give each member's share of the last round of `simple`.
+
+    This is `topovote.simple_weights` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        The n shares, which sum to 1. A member that was dropped has 0.
+
+    References
+    ----------
+    $simple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.simple_weights(masks).round(2)
+    array([0.31, 0.38, 0.31, 0.  ])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     return ensemble.in_callers_order(_select(ensemble, alpha, reconsider))

@@ -22,7 +22,28 @@ def distance_matrix(items: Sequence[Any] | Array, distance: Callable[[Any, Any],
 
 
 def medoid(items: Sequence[Item], distance: Callable[[Item, Item], float]) -> int:
-    """The index of the item with the least total distance; ties go to the earlier one."""
+    """Choose the item with the least total distance to the others.
+
+    This is `topovote.medoid` in plain NumPy.
+
+    Parameters
+    ----------
+    items : sequence
+        The candidates.
+    distance : callable
+        Takes two items and gives a number.
+
+    Returns
+    -------
+    int
+        The index of the winner. Of equal ones, the earlier wins.
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> tv.reference.medoid([1.0, 2.0, 10.0], lambda a, b: abs(a - b))
+    1
+    """
     totals = distance_matrix(items, distance).sum(axis=0)
     return int(np.argmax(totals <= totals.min() + SCORE_TOLERANCE))
 

@@ -1,8 +1,11 @@
 """The four votes. They differ only in how much say each member gets."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topovote._docstrings import documented
 from topovote.reference._average import average
 from topovote.reference._ensemble import Array, Masks, read
 from topovote.reference._ranking import Distance, Ranking
@@ -10,6 +13,7 @@ from topovote.reference._similarity import DEFAULT_RAMP, Ramp
 from topovote.reference._windows import Radius, Regions
 
 
+@documented
 def arithmetic_vote(
     masks: Masks,
     *,
@@ -19,11 +23,29 @@ def arithmetic_vote(
     cutoff: float = 0.5,
     output: str = "mask",
 ) -> Array:
-    """The mean of the members; for label maps, their plurality."""
+    """Fuse masks by their mean, or label maps by their plurality.
+
+    This is `topovote.arithmetic_vote` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.arithmetic_vote(masks)
+    array([[1, 1, 1, 0]])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
-    return average(ensemble, np.ones(1), output)
+    return average(ensemble, np.ones(1), output, getattr(masks, "lower_wins", False))
 
 
+@documented
 def topological_vote(
     masks: Masks,
     radius: Radius = None,
@@ -39,12 +61,34 @@ def topological_vote(
     spacing: ArrayLike | None = None,
     output: str = "mask",
 ) -> Array:
-    """The value of the member with the highest score."""
+    """Take the value of the member that agrees best with all the others.
+
+    This is `topovote.topological_vote` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    References
+    ----------
+    $paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.topological_vote(masks)
+    array([[1, 1, 1, 0]])
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
     return average(ensemble, ranking.best(1), output)
 
 
+@documented
 def hybrid_vote(
     masks: Masks,
     radius: Radius = None,
@@ -62,12 +106,36 @@ def hybrid_vote(
     spacing: ArrayLike | None = None,
     output: str = "mask",
 ) -> Array:
-    """The arithmetic vote of the members with S_k >= n / threshold, or of the `n_select` best."""
+    """Drop the members that disagree with the others, and take the mean of the rest.
+
+    This is `topovote.hybrid_vote` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    References
+    ----------
+    $paper
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.hybrid_vote(masks)
+    array([[1, 1, 1, 0]])
+    >>> tv.reference.hybrid_vote(masks, output="probability").round(2)
+    array([[0.67, 1.  , 0.67, 0.  ]], dtype=float32)
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
     return average(ensemble, ranking.kept(threshold, n_select), output)
 
 
+@documented
 def weighted_vote(
     masks: Masks,
     radius: Radius = None,
@@ -84,7 +152,24 @@ def weighted_vote(
     spacing: ArrayLike | None = None,
     output: str = "mask",
 ) -> Array:
-    """The arithmetic vote with weights S_k ** power."""
+    """Take the mean of the members, each weighted by how well it agrees with the others.
+
+    This is `topovote.weighted_vote` in plain NumPy.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Examples
+    --------
+    $example
+    >>> tv.reference.weighted_vote(masks, output="probability").round(2)
+    array([[0.65, 0.93, 0.65, 0.07]], dtype=float32)
+    """
     ensemble = read(masks, kind, class_axis, weights, cutoff)
     scores = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing).scores
     return average(ensemble, (scores / scores.max(axis=0)) ** power, output)

@@ -1,8 +1,12 @@
 """Multi-object fuzzy segmentation and the skew divergence, written as they are defined."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TypeVar
+
+from topovote._docstrings import documented
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -25,16 +29,43 @@ def _chain_strengths(
     return best
 
 
+@documented
 def mofs(
     links: Sequence[Mapping[tuple[Node, Node], float]],
     seeds: Sequence[Collection[Node]],
     full: float = 1.0,
 ) -> tuple[dict[Node, float], dict[Node, set[int]]]:
-    """The strength and the owners of each node that some object reaches.
+    """Find the strength and the owners of each node that some object reaches.
 
-    Object m has the affinity `links[m][start, end]`, from 0 to `full`, and the nodes `seeds[m]`.
     A node's strength is that of the best chain by which any object reaches it through nodes that
     the object owns, and its owners are all objects that reach it so strongly.
+
+    Parameters
+    ----------
+    links : sequence of mapping
+        Object m has the affinity ``links[m][start, end]``, from 0 to `full`.
+    seeds : sequence of collection
+        The nodes from which each object starts.
+    full : float, default 1
+        The strength of a seed.
+
+    Returns
+    -------
+    strength : dict
+        That of each node.
+    owners : dict
+        For each node, the set of the objects' indices.
+
+    References
+    ----------
+    $mofs_paper
+
+    Examples
+    --------
+    >>> from topovote.reference.mofs import mofs
+    >>> strength, owners = mofs([{("a", "b"): 0.8}, {("c", "b"): 0.3}], [["a"], ["c"]])
+    >>> strength["b"], owners["b"]
+    (0.8, {0})
     """
     strength: dict[Node, float] = {}
     owners: dict[Node, set[int]] = {}
@@ -56,7 +87,26 @@ def mofs(
 
 
 def skew_divergence(window: Sequence[float], model: Sequence[float], alpha: float = 0.99) -> float:
-    """KL(window || alpha model + (1 - alpha) window), for two histograms that sum to 1."""
+    """Measure how badly a model's histogram explains that of a window.
+
+    Parameters
+    ----------
+    window, model : sequence of float
+        Two histograms that each sum to 1.
+    alpha : float, default 0.99
+        The model's share in the mixture that the window is compared with.
+
+    Returns
+    -------
+    float
+        ``KL(window || alpha model + (1 - alpha) window)``.
+
+    Examples
+    --------
+    >>> from topovote.reference.mofs import skew_divergence
+    >>> round(skew_divergence([1, 0], [0.5, 0.5]), 3)
+    0.683
+    """
     return sum(
         r * math.log(r / (alpha * q + (1 - alpha) * r))
         for r, q in zip(window, model, strict=True)

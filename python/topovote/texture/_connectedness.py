@@ -1,5 +1,7 @@
 """Multi-object fuzzy segmentation (MOFS) of any affinities, and its result."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from topovote._core import texture as core
+from topovote._docstrings import documented
 from topovote.texture._markers import Seeds, read_markers
 from topovote.texture._options import whole_number
 
@@ -41,11 +44,11 @@ class FuzzySegmentation:
 
     Attributes
     ----------
-    labels
+    labels : ndarray
         One owner for each pixel; 0 where no seed reaches.
-    label_values
+    label_values : ndarray
         The objects' labels in rising order, which is their order in every other attribute.
-    windows
+    windows : tuple of int
         The side of each object's window; empty if the affinity has none.
     """
 
@@ -138,6 +141,7 @@ def _read_edges(edges: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.uint32]:
     return np.require(pairs, np.uint32, ("C", "A"))
 
 
+@documented
 def fuzzy_connectedness(
     affinity: ArrayLike,
     markers: ArrayLike,
@@ -153,23 +157,35 @@ def fuzzy_connectedness(
 
     Parameters
     ----------
-    affinity
+    affinity : array_like
         One entry for each of the M labels in `markers`, in rising order, in one of three forms.
         `(M, *shape)`: a value for each pixel; the link between two pixels that share a face is
         the mean of theirs, which integers round down.
         `(M, ndim, *shape)`: `[m, axis]` links each pixel with the next one along `axis`.
         `(M, len(edges))`: a value for each edge.
-    markers
+    markers : array_like
         1D, 2D or 3D: 0 where unlabelled, and an object's label on its seeds.
-    edges
+    edges : array_like, optional
         `(n, 2)` directed links, from and to, between flat indices of `markers`.
-    levels
+    levels : int, optional
         The integer affinity that stands for 1, at most 65535. By default the largest value of
         bool, uint8 or uint16. Floats run from 0 to 1, are not rounded, and take longer.
 
+    Returns
+    -------
+    FuzzySegmentation
+        Each pixel's owner, and the strength with which it was reached.
+
     References
     ----------
-    Carvalho, Herman and Kong, Discrete Applied Mathematics 151 (2005).
+    $mofs_paper
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> affinity = [[0.9, 0.9, 0.1, 0.1], [0.1, 0.1, 0.9, 0.9]]
+    >>> tv.texture.fuzzy_connectedness(affinity, [1, 0, 0, 2]).labels.tolist()
+    [1, 1, 2, 2]
     """
     seeds, values = read_markers(markers), np.asarray(affinity)
     full = _full_strength(values.dtype, levels)

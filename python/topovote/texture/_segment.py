@@ -1,5 +1,7 @@
 """Texture segmentation: the options, and the steps of each preset."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from topovote._blas import serial_blas
+from topovote._docstrings import documented
 from topovote._runtime import thread_count
 from topovote.texture import _gaussian, _paper_seeds, _skew
 from topovote.texture._clustering import Labels, cluster_patches
@@ -165,6 +168,7 @@ def _odd_up_to(limit: int, wanted: float) -> int:
     return min(limit, max(3, int(wanted) | 1))
 
 
+@documented
 def fuzzy_segment(
     image: ArrayLike,
     markers: ArrayLike | None = None,
@@ -190,38 +194,56 @@ def fuzzy_segment(
 
     Parameters
     ----------
-    image
+    image : array_like
         2D, of any real dtype and range, with optional channels.
-    markers
+    markers : array_like, optional
         Shaped like one channel: 0 where unlabelled, and an object's label on its clicks or
         scribbles. Each connected piece of an object needs a mark.
-    n_classes
+    n_classes : int, optional
         In place of `markers`: how many textures to find, 1 to 255.
-    preset
+    preset : {"default", "paper"}
         "paper" follows Neto et al. (arXiv:1710.02754); "default" is more accurate and faster.
-    affinity
+    affinity : {"skew", "gaussian", "adaptive_gaussian"}
         Skew divergence of histograms, or Gaussian of grey value and difference, plain or windowed.
-    window
+    window : int or {"clicks", "consecutive"}, optional
         An odd side up to 63, or a rule that grows it from 3 to 15 until the windows at an object's
         "clicks" agree, or until two "consecutive" sizes do.
-    footprint
+    footprint : str, callable or array_like, optional
         "square", "disk", a function from a side to a 2D mask, or one mask in place of `window`.
-    model_size
+    model_size : int, optional
         The side of the square round a click from which its texture is learnt.
-    patch_size
+    patch_size : int, optional
         The side of the patches that are clustered.
-    context
+    context : float, optional
         Default preset: the weight, 0 to 0.9, of the patches' classes in a pixel's affinity.
-    spatial_weight
+    spatial_weight : float, optional
         Paper preset with `n_classes`: the weight of the distance between two patches.
-    repair
+    repair : bool, optional
         Paper preset with `n_classes`: learn each texture from its whole cluster (the default).
-    channel_axis
+    channel_axis : int, optional
         The axis of the channels. A last axis of up to 4 is recognised without it.
-    rng
+    rng : int, numpy.random.Generator or None, default 0
         A seed or generator for the clustering. The default repeats; None does not.
-    threads
+    threads : int, optional
         The most threads to use. The result does not depend on it.
+
+    Returns
+    -------
+    FuzzySegmentation
+        Its ``labels`` are the values in `markers`, or 1 to `n_classes`.
+
+    References
+    ----------
+    $texture_paper
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import topovote as tv
+    >>> noise = np.random.default_rng(0).normal(size=(128, 128))
+    >>> noise[:, 64:] *= 3
+    >>> tv.texture.fuzzy_segment(noise, n_classes=2)
+    <FuzzySegmentation of (128, 128) into 2 objects>
     """
     one_of("preset", preset, ("default", "paper"))
     one_of("affinity", affinity, ("skew", "gaussian", "adaptive_gaussian"))
@@ -290,18 +312,40 @@ def fuzzy_segment(
     return _run_default(job, seeds, real_number("context", weight, 0, 0.9))
 
 
+@documented
 def segment(
     image: ArrayLike, markers: ArrayLike | None = None, n_classes: int | None = None, **options: Any
 ) -> NDArray[Any]:
-    """Label each pixel with its texture: the values in `markers`, or 1 to `n_classes`.
+    """Label each pixel of an image with its texture.
 
-    `fuzzy_segment` describes the arguments and takes the same options.
+    Parameters
+    ----------
+    image : array_like
+        2D, of any real dtype and range, with optional channels.
+    markers : array_like, optional
+        Shaped like one channel: 0 where unlabelled, and an object's label on its clicks or
+        scribbles.
+    n_classes : int, optional
+        In place of `markers`: how many textures to find, 1 to 255.
+    **options
+        Those of `fuzzy_segment`, which also returns the memberships and the seeds.
+
+    Returns
+    -------
+    ndarray
+        The label of each pixel: one of the values in `markers`, or 1 to `n_classes`.
+
+    References
+    ----------
+    $texture_paper
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import topovote as tv
     >>> noise = np.random.default_rng(0).normal(size=(128, 128))
     >>> noise[:, 64:] *= 3
-    >>> labels = segment(noise, n_classes=2)
+    >>> labels = tv.texture.segment(noise, n_classes=2)
     >>> bool(labels[64, 10] != labels[64, 110])
     True
     """

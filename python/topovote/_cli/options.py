@@ -1,0 +1,104 @@
+"""Options that several commands share, and the types of their values."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from topovote._inputs.kinds import DECLARABLE
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not a size such as 500M or 16G")
+    return int(float(match[1]) * (1 << 10 * " kmgt".index(match[2] or " ")))
+
+
+reading_options = together(
+    click.option(
+        "--kind",
+        type=click.Choice(list(DECLARABLE)),
+        help="What the files hold.  [default: told from their content]",
+    ),
+    click.option(
+        "--class-axis",
+        type=int,
+        metavar="AXIS",
+        help="The axis of a member that holds one probability per class.",
+    ),
+    click.option("--invert", is_flag=True, help="The object is dark on white."),
+    click.option(
+        "--invert-member",
+        type=click.IntRange(1),
+        multiple=True,
+        metavar="N",
+        help="The same for the Nth member only. May be repeated.",
+    ),
+    click.option(
+        "--pad",
+        is_flag=True,
+        help="Accept volumes of another extent on the same lattice, as background beyond it.",
+    ),
+    click.option("--key", metavar="NAME", help="The array to take from npz files."),
+    click.option(
+        "--max-size",
+        type=size,
+        metavar="BYTES",
+        help="Refuse a file that decodes to more.  [default: 4G]",
+    ),
+)
+
+core_options = together(
+    click.option(
+        "--threads", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"
+    ),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Cases at a time.  [default: one per core, as far as memory allows]",
+    ),
+    click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
+)
+
+
+report_options = together(
+    click.option("--report", type=PATH, help="Write one self-contained .html page with pictures."),
+    click.option(
+        "--image",
+        type=PATH,
+        help="The image to draw the report's masks on, or a folder with one per case.",
+    ),
+    click.option(
+        "--worst",
+        type=click.IntRange(0),
+        metavar="N",
+        help="How many cases the report draws.  [default: 5]",
+    ),
+)
+
+
+def take_reading(given: dict[str, Any], members: int) -> dict[str, Any]:
+    """Removes the values of `reading_options` from `given`, and returns them by Python's names."""
+    everyone, some = given.pop("invert"), given.pop("invert_member")
+    if any(number > members for number in some):
+        raise click.UsageError(f"--invert-member {max(some)}: there are {members} members")
+    reading = {name: given.pop(name) for name in ("kind", "class_axis", "pad", "key")}
+    invert = everyone or [number - 1 for number in some]
+    return reading | {"invert": invert, "max_bytes": given.pop("max_size")}

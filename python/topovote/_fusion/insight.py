@@ -1,0 +1,318 @@
+"""The public views into a vote: how the members agree, who wins and who is dropped."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from numpy.typing import ArrayLike
+
+from topovote._docstrings import documented
+from topovote._fusion.options import (
+    DEFAULT_ALPHA,
+    DEFAULT_CUTOFF,
+    DEFAULT_RAMP,
+    DEFAULT_RECONSIDER,
+    DEFAULT_TOLERANCE,
+    Distance,
+    Radius,
+    Ramp,
+    Regions,
+)
+from topovote._fusion.run import given_vote, jaccard_matrix, on_engine, run_public
+from topovote._fusion.simple import last_shares
+from topovote._fusion.staple import StapleRates, rates
+from topovote._fusion.table import ARITHMETIC, HYBRID, SIMPLE, STAPLE, TOPOLOGICAL, WEIGHTED
+from topovote._inputs.kinds import KindName
+from topovote._inputs.members import Array, Masks, is_chunked
+from topovote._inputs.numbers import Spacing
+
+
+@documented
+def pairwise_jaccard(
+    masks: Masks,
+    *,
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Compare each member with each other over the whole image.
+
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        The ``(n, n)`` matrix of Jaccard indices, in which empty against empty is 1.
+
+    Raises
+    ------
+    $refusal
+
+    Examples
+    --------
+    $example
+    >>> tv.pairwise_jaccard(masks)[0].round(2)
+    array([1.  , 0.67, 0.33, 0.  ])
+    """
+    return jaccard_matrix(given_vote(WEIGHTED, locals()), masks, kind, class_axis, threads)
+
+
+@documented
+def agreement(
+    masks: Masks,
+    radius: Radius = None,
+    *,
+    distance: Distance = "jaccard",
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    regions: Regions = None,
+    spacing: Spacing = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Score each member by how well it agrees with all the others.
+
+    $scores
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        The scores: float64 ``(n,)``, or float32 ``(n, *shape)`` with a radius or regions. A member
+        of weight 0 scores 0.
+
+    Raises
+    ------
+    $refusal
+
+    References
+    ----------
+    $paper
+
+    Examples
+    --------
+    $example
+    >>> tv.agreement(masks).round(2)
+    array([2.  , 2.33, 2.  , 1.  ])
+    """
+    return run_public(WEIGHTED, locals(), "scores")
+
+
+@documented
+def winner(
+    masks: Masks,
+    radius: Radius = None,
+    *,
+    distance: Distance = "jaccard",
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    regions: Regions = None,
+    spacing: Spacing = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> int | Array:
+    """Find the member that `topological_vote` takes.
+
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    int or ndarray
+        Its index, or with a radius or regions an int16 map of indices.
+
+    Raises
+    ------
+    $refusal
+
+    Examples
+    --------
+    $example
+    >>> tv.winner(masks)
+    1
+    """
+    winners = run_public(TOPOLOGICAL, locals(), "winner")
+    return winners if winners.ndim or is_chunked(winners) else int(winners)
+
+
+@documented
+def kept(
+    masks: Masks,
+    radius: Radius = None,
+    *,
+    threshold: float | None = None,
+    n_select: int | None = None,
+    distance: Distance = "jaccard",
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    regions: Regions = None,
+    spacing: Spacing = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Tell which members take part in `hybrid_vote`.
+
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        True for a member that votes: ``(n,)``, or ``(n, *shape)`` with a radius or regions.
+
+    Raises
+    ------
+    $refusal
+
+    Examples
+    --------
+    $example
+    >>> tv.kept(masks)
+    array([ True,  True,  True, False])
+    """
+    return run_public(HYBRID, locals(), "kept")
+
+
+@documented
+def disagreement(
+    masks: Masks,
+    *,
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Map how much the members disagree.
+
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        At each pixel, as float32, the share of the members whose own label is not the plurality's.
+
+    Raises
+    ------
+    $refusal
+
+    Examples
+    --------
+    $example
+    >>> tv.disagreement(masks)
+    array([[0.5 , 0.25, 0.5 , 0.25]], dtype=float32)
+    """
+    return run_public(ARITHMETIC, locals(), "disagreement")
+
+
+@documented
+def staple_rates(
+    masks: Masks,
+    *,
+    tolerance: float = DEFAULT_TOLERANCE,
+    max_iterations: int | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> StapleRates:
+    """Estimate each member's sensitivity, specificity and confusion matrix, as `staple` does.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    StapleRates
+        The rates. They are computed at once, also for Dask and zarr arrays.
+
+    Raises
+    ------
+    $refusal
+
+    References
+    ----------
+    $staple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.staple_rates(masks).sensitivity.round(2)
+    array([0.67, 1.  , 0.67, 0.  ])
+    """
+    vote = given_vote(STAPLE, locals())
+    return on_engine(partial(rates, vote=vote), vote, masks, kind, class_axis, threads)
+
+
+@documented
+def simple_weights(
+    masks: Masks,
+    *,
+    alpha: float = DEFAULT_ALPHA,
+    reconsider: int = DEFAULT_RECONSIDER,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Give each member's share of the last round of `simple`.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        The n shares, which sum to 1. A member that was dropped has 0.
+
+    Raises
+    ------
+    $refusal
+
+    References
+    ----------
+    $simple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.simple_weights(masks).round(2)
+    array([0.31, 0.38, 0.31, 0.  ])
+    """
+    vote = given_vote(SIMPLE, locals())
+    return on_engine(partial(last_shares, vote=vote), vote, masks, kind, class_axis, threads)

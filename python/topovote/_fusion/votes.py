@@ -1,0 +1,329 @@
+"""The public votes."""
+
+from __future__ import annotations
+
+from numpy.typing import ArrayLike
+
+from topovote._docstrings import documented
+from topovote._fusion.options import (
+    DEFAULT_ALPHA,
+    DEFAULT_CUTOFF,
+    DEFAULT_POWER,
+    DEFAULT_RAMP,
+    DEFAULT_RECONSIDER,
+    DEFAULT_TOLERANCE,
+    Distance,
+    Output,
+    Radius,
+    Ramp,
+    Regions,
+)
+from topovote._fusion.run import run_public
+from topovote._fusion.table import ARITHMETIC, HYBRID, SIMPLE, STAPLE, TOPOLOGICAL, WEIGHTED
+from topovote._inputs.kinds import KindName
+from topovote._inputs.members import Array, Masks
+from topovote._inputs.numbers import Spacing
+
+
+@documented
+def arithmetic_vote(
+    masks: Masks,
+    *,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Fuse masks by their mean, or label maps by their plurality.
+
+    A tie goes to the foreground, or to the higher label.
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    hybrid_vote : The same vote, without the members that disagree with the others.
+
+    Examples
+    --------
+    $example
+    >>> tv.arithmetic_vote(masks)
+    array([[1, 1, 1, 0]])
+    """
+    return run_public(ARITHMETIC, locals())
+
+
+@documented
+def topological_vote(
+    masks: Masks,
+    radius: Radius = None,
+    *,
+    distance: Distance = "jaccard",
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    regions: Regions = None,
+    spacing: Spacing = None,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Take the value of the member that agrees best with all the others.
+
+    $scores
+    Scores within 1e-9 are equal. The larger foreground then wins, then with a radius the larger
+    value at the pixel, and last the earlier member.
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    winner : Which member was taken.
+
+    References
+    ----------
+    $paper
+
+    Examples
+    --------
+    $example
+    >>> tv.topological_vote(masks)
+    array([[1, 1, 1, 0]])
+    """
+    return run_public(TOPOLOGICAL, locals())
+
+
+@documented
+def hybrid_vote(
+    masks: Masks,
+    radius: Radius = None,
+    *,
+    threshold: float | None = None,
+    n_select: int | None = None,
+    distance: Distance = "jaccard",
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    regions: Regions = None,
+    spacing: Spacing = None,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Drop the members that disagree with the others, and take the mean of the rest.
+
+    $scores
+    The members that remain are fused as in `arithmetic_vote`: by their mean, or for label maps by
+    their plurality, in which a tie goes to the higher label.
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    kept : Which members voted.
+    agreement : Their scores.
+
+    References
+    ----------
+    $paper
+
+    Examples
+    --------
+    $example
+    >>> tv.hybrid_vote(masks)
+    array([[1, 1, 1, 0]])
+    >>> tv.hybrid_vote(masks, output="probability").round(2)
+    array([[0.67, 1.  , 0.67, 0.  ]], dtype=float32)
+    """
+    return run_public(HYBRID, locals())
+
+
+@documented
+def weighted_vote(
+    masks: Masks,
+    radius: Radius = None,
+    *,
+    power: float = DEFAULT_POWER,
+    distance: Distance = "jaccard",
+    ramp: Ramp = DEFAULT_RAMP,
+    hard: bool = False,
+    regions: Regions = None,
+    spacing: Spacing = None,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Take the mean of the members, each weighted by how well it agrees with the others.
+
+    $scores
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    agreement : The scores.
+
+    Examples
+    --------
+    $example
+    >>> tv.weighted_vote(masks, output="probability").round(2)
+    array([[0.65, 0.93, 0.65, 0.07]], dtype=float32)
+    """
+    return run_public(WEIGHTED, locals())
+
+
+@documented
+def staple(
+    masks: Masks,
+    *,
+    tolerance: float = DEFAULT_TOLERANCE,
+    max_iterations: int | None = None,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Estimate the most probable truth, together with how reliable each member is.
+
+    Probabilities are thresholded at `cutoff` first, and per-class probabilities give their argmax.
+    Weights are powers of the members' likelihoods. A pixel on which all members agree keeps its
+    label, and a tie goes to the higher label.
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    staple_rates : The estimated sensitivity and specificity.
+
+    References
+    ----------
+    $staple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.staple(masks)
+    array([[1, 1, 1, 0]])
+    """
+    return run_public(STAPLE, locals())
+
+
+@documented
+def simple(
+    masks: Masks,
+    *,
+    alpha: float = DEFAULT_ALPHA,
+    reconsider: int = DEFAULT_RECONSIDER,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Repeat a majority vote without the members that match it badly.
+
+    Each round weights the members by their Dice score against the last vote, until that no longer
+    changes. Probabilities are thresholded at `cutoff` first, and per-class probabilities give their
+    argmax.
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    simple_weights : The weights of the last round.
+
+    References
+    ----------
+    $simple_paper
+
+    Examples
+    --------
+    $example
+    >>> tv.simple(masks)
+    array([[1, 1, 1, 0]])
+    """
+    return run_public(SIMPLE, locals())

@@ -1,0 +1,1 @@
+"""The members of a case, checked, and the one decision on what their values mean."""

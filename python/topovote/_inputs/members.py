@@ -1,0 +1,187 @@
+"""The user's masks as a checked list of arrays, read where they lie."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from topovote._core import fusion as core
+from topovote._errors import InputError, Member, Option
+from topovote._inputs.numbers import is_integer
+
+Array: TypeAlias = NDArray[Any]
+Masks: TypeAlias = ArrayLike | Iterable[ArrayLike]
+
+
+class Members:
+    """The members that take part, with their weights scaled to mean 1.
+
+    `numbers` are their places among the `total` that the caller gave, and `shape` is that of the
+    image, without a class axis.
+    """
+
+    def __init__(
+        self, masks: Masks, class_axis: int | None = None, weights: ArrayLike | None = None
+    ) -> None:
+        given = split(masks)
+        self.total = len(given)
+        self.numbers, self.weights = scaled_weights(weights, self.total)
+        if type(given) is np.ndarray and given.dtype.kind != "O" and given.ndim > 1:
+            # One check serves a whole stack, which counts in calls on small images.
+            layers = list(_as_array(given, self.numbers[0]))
+            self.arrays = layers if weights is None else [layers[k] for k in self.numbers]
+            self.member_shape = given.shape[1:]
+        else:
+            self.arrays = [_as_array(given[number], number) for number in self.numbers]
+            self.member_shape = self._common_shape()
+        self.class_axis = None if class_axis is None else self._checked_axis(class_axis)
+        self.shape = tuple(n for axis, n in enumerate(self.member_shape) if axis != self.class_axis)
+        if len(self.shape) not in (2, 3):
+            raise InputError(
+                Member(self.numbers[0]),
+                f" has shape {self.member_shape}, but masks must be 2D or "
+                "3D: pass an array (n, *shape) or a sequence of n arrays, and class_axis= for "
+                "per-class probabilities",
+            )
+        if max(self.shape) > core.MAX_EXTENT:
+            raise InputError(f"shape {self.shape} is past the limit of {core.MAX_EXTENT} per axis")
+        self.core = core.Members(self.arrays, self.class_axis)
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dtypes(self) -> tuple[np.dtype[Any], ...]:
+        return tuple([array.dtype for array in self.arrays])
+
+    @property
+    def classes(self) -> int | None:
+        return None if self.class_axis is None else self.member_shape[self.class_axis]
+
+    def _common_shape(self) -> tuple[int, ...]:
+        shape: tuple[int, ...] = self.arrays[0].shape
+        for number, array in zip(self.numbers, self.arrays, strict=True):
+            if array.shape != shape:
+                raise InputError(
+                    Member(number),
+                    f" has shape {array.shape}, but ",
+                    Member(self.numbers[0]),
+                    f" has shape {shape}",
+                )
+        return shape
+
+    def _checked_axis(self, class_axis: int) -> int:
+        shape = self.member_shape
+        if not is_integer(class_axis) or not -len(shape) <= class_axis < len(shape):
+            raise InputError(
+                Option("class_axis"),
+                f" counts the axes of one member, whose shape is {shape}; got {class_axis!r}",
+            )
+        axis = int(class_axis) % len(shape)
+        if not 2 <= shape[axis] <= core.MAX_CLASSES:
+            raise InputError(
+                Option("class_axis", class_axis),
+                f" of a member of shape {shape} has length {shape[axis]}, "
+                f"but there must be 2 to {core.MAX_CLASSES} classes, background included",
+            )
+        return axis
+
+
+def is_chunked(array: object) -> bool:
+    """Whether this is a zarr array, or one that Dask computes. Neither library is imported."""
+    if type(array) is np.ndarray:
+        return False
+    if hasattr(array, "__dask_graph__"):
+        return array.__dask_graph__() is not None
+    return any(base.__module__.startswith("zarr.") for base in type(array).__mro__)
+
+
+def find_chunks(masks: Any) -> tuple[Any, bool]:
+    """The masks, as a list if they came from an iterator, and whether any of them is chunked."""
+    if not isinstance(masks, list | tuple):
+        if hasattr(masks, "__array__"):
+            return masks, is_chunked(masks)
+        masks = split(masks)
+    return masks, any(map(is_chunked, masks))
+
+
+def split(masks: Any) -> Sequence[Any] | Array:
+    """The masks as something with one entry per member."""
+    if isinstance(masks, str | bytes | Mapping):
+        raise InputError(f"masks must be an array or a sequence of arrays, got {type(masks)}")
+    if isinstance(masks, list | tuple | np.ndarray):
+        given = masks
+    elif hasattr(masks, "__array__"):
+        given = _as_array(masks, 0)
+    else:
+        enough = core.MAX_MEMBERS + 1
+        given = list(islice(masks, enough)) if isinstance(masks, Iterable) else np.asarray(masks)
+    if isinstance(given, np.ndarray) and given.ndim == 0:
+        raise InputError(f"masks must be an array or a sequence of arrays, got {masks!r}")
+    if len(given) == 0:
+        raise InputError("masks has no members")
+    if len(given) > core.MAX_MEMBERS:
+        raise InputError(f"masks has more members than the limit of {core.MAX_MEMBERS}")
+    return given
+
+
+def _as_array(member: Any, number: int) -> Array:
+    if type(member) is not np.ndarray:
+        if is_chunked(member):
+            raise InputError(
+                Member(number),
+                " is a Dask or zarr array, and this function cannot work in "
+                "chunks; if the masks fit in memory, load them with np.asarray",
+            )
+        if isinstance(member, np.ma.MaskedArray) and np.ma.is_masked(member):
+            raise InputError(Member(number), " has masked pixels: fill them first")
+        if getattr(member, "requires_grad", False):
+            member = member.detach()
+        if str(getattr(member, "dtype", "")) == "torch.bfloat16":
+            member = member.float()  # NumPy has no such type, and float32 holds it exactly
+        try:
+            member = np.asarray(member)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(Member(number), f" cannot be read as an array: {error}") from error
+    if member.dtype.kind not in "buif" or member.itemsize > 8:
+        raise InputError(
+            Member(number),
+            f" has dtype {member.dtype}; masks are bool, integer or float of at most 64 bits",
+        )
+    array: Array = member
+    return array
+
+
+def scaled_weights(weights: ArrayLike | None, count: int) -> tuple[list[int], list[float]]:
+    """The members whose weight is not 0, and their weights, scaled to mean 1."""
+    if weights is None:
+        return list(range(count)), [1.0] * count
+    try:
+        values = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(Option("weights"), f" must be numbers, got {weights!r}") from error
+    if values.shape != (count,):
+        raise InputError(
+            Option("weights"), f" must be {count} numbers, one per member; got {weights!r}"
+        )
+    is_allowed = np.isfinite(values) & (values >= 0)
+    if not is_allowed.all():
+        number = int(is_allowed.argmin())
+        raise InputError(
+            Option("weights"),
+            " must be finite and not negative, but ",
+            Member(number),
+            f" has {values[number]}",
+        )
+    if not values.any():
+        raise InputError(Option("weights"), " are all 0, which leaves no members")
+    values = values / values.max()
+    numbers = np.flatnonzero(values)
+    return numbers.tolist(), (values[numbers] / values[numbers].mean()).tolist()

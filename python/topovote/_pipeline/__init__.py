@@ -1,0 +1,1 @@
+"""Runs of many cases, from files to files: fusing, evaluating, tuning and reporting."""

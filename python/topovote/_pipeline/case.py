@@ -1,0 +1,92 @@
+"""The one function that fuses a case, for `fuse`, `evaluate` and reports alike."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topovote._errors import InputError
+from topovote._fusion.method import Results, Vote
+from topovote._fusion.run import run
+from topovote._fusion.table import ARITHMETIC
+from topovote._fusion.voters import Product
+from topovote._inputs.members import Array
+from topovote._pipeline import many_classes, quality
+from topovote._pipeline.radius import Radius
+from topovote._pipeline.settings import RegionFiles
+from topovote.io import Ensemble
+from topovote.io._errors import members_called
+
+
+class Fused(NamedTuple):
+    """The images of a case, and if asked for what `quality.figures` needs. Both may be lazy."""
+
+    images: dict[Product, Array]
+    counts: quality.Counts | None
+
+
+def fuse_case(
+    ensemble: Ensemble,
+    vote: Vote,
+    products: Collection[Product],
+    *,
+    regions: Array | None = None,
+    measure: bool = False,
+    threads: int | None = None,
+) -> Fused:
+    """Scores the members once for all `products`. Maps per class have their classes first."""
+    model = ensemble.model
+    if vote.method.hardens and model and not model.has_regions and "probability" not in products:
+        # The label files are the argmax already, so the probabilities need not be read.
+        ensemble = replace(ensemble, kind="labels", predictions=())
+    wanted = {*products, *(quality.needs(vote) if measure else ())}
+    with members_called(ensemble.paths):
+        vote = _for_this_case(vote, ensemble, regions)
+        if many_classes.suits(ensemble, vote):
+            layers = [many_classes.fuse(ensemble, vote, wanted, threads)]
+        else:
+            layers = [_fuse_layer(masks, vote, wanted, threads) for masks in ensemble.layers()]
+        images = {product: _joined(ensemble, product, layers) for product in products}
+        counts = quality.count(ensemble, vote, images["mask"], layers, threads) if measure else None
+    return Fused(images, counts)
+
+
+def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vote:
+    """The vote with its radius in pixels, and with this case's spacing and regions."""
+    spacing = vote["spacing"] or ensemble.spacing
+    if spacing and len(spacing) == 1:
+        spacing *= len(ensemble.grid.shape)
+    changes: dict[str, Any] = {}
+    if isinstance(radius := vote["radius"], Radius):
+        try:
+            changes["radius"] = radius.pixels(len(ensemble.grid.shape), spacing)
+        except InputError as error:
+            raise error.after(f"{ensemble.paths[0]}: ") from None
+    if isinstance(vote["regions"], RegionFiles):
+        changes["regions"] = regions
+    if "spacing" in vote.method.options:
+        changes["spacing"] = spacing if vote["distance"] == "hausdorff" else None
+    return vote.changed(**changes)
+
+
+def _fuse_layer(masks: Any, vote: Vote, wanted: set[Product], threads: int | None) -> Results:
+    results = quality.vote_and_score(masks, vote, wanted - {"disagreement"}, threads)
+    if "disagreement" in wanted:
+        results |= run(vote.by(ARITHMETIC), masks, ["disagreement"], threads=threads)
+    if "probability" in wanted:
+        results["probability"] = np.moveaxis(results["probability"], masks.class_axis or 0, 0)
+    return results
+
+
+def _joined(ensemble: Ensemble, product: Product, layers: Sequence[Results]) -> Array:
+    images = [layer[product] for layer in layers]
+    if product == "mask":
+        return ensemble.combine(images)
+    if product == "disagreement" and len(images) > 1:
+        return np.asarray(np.maximum.reduce(images))
+    image: Array = images[0] if len(images) == 1 else np.stack(images)
+    if product == "winner":
+        # Members count from 1, as on the command line.
+        return (image + 1).astype(np.min_scalar_type(len(ensemble.paths)))
+    return image

@@ -1,0 +1,86 @@
+"""`topovote.tune` on files, read one case at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from topovote._errors import Option
+from topovote._pipeline.evaluation.labelled import Labelled
+from topovote._pipeline.progress import Progress
+from topovote._tuning.cases import CaseError
+from topovote._tuning.recipe import Recipe
+from topovote._tuning.search import InvertedTruthError, tune
+from topovote.io import Case, Ensemble, FileError
+from topovote.io._image import Array
+
+_READINGS_OF_A_CASE = 2
+
+
+class _OnDemand:
+    """One thing of each case. Unlike an iterator it can be gone through again."""
+
+    def __init__(self, cases: Sequence[Case], get: Callable[[Case], Any]) -> None:
+        self.cases, self.get = cases, get
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.get, self.cases)
+
+
+def _check(ensemble: Ensemble, kind: str) -> None:
+    path = ensemble.paths[0]
+    if ensemble.model and ensemble.model.regions_class_order:
+        raise FileError(
+            f"{path}: overlapping regions cannot be tuned; use ", Option("kind", "labels")
+        )
+    if ensemble.segments and len(ensemble.segments) > 1:
+        raise FileError(
+            f"{path}: a recipe knows labels by number, and segments are matched by name; export "
+            "label maps, or use ",
+            Option("kind", "binary"),
+        )
+    if ensemble.kind != kind:
+        raise FileError(
+            f"{path}: holds {ensemble.kind}, unlike other cases; say which with ", Option("kind")
+        )
+
+
+def fit(labelled: Labelled, names: Sequence[str], threads: int) -> Recipe:
+    cases = labelled.cases
+    labelled.announce()
+    if problems := [f"{case.name}: {case.problem}" for case in cases if case.problem]:
+        more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
+        raise FileError(problems[0] + more)
+    first = labelled.read(cases[0], threads)
+    kind = labelled.meaning.kind if labelled.meaning else first.kind
+    class_axis = first.options["class_axis"]
+    del first
+    progress = Progress(_READINGS_OF_A_CASE * len(cases))
+    # A truth is read with its members, and waits here for the moment until it is asked for.
+    truths: dict[str, Array] = {}
+
+    def members_of(case: Case) -> list[Array]:
+        ensemble = labelled.read(case, threads)
+        ignored = ensemble.ignored
+        _check(ensemble, kind)
+        truths[case.name] = np.ma.MaskedArray(ensemble.truth, False if ignored is None else ignored)
+        progress.step(case.name, "read")
+        if class_axis == ensemble.options["class_axis"]:
+            return ensemble.masks
+        return [np.moveaxis(m, ensemble.options["class_axis"], class_axis) for m in ensemble.masks]
+
+    try:
+        return tune(
+            _OnDemand(cases, members_of),
+            _OnDemand(cases, lambda case: truths.pop(case.name)),
+            names=names,
+            kind=kind,  # type: ignore[arg-type]
+            class_axis=class_axis,
+            threads=threads,
+        )
+    except CaseError as error:
+        case = cases[error.case]
+        raise FileError(f"{case.name}: ", *error.cause.naming(case.paths).args) from None
+    except InvertedTruthError as error:
+        advice = "; see ", Option("invert_truth", True), " and ", Option("invert", True)
+        raise FileError(*error.args, *advice) from None

@@ -1,0 +1,238 @@
+"""`fuse_files`: all that `topovote fuse` does."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from topovote._errors import Option, OptionError
+from topovote._fusion.voters import Product
+from topovote._inputs.kinds import Meaning
+from topovote._inputs.numbers import integer, number
+from topovote._inputs.runs import meaning_of
+from topovote._pipeline import plan, request, routes
+from topovote._pipeline.executors import Executor, Preview, preview
+from topovote._pipeline.names import member_names
+from topovote._pipeline.progress import Progress, counted, log
+from topovote._pipeline.report.request import report_request
+from topovote._pipeline.run_file import RunFile
+from topovote._pipeline.settings import Job, Outcome, Settings
+from topovote._pipeline.summary import Summary, case_summary, flags
+from topovote._runtime import thread_count
+from topovote.io import check_output, find_cases
+from topovote.io._atomic import remove_parts
+from topovote.io._image import PathLike
+from topovote.io._stores import is_folder
+
+if TYPE_CHECKING:
+    from topovote._tuning.recipe import Recipe
+
+
+def fuse_files(
+    members: Sequence[PathLike],
+    output: PathLike,
+    *,
+    method: str | None = None,
+    recipe: Recipe | PathLike | None = None,
+    probability: PathLike | None = None,
+    disagreement: PathLike | None = None,
+    winner: PathLike | None = None,
+    summary: PathLike | None = None,
+    low_agreement: float = 0.5,
+    measure: bool = True,
+    report: PathLike | None = None,
+    image: PathLike | None = None,
+    worst: int | None = None,
+    format: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    threads: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Fuse mask files, or folders of them, and write the results.
+
+    This is ``topovote fuse``. Progress goes to the logger "topovote" as information, flagged cases
+    as warnings, and failed cases as errors. In folders, a case that fails does not stop the others,
+    and the same call carries on with a run that was interrupted.
+
+    Parameters
+    ----------
+    members : sequence of str or path-like
+        One file for each member, or one folder with a file per case.
+    output : str or path-like
+        The fused mask. It is a folder if the members are, as is every other map.
+    method : str, optional
+        The name of a vote, such as ``"arithmetic"`` or ``"staple"``. By default ``"hybrid"``.
+    recipe : Recipe, str or path-like, optional
+        What `tune` found, in place of `method` and its options.
+    probability, disagreement : str or path-like, optional
+        Where to write the fused probabilities, and the share of members that disagree.
+    winner : str or path-like, optional
+        Where to write which member, from 1, won each pixel of a local topological vote.
+    summary : str or path-like, optional
+        Where to write the summaries of all cases, as ``.csv`` or ``.json``.
+    low_agreement : float, default 0.5
+        A case is flagged if the mean Jaccard index between its members is lower.
+    measure : bool, default True
+        Whether to score the members for the summaries that are returned. False is quicker, and
+        leaves only names, statuses, errors and the flags that need no scores.
+    report : str or path-like, optional
+        Where to write an ``.html`` page with pictures of the most contested cases.
+    image : str or path-like, optional
+        The image to draw the report's masks on, or a folder with one per case.
+    worst : int, optional
+        How many cases the report draws; 5 by default.
+    format : str, optional
+        The suffix of the files in output folders, such as ``"nii.gz"``. By default it is the first
+        member's.
+    resume : bool, default False
+        Whether to redo the results in an output folder whose inputs or options have changed.
+    overwrite : bool, default False
+        Whether to redo everything, and replace any existing output. An input is never replaced.
+    threads : int, optional
+        The most cores to use; by default, as many as the process may.
+    jobs : int, optional
+        How many cases to fuse at a time; by default one per core, as far as memory allows.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    **options
+        The options of the vote, such as ``radius``, ``threshold`` and ``weights``, and the fields
+        of `topovote.io.Reading`, such as ``kind`` and ``pad``. A radius may also be text such as
+        ``"5mm"``, ``regions`` names a file or a folder, and ``invert=True`` inverts every member.
+
+    Returns
+    -------
+    list of dict
+        The summary of each case, as in the ``cases`` of a JSON summary. Its ``status`` is "fused",
+        or "failed" with an ``error``.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, if no case could be started, or if the members are files and
+        cannot be fused.
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> for member, row in zip("abc", ([255, 255, 0], [255, 255, 0], [0, 255, 255])):
+    ...     tv.io.write(f"{member}/first.png", [row, row])
+    >>> (case,) = tv.fuse_files(["a", "b", "c"], "fused", method="arithmetic")
+    >>> case["case"], case["status"], case["size"]
+    ('first', 'fused', 4)
+    """
+    if isinstance(members, str | os.PathLike) or not len(members):
+        raise OptionError(Option("members"), " must list one file or folder for each member")
+    paths = [Path(member) for member in members]
+    given: dict[Product, PathLike | None] = {
+        "mask": output,
+        "probability": probability,
+        "disagreement": disagreement,
+        "winner": winner,
+    }
+    outputs = {product: Path(path) for product, path in given.items() if path is not None}
+    number("low_agreement", low_agreement, lambda share: 0 <= share <= 1, "from 0 to 1")
+    if jobs is not None and integer("jobs", jobs, 1) and scheduler:
+        raise OptionError(Option("jobs"), " does not go with ", Option("scheduler"))
+    cores, reading = thread_count(threads), request.take_reading(options, len(paths))
+    vote, regions = request.vote_of(method, options)
+    declared = None
+    if recipe is not None:
+        if beside := [*vote.options, *(["method"] if method else []), *outputs.keys() & {"winner"}]:
+            raise OptionError(Option(beside[0]), " does not go with ", Option("recipe"))
+        vote, reading, declared = request.recipe_vote(recipe, paths, reading)
+    if "winner" in outputs:
+        request.check_winner(vote)
+    vote.check_count(len(paths))
+    folder = outputs["mask"] if is_folder(paths[0]) else None
+    page = report_request(report, image, worst, reading.max_bytes, folder is not None)
+    measure = measure or summary is not None or page is not None
+    settings = Settings(vote, reading, declared, False, measure, overwrite, resume)
+
+    cases = find_cases(paths, probabilities=not reading.is_hard)
+    planned = plan.jobs(cases, paths, outputs, regions, format)
+    other_inputs = [each for each in (recipe, image) if isinstance(each, str | os.PathLike)]
+    other_outputs = [Path(each) for each in (summary, report) if each is not None]
+    targets = plan.check_targets(planned, other_outputs, other_inputs)
+    if not folder:
+        check_output(outputs["mask"], overwrite=overwrite)
+    listed = list(map(str, paths))
+    table = None if summary is None else Summary(Path(summary), folder, listed, settings)
+    page_file = page and RunFile(page.path, folder, listed, settings)
+    planned = [routes.route(job, settings, has_report=page is not None) for job in planned]
+    notes = [job.record for job in planned] + [each.record for each in (table, page_file) if each]
+    remove_parts([*targets, *filter(None, notes)])
+
+    if folder:
+        outcomes, meaning = _fuse_folders(planned, settings, Executor(cores, 0, jobs, scheduler))
+    else:
+        outcomes, meaning = _fuse_one(planned[0], settings, Executor(cores, 0, 1, scheduler))
+    summaries = [case_summary(outcome, listed, low_agreement) for outcome in outcomes]
+    if table:
+        table.write(summaries, meaning.kind if meaning else None, low_agreement)
+    _conclude(outcomes, low_agreement, folder is not None)
+    if page and page_file:
+        from topovote._pipeline.report import of_fusion
+
+        settings = replace(settings, meaning=declared or meaning, threads=cores)
+        names = member_names(paths)
+        page_file.save(of_fusion.page(planned, settings, outcomes, names, low_agreement, page))
+    return summaries
+
+
+def _fuse_one(job: Job, settings: Settings, executor: Executor) -> tuple[list[Outcome], Meaning]:
+    (outcome,) = executor.outcomes([job], settings)
+    if outcome.error:
+        raise outcome.error
+    assert outcome.finding is not None
+    meaning = Meaning(outcome.finding.kind, outcome.finding.description)
+    log.info("Read %s as %s.", counted(len(job.members), "member"), meaning.description)
+    return [outcome], meaning
+
+
+def _fuse_folders(
+    jobs: Sequence[Job], settings: Settings, executor: Executor
+) -> tuple[list[Outcome], Meaning | None]:
+    """The clear cases first, and then those in doubt, in the light of what all have shown."""
+    whole = [job.members for job in jobs if not (job.problem or job.streams)]
+    seen = preview(whole, settings.reading, executor.cores) if len(whole) > 1 else Preview()
+    executor = replace(executor, case_bytes=seen.case_bytes)
+    what = f"{counted(len(jobs), 'case')} of {counted(max(len(j.members) for j in jobs), 'member')}"
+    if seen.description:
+        log.info("Reading %s as %s.", what, seen.description)
+
+    progress, outcomes = Progress(len(jobs)), {}
+
+    def run(some: Sequence[Job], how: Settings) -> None:
+        for outcome in executor.outcomes(some, how):
+            outcomes[outcome.name] = outcome
+            if outcome.status != "waiting":
+                progress.step(outcome.name, outcome.status, outcome.error)
+
+    run(jobs, replace(settings, may_wait=len(jobs) > 1))
+    findings = [each.finding for each in outcomes.values() if each.status != "failed"]
+    meaning = meaning_of(findings, settings.meaning)
+    if waiting := [job for job in jobs if outcomes[job.name].status == "waiting"]:
+        run(waiting, replace(settings, meaning=meaning))
+    found = [outcome.finding for outcome in outcomes.values() if outcome.finding]
+    meaning = meaning or meaning_of(finding._replace(is_clear=True) for finding in found)
+    if meaning and meaning.description != seen.description:
+        log.info("Read %s as %s.", what, meaning.description)
+    return [outcomes[job.name] for job in jobs], meaning
+
+
+def _conclude(outcomes: Sequence[Outcome], low_agreement: float, are_folders: bool) -> None:
+    """The last lines of a run name the cases whose results have lost something."""
+    for outcome in outcomes:
+        for sentence in (outcome.losses or {}).values():
+            log.warning("%s%s.", f"{outcome.name}: " if are_folders else "Warning: ", sentence)
+    statuses = [outcome.status for outcome in outcomes]
+    statuses += ["flagged" for outcome in outcomes if flags(outcome, low_agreement)]
+    words = [word for word in ("fused", "kept", "failed", "flagged") if word in statuses]
+    if are_folders:
+        log.info("%s.", ", ".join(f"{statuses.count(word)} {word}" for word in words))

@@ -1,0 +1,136 @@
+"""One case, from files to files."""
+
+import contextlib
+import os
+from dataclasses import replace
+
+from topovote._errors import AmbiguousError, InputError, Option
+from topovote._pipeline import losses, quality, records
+from topovote._pipeline.case import fuse_case
+from topovote._pipeline.outputs import images_to_write, wait_if_in_doubt
+from topovote._pipeline.records import Record
+from topovote._pipeline.settings import Job, Outcome, Settings, Waiting
+from topovote.io import Ensemble, FileError, check_output, read_case
+from topovote.io import _files as files
+from topovote.io import _stores as stores
+from topovote.io._atomic import Staging
+from topovote.io._errors import as_error
+from topovote.io._image import Array
+
+
+def run_job(job: Job, settings: Settings) -> Outcome:
+    """Fuse one case. It writes all of its outputs, or it fails or waits and writes none."""
+    try:
+        return _run(job, settings)
+    except Waiting as waiting:
+        return Outcome(job.name, "waiting", finding=waiting.finding)
+    except (ValueError, OSError, MemoryError) as error:
+        if settings.may_wait and isinstance(error, AmbiguousError):
+            return Outcome(job.name, "waiting")
+        return Outcome(job.name, "failed", as_error(error))
+    except Exception as error:
+        # Not even a fault of ours may cost the other cases their results.
+        return Outcome(job.name, "failed", as_error(error).after(f"{type(error).__name__}: "))
+
+
+def read_whole(job: Job, settings: Settings) -> tuple[Ensemble, Array | None]:
+    """The members of a job, and its map of regions if it has one."""
+    reading = settings.reading
+    ensemble = read_case(job.members, reading, settings.meaning, threads=settings.threads)
+    if job.regions is None:
+        return ensemble, None
+    return ensemble, ensemble.read_aligned(job.regions, max_bytes=reading.max_bytes)
+
+
+def _run(job: Job, settings: Settings) -> Outcome:
+    record = records.load(job.record)
+    problem: InputError | None = job.problem
+    made_from = ""
+    if job.record and not problem:
+        try:
+            made_from = records.fingerprint(job, settings)
+        except FileError as error:
+            problem = error
+    if problem:
+        if settings.resume or settings.overwrite:
+            with contextlib.suppress(FileError):
+                _clear_the_way(job, settings, record, made_from)
+        raise problem
+
+    is_done = _clear_the_way(job, settings, record, made_from)
+    if record and is_done and (record.quality or not settings.measure):
+        outcome = Outcome(job.name, "kept", None, record.finding, record.quality, record.losses)
+    else:
+        start = record if record and record.made_from == made_from else Record(made_from, {})
+        outcome = replace(_make(job, settings, start), status="kept" if is_done else "fused")
+    for path in job.outputs.values() if job.record else ():
+        with contextlib.suppress(OSError):
+            stores.remove(records.set_aside_as(path))
+    return outcome
+
+
+def _clear_the_way(job: Job, settings: Settings, record: Record | None, made_from: str) -> bool:
+    """Deal with outputs that exist. True if they are all there and up to date."""
+    present = {product: path for product, path in job.outputs.items() if os.path.lexists(path)}
+    ours = {product for product, path in present.items() if record and record.made(product, path)}
+    is_current = record is not None and record.made_from == made_from
+    for product, path in present.items():
+        if product in ours and not (is_current or settings.resume or settings.overwrite):
+            raise FileError(
+                f"{path}: already exists, made from other inputs or options or by another release "
+                "(redo such results with ",
+                Option("resume", True),
+                ", or all with ",
+                Option("overwrite", True),
+                ")",
+            )
+        # The mask is put in place last, so without a record only it shows that a run finished.
+        if product not in ours and (job.record or product == "mask"):
+            check_output(path, overwrite=settings.overwrite)
+    if not is_current:
+        # If this case now fails, its old result must neither pass for a new one nor be lost.
+        for path in (present[product] for product in ours):
+            stores.remove(records.set_aside_as(path))
+            os.replace(path, records.set_aside_as(path))
+    return is_current and ours == job.outputs.keys() and not settings.overwrite
+
+
+def _make(job: Job, settings: Settings, start: Record) -> Outcome:
+    """Fuses the case, and puts its outputs in place after the record that vouches for them."""
+    with Staging() as staging:
+        if job.streams:
+            from topovote._pipeline import streaming
+
+            outcome = streaming.fuse(job, settings, staging)
+        else:
+            outcome = _fuse_whole(job, settings, staging)
+        # Without a record, a digest only tells whether a map that is there already is the same.
+        digests: dict[str, str] = {
+            product: records.digest(staging.parts[path])
+            for product, path in job.outputs.items()
+            if job.record or (product != "mask" and os.path.lexists(path))
+        }
+        figures = outcome.figures or start.quality
+        outputs = start.outputs | digests
+        record = Record(start.made_from, outputs, figures, outcome.finding, outcome.losses)
+        for product, path in job.outputs.items():
+            if (product == "mask" and not job.record) or not record.made(product, path):
+                check_output(path, overwrite=settings.overwrite)
+        if job.record:
+            record.save(job.record)
+        files.commit(staging)
+    return outcome
+
+
+def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
+    vote, threads = settings.vote, settings.threads
+    ensemble, regions = read_whole(job, settings)
+    wait_if_in_doubt(ensemble, job, settings)
+    fused = fuse_case(
+        ensemble, vote, job.outputs, regions=regions, measure=settings.measure, threads=threads
+    )
+    for path, image in images_to_write(ensemble, fused, job).items():
+        files.stage(staging, path, image)
+    figures = fused.counts and quality.figures(fused.counts, vote)
+    lost = losses.in_memory(ensemble, vote, fused.images["mask"], threads)
+    return Outcome(job.name, "fused", None, ensemble.finding, figures, lost)

@@ -1,0 +1,146 @@
+"""From cases to jobs: where each output goes, checked before anything is read or written."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from topovote._errors import Option, OptionError
+from topovote._fusion.voters import Product
+from topovote._pipeline import records
+from topovote._pipeline.settings import Job
+from topovote.io import Case, FileError
+from topovote.io._atomic import check_output
+from topovote.io._cases import list_cases, pick, sources
+from topovote.io._formats.table import BY_SUFFIX, READ_ONLY, format_of, suffix_of
+from topovote.io._image import PathLike
+from topovote.io._stores import is_folder
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _suffix(case: Case, product: str, wanted: str | None) -> str:
+    """That of the first member, where its format can hold the output."""
+    files = sources(case.paths[0])
+    if product == "probability" and len(files) > 1:
+        return ".npz"
+    own = suffix_of(files[0])
+    suffix = wanted or READ_ONLY.get(own) or files[0].name[-len(own) :]
+    if product == "mask":
+        return suffix
+    return format_of(suffix).for_maps.get(suffix.lower(), suffix)
+
+
+def _of_files(case: Case, outputs: Mapping[Product, Path], regions: Path | None) -> Job:
+    for path in outputs.values():
+        if is_folder(path):
+            raise FileError(f"{path}: is a folder; members that are files make one output file")
+        format_of(path, writing=True)
+    return Job(case.name, case.paths, dict(outputs), regions)
+
+
+def _of_folders(
+    cases: Sequence[Case],
+    members: Sequence[Path],
+    outputs: Mapping[Product, Path],
+    regions: Path | None,
+    suffix: str | None,
+) -> list[Job]:
+    inputs = {_identity(path) for path in (*members, regions) if path} - {None}
+    for folder in outputs.values():
+        if _identity(folder) in inputs:
+            raise FileError(f"{folder}: is an input, and inputs are never overwritten")
+        if not is_folder(folder) and (os.path.lexists(folder) or suffix_of(folder)):
+            raise FileError(
+                f"{folder}: members that are folders need an output folder; to fuse the files "
+                f"in a folder into one, name them: {members[0] / '*'}"
+            )
+    region_files = list_cases(regions) if regions and is_folder(regions) else None
+    planned = []
+    for case in cases:
+        record = outputs["mask"] / records.FOLDER / f"{case.name}.json"
+        job = Job(
+            case.name,
+            case.paths,
+            {},
+            regions,
+            record,
+            FileError(case.problem) if case.problem else None,
+        )
+        try:
+            if case.paths:
+                names = {product: case.name + _suffix(case, product, suffix) for product in outputs}
+                job = replace(
+                    job, outputs={product: outputs[product] / names[product] for product in outputs}
+                )
+            if regions and region_files is not None:
+                job = replace(job, regions=pick(case.name, regions, region_files))
+        except FileError as error:
+            job = replace(job, problem=job.problem or error)
+        planned.append(job)
+    return planned
+
+
+def jobs(
+    cases: Sequence[Case],
+    members: Sequence[Path],
+    outputs: Mapping[Product, Path],
+    regions: Path | None,
+    suffix: str | None,
+) -> list[Job]:
+    """One job for each case. `suffix` is that of the files in output folders, if one is asked."""
+    if not is_folder(members[0]):
+        if suffix is not None:
+            advice = " is for folders; the name of an output file gives its type"
+            raise OptionError(Option("format"), advice)
+        return [_of_files(cases[0], outputs, regions)]
+    if suffix is not None:
+        suffix, known = "." + suffix.lower().lstrip("."), BY_SUFFIX.keys() - READ_ONLY.keys()
+        if suffix not in known:
+            raise OptionError(Option("format"), f" must be one of {', '.join(sorted(known))}")
+    return _of_folders(cases, members, outputs, regions, suffix)
+
+
+def _files_in(path: Path) -> Iterable[Path]:
+    return path.iterdir() if is_folder(path) else [path]
+
+
+def check_targets(
+    planned: Sequence[Job], others: Iterable[Path] = (), other_inputs: Iterable[PathLike] = ()
+) -> list[Path]:
+    """All output paths, once it is sure that none is an input or is written twice."""
+    inputs = {
+        _identity(source): source
+        for job in planned
+        for path in (*job.members, job.regions)
+        if path
+        for source in sources(path)
+    }
+    inputs |= {_identity(file): file for path in other_inputs for file in _files_in(Path(path))}
+    targets = [*(path for job in planned for path in job.outputs.values()), *others]
+    # A zarr store is a folder, so it can hold an input, or be an input that holds the output.
+    stores = {source.resolve(): source for source in inputs.values() if source.is_dir()}
+    replaces_folders = any(path.is_dir() for path in targets)
+    holders = {
+        above: source
+        for source in (inputs.values() if replaces_folders else ())
+        for above in source.resolve().parents
+    }
+    seen = set()
+    for path in targets:
+        if stores or holders:
+            place = path.resolve()
+            for source in filter(None, (holders.get(place), *map(stores.get, place.parents))):
+                raise FileError(f"{path}: overlaps {source}, and inputs are never overwritten")
+        if (identity := _identity(path)) is not None:
+            check_output(path, [inputs[identity]] if identity in inputs else [], overwrite=True)
+        if (real := os.path.realpath(path)) in seen:
+            raise FileError(f"{path}: two outputs would go to this one file")
+        seen.add(real)
+    return targets

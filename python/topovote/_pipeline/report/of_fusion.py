@@ -1,0 +1,59 @@
+"""The report of `topovote fuse`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from topovote._pipeline import records, summary
+from topovote._pipeline.case import fuse_case
+from topovote._pipeline.job import read_whole
+from topovote._pipeline.report.page import Findings, render
+from topovote._pipeline.report.request import Request
+from topovote._pipeline.settings import Job, Outcome, Settings
+from topovote.io import Ensemble
+from topovote.io._image import Array
+
+
+def _described(settings: Settings) -> str:
+    options = records.options_of(settings)
+    if "recipe" in options:
+        return "a tuned recipe"
+    return ", ".join([options.pop("method"), *(f"{k}={v}" for k, v in options.items())])
+
+
+def page(
+    jobs: Sequence[Job],
+    settings: Settings,
+    outcomes: Sequence[Outcome],
+    members: Sequence[str],
+    low_agreement: float,
+    request: Request,
+) -> bytes:
+    by_name, vote, meaning = {job.name: job for job in jobs}, settings.vote, settings.meaning
+
+    def redo(name: str) -> tuple[Ensemble, Array]:
+        ensemble, regions = read_whole(by_name[name], settings)
+        return ensemble, fuse_case(ensemble, vote, ["mask"], regions=regions).images["mask"]
+
+    figures = {outcome.name: outcome.figures for outcome in outcomes if outcome.figures}
+    dropped = {
+        name: ", ".join(n for n, m in zip(members, case["members"], strict=True) if m["dropped"])
+        for name, case in figures.items()
+        if vote.method.drops != "but one"
+    }
+    flags = {
+        outcome.name: ", ".join(summary.flags(outcome, low_agreement)).replace("_", " ")
+        for outcome in outcomes
+    }
+    columns = {"Dropped": dropped, "Flags": flags}
+    findings = Findings(
+        "Fusion",
+        members,
+        ({"Read as": meaning.description} if meaning else {}) | {"Vote": _described(settings)},
+        {name: np.array(case["pairwise"]) for name, case in figures.items()},
+        {title: column for title, column in columns.items() if any(column.values())},
+        {outcome.name: str(outcome.error) for outcome in outcomes if outcome.error},
+        redo,
+        vote,
+    )
+    return render(findings, request)

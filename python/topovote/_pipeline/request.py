@@ -1,0 +1,90 @@
+"""From the arguments of `fuse_files` to a vote and a way of reading, checked without any file."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from topovote._errors import InputError, Option, OptionError
+from topovote._fusion.method import Vote
+from topovote._fusion.options import DEFAULTS
+from topovote._fusion.table import default_method, method_named
+from topovote._inputs.members import scaled_weights
+from topovote._inputs.numbers import is_integer, must_be, spacing_per_axis
+from topovote._pipeline.names import member_names
+from topovote._pipeline.radius import Radius
+from topovote._pipeline.settings import RegionFiles
+from topovote.io import FileError, Meaning, Reading
+from topovote.io._image import PathLike
+
+_READING = [field.name for field in dataclasses.fields(Reading)]
+
+
+def take_reading(options: dict[str, Any], members: int) -> Reading:
+    """Removes the fields of `Reading` from `options`, and returns them as one."""
+    given = {name: options.pop(name) for name in _READING if name in options}
+    invert = given.pop("invert", None) or ()
+    indices = range(members) if invert is True else invert
+    if not all(is_integer(index) and 0 <= index < members for index in indices):
+        raise must_be("invert", f"True, or indices of the {members} members", invert)
+    given = {name: value for name, value in given.items() if value is not None}
+    return Reading(**given, invert=tuple(sorted(set(map(int, indices)))))
+
+
+def vote_of(method: str | None, options: dict[str, Any]) -> tuple[Vote, Path | None]:
+    """The vote, and the file or folder of its regions if it has one."""
+    if unknown := options.keys() - DEFAULTS.keys():
+        raise TypeError(f"fuse_files() got an unexpected keyword argument {min(unknown)!r}")
+    given = {name: value for name, value in options.items() if value is not DEFAULTS[name]}
+    regions = None
+    if "radius" in given:
+        given["radius"] = Radius.of(given["radius"])
+    if not isinstance(given.get("regions", ""), str | os.PathLike):
+        raise must_be("regions", "'objects', a file or a folder", type(given["regions"]))
+    if given.get("regions", "objects") != "objects":
+        regions, given["regions"] = Path(given["regions"]), RegionFiles()
+    if "weights" in given:
+        scaled_weights(given["weights"], np.size(given["weights"]))
+        given["weights"] = tuple(map(float, given["weights"]))
+    if "spacing" in given:
+        given["spacing"] = tuple(spacing_per_axis(given["spacing"], np.size(given["spacing"])))
+    vote = Vote(default_method(given) if method is None else method_named(method), given)
+    return vote, regions
+
+
+def check_winner(vote: Vote) -> None:
+    if "winner" not in vote.method.offers or not vote.is_local:
+        raise OptionError(
+            Option("winner"),
+            " needs ",
+            Option("method", "topological"),
+            ", and ",
+            Option("radius"),
+            " or ",
+            Option("regions"),
+        )
+
+
+def recipe_vote(
+    recipe: Any, members: Sequence[Path], reading: Reading
+) -> tuple[Vote, Reading, Meaning | None]:
+    """The vote of a recipe or its file, and what its kind says of the members' files.
+
+    That they are probabilities only settles doubts, as a mask of 0 and 1 may stand among those.
+    """
+    from topovote._tuning.recipe import Recipe, as_vote
+
+    path: PathLike | None = None if isinstance(recipe, Recipe) else recipe
+    loaded = recipe if path is None else Recipe.load(path)
+    try:
+        vote = as_vote(loaded, member_names(members))
+    except InputError as error:
+        raise error if path is None else FileError(f"{path}: ", *error.args) from None
+    if reading.kind or reading.class_axis is not None or loaded.kind is None:
+        return vote, reading, None
+    if loaded.kind == "probabilities":
+        return vote, reading, Meaning(loaded.kind, loaded.kind)
+    return vote, dataclasses.replace(reading, kind=loaded.kind), None

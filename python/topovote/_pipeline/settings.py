@@ -1,0 +1,80 @@
+"""What a run is asked to do. All of it is plain data, so a case can be sent to another process."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from topovote._errors import InputError
+from topovote._fusion.method import Vote
+from topovote._fusion.options import PerCase
+from topovote._fusion.voters import Product
+from topovote._inputs.runs import Finding
+from topovote.io import Meaning, Reading
+
+
+class RegionFiles(PerCase):
+    """Stands in a vote's options for the map of regions that each job names."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One case.
+
+    Attributes:
+        outputs: The files of "mask", and of any of "probability", "disagreement" and "winner".
+        record: Where to note what was made from what, so that a later run can resume.
+        streams: Whether it is fused a block at a time, and not read whole.
+    """
+
+    name: str
+    members: tuple[Path, ...]
+    outputs: dict[Product, Path]
+    regions: Path | None = None
+    record: Path | None = None
+    problem: InputError | None = None
+    streams: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the cases of a run share.
+
+    Attributes:
+        meaning: What the clear cases have shown, once they have been read.
+        may_wait: Whether a case in doubt is put off until then.
+        measure: Whether to score the members for a summary or a report.
+        resume: Whether results of an earlier run, made from other inputs or options, are redone.
+    """
+
+    vote: Vote
+    reading: Reading
+    meaning: Meaning | None = None
+    may_wait: bool = False
+    measure: bool = False
+    overwrite: bool = False
+    resume: bool = False
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a case ended: "fused", "kept" from an earlier run, "failed", or "waiting" for others.
+
+    Attributes:
+        figures: Those of the summary, if they were measured.
+        losses: What the members have and the result lacks, as a flag and a sentence for each.
+    """
+
+    name: str
+    status: str
+    error: InputError | None = None
+    finding: Finding | None = None
+    figures: dict[str, Any] | None = None
+    losses: dict[str, str] | None = None
+
+
+class Waiting(Exception):
+    """A case in doubt, which is read again when the others have shown what they hold."""
+
+    def __init__(self, finding: Finding | None) -> None:
+        self.finding = finding

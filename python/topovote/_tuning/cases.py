@@ -1,0 +1,134 @@
+"""Labelled cases, read one at a time."""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topovote._errors import AmbiguousError, InputError
+from topovote._fusion.voters import Voters
+from topovote._inputs.kinds import Kind, Meaning, as_known
+from topovote._inputs.members import Array, Members
+from topovote._inputs.runs import Finding, meaning_of
+from topovote._inputs.truth import Ignore, blanked, coded_like, ignored_pixels
+from topovote._tuning.reading import read
+
+_END: Any = object()
+
+
+class LabelledCase(NamedTuple):
+    """`truth` is bool beside binary members and probabilities, else labels."""
+
+    voters: Voters
+    truth: Array
+    ignored: Array | None
+
+
+class CaseError(InputError):
+    """The `cause` for which the case at place `case` cannot be used."""
+
+    case: int
+    cause: InputError
+
+    @classmethod
+    def of(cls, case: int, cause: InputError) -> "CaseError":
+        error = cls(f"case {case}: ", *cause.args)
+        error.case, error.cause = case, cause
+        return error
+
+
+class Cases:
+    """Cases that can be gone through again. Those from an iterator wait in temporary files.
+
+    `meaning` is what the clear cases show, once a case in doubt has made that needed.
+    """
+
+    def __init__(
+        self,
+        cases: Iterable[Any],
+        truths: Iterable[Any],
+        kind: Any,
+        class_axis: int | None,
+        ignore: Ignore,
+        threads: int | None,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        for name, given in (("cases", cases), ("truths", truths)):
+            if isinstance(given, str | bytes | Mapping | Path):
+                raise InputError(f"{name} must be a sequence with one entry per case")
+        self._cases, self._truths = cases, truths
+        self.kind, self.class_axis, self._ignore, self._threads = kind, class_axis, ignore, threads
+        self.meaning: Meaning | None = None
+        self._spooled: list[Path] = []
+        self._folder = None
+        if isinstance(cases, Iterator) or isinstance(truths, Iterator):
+            self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+            self._cases, self._truths = iter(cases), iter(truths)
+        self._counts: tuple[int, int | None] | None = None
+
+    def read(self) -> Iterator[LabelledCase]:
+        for number, (masks, truth) in enumerate(self._pairs()):
+            try:
+                yield self._case(masks, truth)
+            except InputError as error:
+                raise CaseError.of(number, error) from None
+            del masks, truth
+
+    def survey(self) -> None:
+        findings: list[Finding | None] = []
+        for masks, _ in self._pairs():
+            try:
+                findings.append(Finding.of(self._voters(masks).decision, ""))
+            except AmbiguousError:
+                findings.append(None)
+        self.meaning = meaning_of(findings) or Meaning("", "")
+
+    def _pairs(self) -> Iterator[tuple[Any, Any]]:
+        for path in list(self._spooled):
+            with np.load(path) as stored:
+                truth, hidden, *masks = stored.values()
+            yield masks, np.ma.MaskedArray(truth, hidden)
+        for masks, truth in itertools.zip_longest(self._cases, self._truths, fillvalue=_END):
+            if masks is _END or truth is _END:
+                more, fewer = ("truths", "cases") if masks is _END else ("cases", "truths")
+                raise InputError(f"there are more {more} than {fewer}")
+            declared, self.class_axis = as_known(masks, self.kind, self.class_axis)
+            # Masks that were read from files may be bool in one case and labels in the next.
+            if declared is Kind.PROBABILITIES:
+                self.kind = declared.option
+            if self._folder:
+                masks = Members(masks, self.class_axis).arrays
+                self._spooled.append(self._folder / f"{len(self._spooled)}.npz")
+                np.savez(self._spooled[-1], np.asarray(truth), np.ma.getmask(truth), *masks)
+            yield masks, truth
+
+    def _voters(self, masks: Any) -> Voters:
+        return read(masks, self.kind, self.class_axis, self._threads, others=self.meaning)
+
+    def _case(self, masks: Any, given: Any) -> LabelledCase:
+        voters = self._voters(masks)
+        members = voters.members
+        self._counts = self._counts or (len(members), members.classes)
+        for name, own, first in zip(
+            ("members", "classes"), (len(members), members.classes), self._counts, strict=True
+        ):
+            if own != first:
+                raise InputError(f"it has {own} {name}, but case 0 has {first}")
+
+        truth = np.asarray(given)
+        if truth.shape != members.shape:
+            shapes = f"the truth has shape {truth.shape}, but the members have {members.shape}"
+            raise InputError(shapes)
+        ignored = np.ma.getmaskarray(given) if np.ma.is_masked(given) else None
+        if self._ignore is not None:
+            listed = ignored_pixels(truth, self._ignore)
+            ignored = listed if ignored is None else listed | ignored
+        hard = members.arrays if voters.kind is Kind.LABELS else []
+        declared = as_known(None, self.kind, None)[0]
+        truth = blanked(truth, ignored)
+        truth = coded_like(hard, voters.kind, truth, members.classes, declared, voters.threads)
+        return LabelledCase(voters, truth, ignored)

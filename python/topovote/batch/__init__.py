@@ -1,1 +1,0 @@
-"""Runs of many cases, from files to files. Private: the command line is its interface."""

@@ -1,1 +1,0 @@
-"""The votes on members that are in memory. `topovote.methods` is their public face."""

@@ -1,0 +1,216 @@
+"""From the pixels of a mask file to one number per pixel."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from topovote.io._errors import FileError
+from topovote.io._image import Array, Image, is_grey
+
+WHITE = 0xFFFFFF
+# How far from grey a palette may be that was meant as black and white.
+_TINT = 8
+_NOISE = 1e-6
+# What matplotlib's imsave makes of 0, unless it is given another colour map.
+_VIRIDIS_ZERO = 0x440154
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """The numbers of a mask, and how its file showed them.
+
+    Attributes:
+        coding: The numbers are plain, indices into a palette of colours, or colours as 0xRRGGBB.
+        table: The number that each palette entry stands for, unless that is its index.
+        blank: The stored pixel for background, in a picture with transparency.
+        ink: The stored pixel for foreground, where the mask is all in the transparency.
+        background: The stored number for background, if it is not 0.
+        in_alpha: The numbers are the opacity.
+    """
+
+    image: Image
+    values: Array
+    coding: Literal["numbers", "indices", "colours"] = "numbers"
+    table: Array | None = None
+    blank: Array | None = None
+    ink: Array | None = None
+    background: int = 0
+    in_alpha: bool = False
+
+
+def pack(colours: Array) -> Array:
+    packed = colours[..., 0].astype(np.uint32)
+    for channel in (1, 2):
+        packed <<= 8
+        packed |= colours[..., channel]
+    return packed
+
+
+def unpack(packed: Array) -> Array:
+    return np.stack([(packed >> shift).astype(np.uint8) for shift in (16, 8, 0)], axis=-1)
+
+
+def used_entries(image: Image) -> Array:
+    indices = image.array.ravel()
+    # Masks are made of runs, and counting one pixel of each is far quicker.
+    return np.unique(np.append(indices[:-1][indices[:-1] != indices[1:]], indices[-1]))
+
+
+def _through(coded: Coded, table: Array, coding: Literal["numbers", "colours"]) -> Coded:
+    values = np.take(table, coded.image.array, mode="clip")
+    return replace(coded, values=values, coding=coding, table=table)
+
+
+def _greys(palette: Array) -> Array:
+    grey = palette[:, 1]
+    if is_grey(palette):
+        return grey
+    return np.where(grey >= 255 - _TINT, np.uint8(255), grey * (grey > _TINT))
+
+
+def shown_colours(image: Image) -> Array:
+    """The colour of each palette entry, with black for those that show background."""
+    assert image.palette is not None
+    colours = pack(image.palette)
+    colours[colours == _VIRIDIS_ZERO] = 0
+    if image.opacity is None:
+        return colours
+    used = used_entries(image).clip(max=np.uint8(min(len(colours), 256) - 1))
+    inks = colours[used[image.opacity[used] > 0]]
+    if len(inks) < len(used) and not inks.any():
+        # Black on nothing.
+        return image.opacity * np.uint32(0x010101)
+    if len(inks) > 1 and not inks.all():
+        # Black is the background, and a class such as "void" is hidden.
+        return colours
+    return colours * (image.opacity > 0)
+
+
+def as_colours(coded: Coded) -> Coded:
+    """A palette or grey picture by the colours that it shows."""
+    if coded.coding == "colours":
+        return coded
+    if coded.image.palette is not None and not coded.background:
+        return _through(coded, shown_colours(coded.image), "colours")
+    values = coded.values.astype(np.uint32) * np.uint32(0x010101)
+    return replace(coded, values=values, coding="colours", background=coded.background and WHITE)
+
+
+def by_greys(coded: Coded) -> Coded:
+    """A palette picture by the grey values that it shows."""
+    return _through(coded, _greys(unpack(shown_colours(coded.image))), "numbers")
+
+
+def _from_palette(image: Image, palette: Array) -> Coded:
+    coded, colours = Coded(image, image.array, "indices"), shown_colours(image)
+    if is_grey(palette, _TINT):
+        return by_greys(coded)
+    used = used_entries(image)
+    # A palette made to fit one picture puts black anywhere, and its indices mean nothing.
+    black = used[np.take(colours, used, mode="clip") == 0]
+    is_fitted = np.count_nonzero(colours) <= len(used) or image.opacity is not None
+    return as_colours(coded) if is_fitted and colours[0] and black.size else coded
+
+
+def _from_channels(image: Image) -> Coded:
+    stored = image.array
+    shown = stored[..., :3] if stored.shape[-1] > 2 else stored[..., [0, 0, 0]]
+    blank = None
+    if stored.shape[-1] in (2, 4):
+        alpha = stored[..., -1]
+        low, high = alpha.min(), alpha.max()
+        if low != high and np.array_equal(alpha, stored[..., 0]) and is_grey(shown):
+            return Coded(image, alpha.copy(), in_alpha=True)
+        # Alpha that is 0 throughout was never set, unless nothing else is there either.
+        if low == 0 and (high > 0 or (shown == shown.flat[0]).all()):
+            blank = stored[np.unravel_index(alpha.argmin(), alpha.shape)]
+            ink = stored[np.unravel_index(alpha.argmax(), alpha.shape)]
+            if is_grey(ink[:3] if len(ink) > 2 else ink[[0, 0, 0]]) and (
+                (shown[alpha > 0] == ink[0]).all() and ink[0] in (0, 255, 65535)
+            ):
+                graded = np.count_nonzero(alpha) != np.count_nonzero(alpha == high)
+                values = alpha.copy() if graded else (alpha > 0).astype(np.uint8) * 255
+                return Coded(image, values, blank=blank, ink=ink if high else None, in_alpha=graded)
+            shown = shown * (alpha > high // 2)[..., None]
+    if is_grey(shown, 4 * _TINT if image.lossy else 0):
+        return Coded(image, np.ascontiguousarray(shown[..., 1]), blank=blank)
+    if image.lossy or shown.dtype != np.uint8:
+        how = "JPEG has blurred its colours" if image.lossy else "its colours have over 8 bits"
+        raise FileError(f"{image.path}: not a mask of colour-coded classes: {how}")
+    colours = pack(shown)
+    if colours.all() and _VIRIDIS_ZERO in colours:
+        values = flipped(colours, "colours", _VIRIDIS_ZERO)
+        return Coded(image, values, "colours", background=_VIRIDIS_ZERO)
+    return Coded(image, colours, "colours", blank=blank)
+
+
+def _whole_numbers(values: Array) -> Array:
+    """Floats as integers, or bool, if they are whole, or were before a writer rescaled them."""
+    low, high = float(values.min()), float(values.max())
+    if not -(2.0**53) < low <= high < 2.0**53:
+        return values
+    # Rescaling and resampling leave probabilities a rounding error outside their range.
+    if -_NOISE <= low < 0 or 1 < high <= 1 + _NOISE:
+        values = values.clip(0 if low >= -_NOISE else low, 1 if high <= 1 + _NOISE else high)
+        low, high = float(values.min()), float(values.max())
+    # Probabilities give themselves away in a sample.
+    sample = values.ravel("K")[::101]
+    if high <= 1 and (sample != np.rint(sample)).any():
+        return values
+    dtype = np.result_type(np.min_scalar_type(round(low)), np.min_scalar_type(round(high)))
+    dtype = np.dtype(bool) if (round(low), round(high)) in ((0, 0), (0, 1), (1, 1)) else dtype
+    whole = values.astype(dtype)
+    if np.array_equal(whole, values):
+        return whole
+    stored = np.unique(values)
+    meant = np.rint(stored)
+    # Squeezing labels into 8 bits moves each by up to half a step.
+    slack = min(high / 500, 0.45) if high > 1.5 else 1e-4
+    error = np.abs(stored - meant).max()
+    if (error <= slack and len(np.unique(meant)) == len(stored)) or (
+        high > 1.5 and error <= _NOISE * high
+    ):
+        return np.rint(values).astype(dtype)
+    return values
+
+
+def decode(image: Image) -> Coded:
+    if image.palette is not None:
+        return _from_palette(image, image.palette)
+    coded = _from_channels(image) if image.colour else Coded(image, image.array)
+    if coded.values.dtype.kind == "f":
+        return replace(coded, values=_whole_numbers(coded.values))
+    return coded
+
+
+def flipped(values: Array, coding: str, background: int) -> Array:
+    """Swaps `background` with 0. It is its own inverse."""
+    if values.dtype == bool:
+        return ~values
+    if coding == "colours":
+        return np.where(
+            (values == 0) | (values == background), values ^ np.uint32(background), values
+        )
+    return background - values
+
+
+def invert(coded: Coded) -> Coded:
+    """A mask that is drawn dark on white."""
+    palette = coded.image.palette
+    if coded.background:
+        raise FileError(f"{coded.image.path}: cannot be inverted: it has no white")
+    if palette is not None and coded.coding == "indices":
+        in_grey = is_grey(np.take(palette, used_entries(coded.image), axis=0, mode="clip"), _TINT)
+        coded = by_greys(coded) if in_grey else as_colours(coded)
+    high = coded.values.max()
+    if coded.coding == "colours":
+        background = WHITE
+    elif coded.values.dtype.kind in "bf" or high == 1 or (high == 0 and coded.image.axes != "zyx"):
+        background = 1
+    else:
+        background = 65535 if coded.values.dtype == np.uint16 and not 0 < high <= 255 else 255
+        if not high <= background <= np.iinfo(coded.values.dtype).max:
+            raise FileError(f"{coded.image.path}: cannot be inverted: it has no white")
+    values = flipped(coded.values, coded.coding, background)
+    return replace(coded, values=values, background=background)

@@ -1,0 +1,346 @@
+"""The members of one case, ready for a vote, and the way back to their kind of file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topovote._errors import InputError, Member, Option
+from topovote._inputs.evidence import Evidence, Values
+from topovote._inputs.kinds import Decision, Kind, KnownMasks
+from topovote._inputs.members import is_chunked
+from topovote._inputs.runs import Finding
+from topovote._inputs.shades import full_scale
+from topovote.io import _coding as coding
+from topovote.io import _encoding as encoding
+from topovote.io import _files as files
+from topovote.io._atomic import check_output
+from topovote.io._errors import FileError
+from topovote.io._formats.table import NUMPY, format_of
+from topovote.io._geometry import Grid, Placement
+from topovote.io._image import Array, Image, PathLike, Segment
+from topovote.io._sources import nnunet
+from topovote.io._streams import MAX_BYTES
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The members of one case, on one grid and in one coding. `read_members` makes it.
+
+    Attributes
+    ----------
+    paths : tuple of Path
+        The members' files.
+    kind : str
+        ``"binary"``, ``"labels"`` or ``"probabilities"``.
+    segments : tuple of Segment or None
+        The named structures of a fused mask, if the files name any.
+    truth : ndarray or None
+        The true mask, if one was asked for, shaped and coded like a fused one.
+    ignored : ndarray or None
+        The pixels of the truth that do not count. They are 0 in `truth`.
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> for name in ("a.png", "b.png"):
+    ...     tv.io.write(name, [[0, 255], [255, 0]])
+    >>> ensemble = tv.io.read_members(["a.png", "b.png"])
+    >>> ensemble.kind, len(ensemble.masks)
+    ('binary', 2)
+    """
+
+    paths: tuple[Path, ...]
+    kind: str
+    # For each layer, the members. Only overlapping segments make more than one layer. For nnU-Net
+    # predictions they are the members' label maps, and for slides they are Dask arrays.
+    stacks: list[list[Array]]
+    grid: Grid
+    style: coding.Coded
+    # The stored foreground of a binary mask; 0 until it is known.
+    on: int = 0
+    class_axis: int | None = None
+    segments: tuple[Segment, ...] | None = None
+    predictions: tuple[tuple[nnunet.Prediction, Placement], ...] = ()
+    truth: Array | None = None
+    ignored: Array | None = None
+    # What each member of the first layer held as it was stored, and what that was taken for.
+    values: Sequence[Values] = ()
+    decision: Decision | None = None
+
+    def read_as(self, decision: Decision, evidence: Evidence) -> Ensemble:
+        """The same members, in the dtypes that say what `decision` found them to be."""
+        decided = replace(self, decision=decision, values=evidence.values)
+        if self.model:
+            return decided
+        members = self.stacks[0]
+        if decision.kind is Kind.BINARY:
+            _refuse_fractions(evidence.values)
+            members = [_as_bool(each) for each in members]
+        elif decision.kind is Kind.PROBABILITIES:
+            members = [
+                each if one == full_scale(each.dtype) else _as_bool(each)
+                for each, one in zip(members, decision.on, strict=True)
+            ]
+        elif decision.kind is Kind.LABELS and is_chunked(members[0]):
+            members = [each.astype(decision.row_dtype) for each in members]
+        on = self.on or _first_on_value(evidence.values) or default_on_value(self.style)
+        return replace(
+            decided, kind=decision.kind.option, stacks=[members, *self.stacks[1:]], on=on
+        )
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the other cases of a run could not change how this one is read."""
+        return self.decision is not None and self.decision.is_final
+
+    @property
+    def finding(self) -> Finding:
+        assert self.decision is not None
+        finding = Finding.of(self.decision, self.description)
+        return finding._replace(kind=self.kind)
+
+    @property
+    def description(self) -> str:
+        """What the members are, in a few words."""
+        if self.model:
+            return f"nnU-Net {'region' if self.model.has_regions else 'class'} probabilities"
+        if self.class_axis is not None:
+            return Kind.CLASSES.description
+        if self.kind != "labels":
+            return Kind(self.kind).description
+        if self.segments:
+            return "labels (segments matched by name)"
+        return "labels (one per colour)" if self.style.coding == "colours" else "labels"
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """Millimetres along each axis, if the first member states them."""
+        return self.style.image.spacing
+
+    @property
+    def nbytes(self) -> int:
+        return sum(member.nbytes for layer in self.stacks for member in layer)
+
+    @property
+    def model(self) -> nnunet.Model | None:
+        return self.predictions[0][0].model if self.predictions else None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The ``kind`` and ``class_axis`` of `masks`, for arrays that you derive from those."""
+        if self.model and not self.model.has_regions:
+            return {"kind": self.kind, "class_axis": -1 if self.grid.order == "F" else 0}
+        return {"kind": self.kind, "class_axis": self.class_axis}
+
+    @property
+    def masks(self) -> list[Array]:
+        """One array per member, in a list that tells a vote how they are to be read."""
+        if len(self.stacks) > 1 or (self.model and self.model.has_regions):
+            raise FileError(f"{self.paths[0]}: its structures overlap; vote on each of layers()")
+        return next(self.layers())
+
+    def channels(self, member: int, *, scratch: bytearray | None = None) -> Iterator[Array]:
+        """Stream the probabilities of an nnU-Net member, a class or region at a time.
+
+        Parameters
+        ----------
+        member : int
+            The member's index.
+        scratch : bytearray, optional
+            Room in which each channel overwrites the last, which saves the time of fresh memory.
+
+        Yields
+        ------
+        ndarray
+            One channel, on the grid of the ensemble.
+        """
+        prediction, placement = self.predictions[member]
+        has_background = not prediction.model.has_regions
+        for index, channel in enumerate(prediction.channels(scratch)):
+            yield self.grid.place(channel, placement, fill=has_background and index == 0)
+
+    def layers(self) -> Iterator[list[Array]]:
+        """Give the members once for each vote that the case takes. `combine` joins the results.
+
+        Yields
+        ------
+        list of ndarray
+            One array per member. Only structures that overlap make more than one layer.
+        """
+        members = range(len(self.paths))
+        stacks: Any = self.stacks
+        if self.model and self.model.has_regions:
+            stacks = zip(*map(self.channels, members), strict=True)
+        elif self.model and self.grid.order == "F":
+            stacks = [[np.stack([each.T for each in self.channels(k)]).T for k in members]]
+        elif self.model:
+            stacks = [[np.stack(list(self.channels(k))) for k in members]]
+        for stack in stacks:
+            yield KnownMasks(stack, **self.options, lower_wins=self.model is not None)
+
+    def combine(self, results: Sequence[Array]) -> Array:
+        """Make one mask of the votes on `layers`.
+
+        Parameters
+        ----------
+        results : sequence of ndarray
+            The mask of each layer.
+
+        Returns
+        -------
+        ndarray
+            What `write` takes.
+        """
+        if self.model and self.model.regions_class_order:
+            return nnunet.paint(results, self.model.regions_class_order)
+        return results[0] if len(results) == 1 else np.stack(results)
+
+    def read_aligned(self, path: PathLike, *, max_bytes: int = MAX_BYTES) -> Array:
+        """Read another file, such as an image or a map of regions, onto this grid.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        max_bytes : int, default 4 GiB
+            A file whose header claims more values than this is refused.
+
+        Returns
+        -------
+        ndarray
+            Its numbers, in the members' shape.
+        """
+        image = files.read(path, max_bytes=max_bytes)
+        return self.placed(image, coding.decode(image).values)
+
+    def placed(self, image: Image, values: Array) -> Array:
+        if values.ndim not in (2, 3):
+            raise FileError(f"{image.path}: has shape {values.shape}, not 2 or 3 axes")
+        placement = self.grid.locate(image, values)
+        if not self.grid.covers(placement):
+            raise FileError(f"{image.path}: its extent is not that of {self.paths[0]}")
+        return self.grid.place(values, placement)
+
+    def _on_grid(self, array: Array) -> tuple[Array, Image]:
+        if array.shape[-len(self.grid.shape) :] != self.grid.shape:
+            raise InputError(f"shape {array.shape} is not that of the members, {self.grid.shape}")
+        array, affine = self.grid.trim(array)
+        like = self.style.image
+        return array, like if affine is None else replace(like, affine=affine)
+
+    def mask_image(self, mask: Array, path: Path) -> Image:
+        """A fused mask as the first member's file would hold it, in the format of `path`."""
+        target = format_of(path, writing=True)
+        mask, like = self._on_grid(mask)
+        if mask.ndim > len(self.grid.shape) and not target.segments:
+            raise FileError(f"{path}: cannot hold overlapping segments; write .seg.nrrd instead")
+        style, on = self.style, self.on
+        like = replace(like, segments=self.segments)
+        if self.kind == "probabilities" and not self.predictions:
+            # Type and palette were those of probabilities.
+            dtype = bool if mask.dtype == bool and target is NUMPY else np.uint8
+            like = replace(like.geometry(), array=np.empty(0, dtype))
+            on = 255 if target.colours else 1
+            style = coding.Coded(like, like.array, background=style.background and on)
+        elif not target.colours and style.coding == "colours" and mask.dtype == bool:
+            style, on = coding.Coded(like, like.array), 1
+        elif on == 1 and not target.fractions and like.axes != "zyx":
+            on = 255
+        if mask.dtype == bool and (like.array.dtype != bool or style.coding != "numbers"):
+            mask = mask.view(np.uint8) * np.min_scalar_type(on).type(on)
+            if style.coding != "colours":
+                style = replace(style, background=style.background and max(on, 1))
+        if target is like.format is NUMPY and mask.size == self.style.image.array.size:
+            # Axes of length 1, such as a batch's, come back.
+            mask = mask.reshape(self.style.image.array.shape)
+        if is_chunked(mask):
+            own = like.array.dtype
+            return replace(like, array=mask.astype(own) if self.holds_every_label(own) else mask)
+        return encoding.encode(mask, replace(style, image=like), target.colours)
+
+    def holds_every_label(self, dtype: np.dtype[Any]) -> bool:
+        """Whether `dtype` holds any mask of these members, for a mask that cannot be looked at."""
+        ends = np.array([self.on])
+        if self.kind == "labels":
+            ends = np.array([end for own in self.values for end in (own.least, own.greatest)])
+        with np.errstate(invalid="ignore"):
+            return self.kind != "probabilities" and np.array_equal(ends.astype(dtype), ends)
+
+    def map_image(self, values: Array, path: Path) -> Image:
+        """A map of shares or indices with the first member's geometry. Classes come first."""
+        target = format_of(path, writing=True)
+        values, like = self._on_grid(values)
+        if values.ndim > len(self.grid.shape):
+            if len(self.stacks) > 1:
+                fits = target.segments
+            else:
+                fits = (
+                    not self.model
+                    and target.classes
+                    and (target is like.format or is_chunked(values))
+                )
+            if not (fits or target is NUMPY):
+                raise FileError(f"{path}: cannot hold a map per class or layer; write .npz instead")
+            if self.model:
+                values = np.moveaxis(values.T, -1, 0) if like.axes == "xyz" else values
+                values = np.ascontiguousarray(values[:, None] if values.ndim == 3 else values)
+                return Image(values, format=NUMPY, header=nnunet.KEY)
+            values = np.moveaxis(values, 0, self.class_axis or 0)
+        if values.dtype.kind == "f" and not target.fractions:
+            values = np.rint(values * 255).astype(np.uint8)
+        return replace(like.geometry(), array=values)
+
+    def write(self, path: PathLike, result: ArrayLike, *, overwrite: bool = False) -> None:
+        """Write a result as the first member's file would hold it, and never over a member.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. Its suffix names its format.
+        result : array_like
+            A fused mask, or a map of floats.
+        overwrite : bool, default False
+            Whether an existing file may be replaced.
+
+        Returns
+        -------
+        None
+        """
+        path, result = Path(path), np.asarray(result)
+        check_output(path, self.paths, overwrite=overwrite)
+        if result.dtype.kind != "f":
+            image = self.mask_image(result, path)
+        else:
+            image = self.map_image(np.moveaxis(result, self.options["class_axis"] or 0, 0), path)
+        files.save(path, image, overwrite)
+
+
+def _as_bool(member: Array) -> Array:
+    return member if member.dtype == bool else member != 0
+
+
+def _refuse_fractions(values: Sequence[Values]) -> None:
+    """Every faint pixel of a probability map would be foreground."""
+    for number, own in enumerate(values):
+        if own.has_fraction:
+            advice = " holds fractions, so it is no binary mask; use "
+            raise InputError(Member(number), advice, Option("kind", "probabilities"))
+
+
+def _first_on_value(values: Sequence[Values]) -> int | None:
+    first = next((own for own in values if not own.is_empty), None)
+    return int(first.greatest) if first and first.has_one_value else None
+
+
+def default_on_value(first: coding.Coded) -> int:
+    """For a mask that no member shows how to mark."""
+    if first.coding == "colours":
+        return coding.WHITE
+    source = first.image.format
+    return 255 if first.coding == "numbers" and source and source.colours else 1

@@ -1,0 +1,126 @@
+"""NIfTI 1 and 2, through nibabel."""
+
+import contextlib
+import functools
+import io
+from pathlib import Path
+from typing import IO, Any
+
+import nibabel
+import numpy as np
+
+from topovote.io._errors import FileError
+from topovote.io._image import Array, Image, spacing_of, with_normal
+from topovote.io._streams import (
+    check_size,
+    gzip_reader,
+    gzip_writer,
+    read_array,
+    read_to_end,
+    write_array,
+)
+
+_MILLIMETRES = {1: 1e3, 3: 1e-3}
+_HEADER_BYTES = 1 << 28
+
+
+def _unit(header: Any) -> float:
+    return _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1.0)
+
+
+def _affine(header: Any) -> Array | None:
+    if not (header["sform_code"] or header["qform_code"]):
+        return None
+    affine: Array = np.diag([_unit(header)] * 3 + [1.0]) @ header.get_best_affine()
+    return affine if affine[:3, 2].any() else with_normal(affine)
+
+
+@functools.lru_cache(maxsize=16)
+def _checked(version: Any, block: bytes) -> Any:
+    """On a small file the checks take longest, and the members of a case often share a header."""
+    return version(block)
+
+
+def _read_header(stream: IO[bytes]) -> Any:
+    start = stream.read(nibabel.Nifti1Header.single_vox_offset)
+    version: Any = nibabel.Nifti1Header
+    if start[4:7] in (b"n+2", b"ni2"):
+        version = nibabel.Nifti2Header
+        start += stream.read(version.single_vox_offset - len(start))
+    elif start[344:347] not in (b"n+1", b"ni1"):
+        raise ValueError("no NIfTI header")
+    header = _checked(version, start[: version.sizeof_hdr]).copy()
+    if rest := stream.read(min(max(header.get_data_offset() - len(start), 0), _HEADER_BYTES)):
+        if len(rest) == _HEADER_BYTES:
+            raise FileError(f"its header takes more than {_HEADER_BYTES:,} bytes")
+        return version.from_fileobj(io.BytesIO(start + rest))
+    return header
+
+
+def read(path: Path, max_bytes: int) -> Image:
+    with open(path, "rb") as file:
+        stream = gzip_reader(file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        header = _read_header(stream)
+        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+        slope, intercept = header.get_slope_inter()
+        scaled = slope is not None and (slope, intercept) != (1, 0)
+        check_size(shape, np.result_type(dtype, np.float32) if scaled else dtype, max_bytes)
+        shape = shape[:3] + tuple(length for length in shape[3:] if length > 1)
+        array = read_array(stream, shape, dtype, "F")
+        if stream is not file:
+            read_to_end(stream)
+    if scaled:
+        array = array * np.float32(slope) + np.float32(intercept)
+    affine = _affine(header)
+    if affine is None:
+        spacing = tuple(float(step) * _unit(header) for step in header.get_zooms()[:3])
+    else:
+        spacing = spacing_of(affine, array.ndim)
+    series = 3 if array.ndim > 3 else None
+    return Image(
+        array, axes="xyz", affine=affine, spacing=spacing, header=header, channel_axis=series
+    )
+
+
+def _header_for(image: Image) -> Any:
+    if image.header is None:
+        wide = max(image.array.shape) > np.iinfo(np.int16).max
+        header = nibabel.Nifti2Header() if wide else nibabel.Nifti1Header()
+        header.set_data_shape(image.array.shape)
+        affine = image.placement()
+        header.set_qform(affine, "scanner")
+        header.set_sform(affine, "scanner")
+        header.set_xyzt_units("mm")
+        return header
+    header = image.header.copy()
+    stored = _affine(header)
+    if stored is not None and image.affine is not None and not np.array_equal(stored, image.affine):
+        # Padding has moved the first voxel.
+        shift = np.rint(np.linalg.solve(stored, image.affine))
+        if header["sform_code"]:
+            header.set_sform(header.get_sform() @ shift, int(header["sform_code"]))
+        if header["qform_code"]:
+            header.set_qform(header.get_qform() @ shift, int(header["qform_code"]))
+    return header
+
+
+def write(file: IO[bytes], suffix: str, image: Image) -> None:
+    header = _header_for(image)
+    array = image.array
+    stored = header.get_data_shape()
+    if array.ndim == 3 and set(stored[3:]) == {1}:
+        array = array.reshape(array.shape + stored[3:])
+    if array.shape != stored:
+        header.set_data_shape(array.shape)
+    if array.dtype.kind != header.get_data_dtype().kind:
+        # The display range and the intent were those of other content.
+        header["cal_min"] = header["cal_max"] = header["intent_code"] = 0
+    header.set_data_dtype(array.dtype)
+    header.set_slope_inter(1, 0)
+    header["magic"] = header.single_magic
+    header.set_data_offset(0)
+    start = io.BytesIO()
+    header.write_to(start)
+    with contextlib.nullcontext(file) if suffix == ".nii" else gzip_writer(file) as stream:
+        stream.write(start.getvalue().ljust(header.get_data_offset(), b"\0"))
+        write_array(stream, array.T, header.get_data_dtype())

@@ -1,0 +1,176 @@
+"""PNG, GIF, BMP, PPM and JPEG, through Pillow."""
+
+import struct
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import PIL.Image
+from isal import isal_zlib
+from PIL import PngImagePlugin
+
+from topovote.io._errors import FileError
+from topovote.io._image import Array, Image
+from topovote.io._streams import check_size, read_array
+
+_PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
+_KEPT_INFO = ("dpi", "icc_profile", "transparency")
+_ORIENTATION = 274
+_PNG_CHUNK = 1 << 30
+_pixel_limit_lock = threading.Lock()
+
+
+def _open(path: Path) -> Any:
+    # Our size limit stands in for Pillow's, which is a global.
+    with _pixel_limit_lock:
+        limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+        try:
+            return PIL.Image.open(path, formats=_PILLOW_FORMATS)
+        except PIL.UnidentifiedImageError:
+            raise ValueError(f"not one of {', '.join(_PILLOW_FORMATS)}") from None
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS = limit
+
+
+def _netpbm_maximum(picture: Any) -> int:
+    """The highest value that a PGM or PPM allows, if Pillow would rescale by it."""
+    codec, _, _, arguments = picture.tile[0]
+    return arguments[1] if codec.startswith("ppm") and picture.mode != "1" else 0
+
+
+def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Array:
+    codec, _, offset, _ = picture.tile[0]
+    if _netpbm_maximum(picture) > 1:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            if codec == "ppm":
+                return read_array(file, shape, ">u2" if deep else "u1")
+            return np.array(file.read().split(), np.uint16 if deep else np.uint8).reshape(shape)
+    is_plain = picture.tile[0].args in ("L", "RGB", "RGBA", "I;16B")
+    is_plain &= "transparency" not in picture.info
+    if picture.format == "PNG" and (is_plain or (deep and len(shape) == 3)):
+        # Pillow makes two more copies, and keeps only the high byte of 16-bit colour.
+        import imagecodecs
+
+        return imagecodecs.png_decode(path.read_bytes())
+    if picture.mode == "1":
+        return np.asarray(picture).view(np.uint8) != 0  # type: ignore[no-any-return]
+    if picture.mode == "CMYK":
+        return np.asarray(picture.convert("RGB"))
+    if picture.mode == "RGB" and "transparency" in picture.info:
+        return np.asarray(picture.convert("RGBA"))
+    return np.asarray(picture, np.uint16 if deep else None)
+
+
+def _palette(picture: Any) -> tuple[Array | None, Array | None]:
+    """The colours of the entries, and their opacity."""
+    if picture.mode != "P" or not (colours := picture.getpalette()):
+        return None, None
+    palette = np.array(colours, np.uint8).reshape(-1, 3)
+    if (stated := picture.info.get("transparency")) is None:
+        return palette, None
+    if isinstance(stated, int):
+        stated = b"\xff" * stated + b"\0"
+    return palette, np.frombuffer(stated.ljust(len(palette), b"\xff"), np.uint8, len(palette))
+
+
+def read(path: Path, max_bytes: int) -> Image:
+    with _open(path) as picture:
+        bands = len(picture.getbands())
+        shape = (picture.height, picture.width, bands)[: 2 + (bands > 1)]
+        deep = picture.mode[0] == "I" or _netpbm_maximum(picture) > 255
+        deep |= picture.format == "PNG" and ";16" in str(picture.tile[0].args)
+        check_size(shape, "f4" if picture.mode == "F" else "u2" if deep else "u1", max_bytes)
+        # Decoding alone skips the checksums of a PNG.
+        picture.verify()
+    with _open(path) as picture:
+        if picture.format in ("GIF", "PNG") and picture.is_animated:
+            raise FileError("holds several frames; save a stack as TIFF")
+        array = _pixels(picture, path, shape, deep)
+        palette, opacity = _palette(picture)
+        return Image(
+            array,
+            axes="zyx",
+            colour=bands > 1,
+            palette=palette,
+            opacity=opacity,
+            orientation=picture.getexif().get(_ORIENTATION, 1) if "exif" in picture.info else 1,
+            lossy=picture.format in ("JPEG", "MPO"),
+            header={name: picture.info[name] for name in _KEPT_INFO if name in picture.info},
+        )
+
+
+def _storable(array: Array, suffix: str) -> Array:
+    if array.dtype == bool:
+        return array if suffix in (".png", ".bmp", ".pbm") else array.astype(np.uint8) * 255
+    limit = 65535 if suffix in (".png", ".pgm", ".ppm") else 255
+    high = array.max()
+    if not 0 <= array.min() <= high <= limit or (array.dtype.kind == "f" and (array % 1).any()):
+        raise FileError(f"{suffix} holds whole numbers from 0 to {limit} only; write .tif instead")
+    deep = high > 255 or (array.dtype == np.uint16 and limit > 255)
+    return array.astype(np.uint16 if deep else np.uint8, copy=False)
+
+
+def _write_png(file: IO[bytes], array: Array, options: dict[str, Any]) -> None:
+    """Pillow lays out the file for one pixel. ISA-L compresses the rows, many times faster."""
+    height, width = array.shape[:2]
+    rows = (
+        np.ascontiguousarray(array, array.dtype.newbyteorder(">"))
+        .view(np.uint8)
+        .reshape(height, -1)
+    )
+    # Each row is stored as its difference from the one above, which is PNG's filter 2.
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = 2, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    packed = isal_zlib.compress(filtered.data, 2)
+    file.write(b"\x89PNG\r\n\x1a\n")
+    pixel = PIL.Image.fromarray(array[:1, :1].astype(np.uint8))
+    for name, data, _ in PngImagePlugin.getchunks(pixel, **options):
+        if name == b"IHDR":
+            data = struct.pack(">IIB", width, height, 8 * array.itemsize) + data[9:]
+        content = packed if name == b"IDAT" else data
+        for start in range(0, len(content) or 1, _PNG_CHUNK):
+            PngImagePlugin.putchunk(file, name, content[start : start + _PNG_CHUNK])
+
+
+def write(file: IO[bytes], suffix: str, image: Image) -> None:
+    array = image.array
+    if array.ndim == 3 and 1 in array.shape and not image.colour:
+        array = array.squeeze(array.shape.index(1))
+    is_colour = array.ndim == 3 and array.shape[2] <= 4 and (image.colour or not image.format)
+    if array.ndim != 2 and not is_colour:
+        raise FileError(f"{suffix} cannot hold shape {array.shape}; write .tif or .nii.gz instead")
+    array = _storable(array, suffix)
+    has_alpha = is_colour and array.shape[2] in (2, 4)
+    if suffix != ".png" and has_alpha and array[..., -1].min() != array[..., -1].max():
+        raise FileError(f"{suffix} would lose the transparency; write .png instead")
+    options = dict(image.header or {})
+    if image.orientation != 1:
+        options["exif"] = PIL.Image.Exif()
+        options["exif"][_ORIENTATION] = image.orientation
+    palette = (
+        image.palette if array.dtype == np.uint8 and suffix in (".png", ".gif", ".bmp") else None
+    )
+    if palette is None:
+        options.pop("transparency", None)
+        if not is_colour:
+            options.pop("icc_profile", None)
+        if suffix == ".png" and array.dtype != bool:
+            _write_png(file, array, options)
+            return
+    if is_colour and array.dtype == np.uint16:
+        raise FileError(f"{suffix} cannot hold 16-bit colour; write .png instead")
+    picture = PIL.Image.fromarray(array)
+    if palette is not None:
+        # Entries past the end would be cut to the palette's bit depth.
+        spare = np.arange(len(palette), int(array.max()) + 1, dtype=np.uint8).repeat(3)
+        picture.putpalette(palette[:256].astype(np.uint8).tobytes() + spare.tobytes())
+    if suffix == ".gif" and is_colour:
+        if picture.getcolors(256) is None:
+            raise FileError(".gif holds 256 colours at most; write .png instead")
+        picture = picture.convert("RGB").quantize(256)
+    name = "PPM" if suffix in (".pgm", ".pbm") else suffix[1:].upper()
+    # Optimising would renumber the indices of a GIF.
+    picture.save(file, name, optimize=False, compress_level=3, **options)

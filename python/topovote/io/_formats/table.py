@@ -1,0 +1,102 @@
+"""The table of formats: what each is called, and what it can hold."""
+
+import importlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from topovote.io import _stores as stores
+from topovote.io._errors import FileError
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """A family of files. The module of its `name`, loaded on first use, has `read` and `write`.
+
+    Attributes:
+        suffixes: In lower case. One stands before any shorter one that it ends with.
+        axes: The order of its arrays' axes. None where they are as they were saved.
+        for_maps: The suffix to use for a map of shares, where a file's own could not hold one.
+        colours: It holds palettes and RGB, and is looked at, so a mask in it is 0 and 255.
+        fractions: It holds floats.
+        any_dtype: It holds bool and half precision too.
+        classes: It holds an axis of classes or layers beside those of space.
+        segments: It holds named segments that may overlap.
+        chunks: It can be read and written a piece at a time; its module has `open_lazily`.
+        keys: It may hold several arrays, of which its `read` takes the `key`.
+        is_folder: One file of it is a folder.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    axes: Literal["xyz", "zyx"] | None
+    for_maps: Mapping[str, str] = field(default_factory=dict)
+    colours: bool = False
+    fractions: bool = True
+    any_dtype: bool = False
+    classes: bool = True
+    segments: bool = False
+    chunks: bool = False
+    keys: bool = False
+    is_folder: bool = False
+
+    @property
+    def module(self) -> Any:
+        return importlib.import_module(f"{__package__}.{self.name}")
+
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
+        """Formats are compared by identity, also on another worker."""
+        return format_of, (self.suffixes[0],)
+
+
+NUMPY = Format("arrays", (".npy", ".npz"), None, any_dtype=True, keys=True)
+ZARR = Format(
+    "store", (".ome.zarr", ".zarr"), "zyx", any_dtype=True, chunks=True, keys=True, is_folder=True
+)
+FORMATS = (
+    Format("nifti", (".nii.gz", ".nii"), "xyz"),
+    Format("nrrd", (".seg.nrrd", ".nrrd"), "xyz", {".seg.nrrd": ".nrrd"}, segments=True),
+    Format(
+        "tiff",
+        (".ome.tiff", ".ome.tif", ".tiff", ".tif"),
+        "zyx",
+        colours=True,
+        any_dtype=True,
+        chunks=True,
+    ),
+    Format(
+        "picture",
+        (".png", ".gif", ".bmp", ".ppm", ".pgm", ".pbm", ".jpg", ".jpeg"),
+        "zyx",
+        {".pbm": ".pgm"},
+        colours=True,
+        fractions=False,
+        any_dtype=True,
+        classes=False,
+    ),
+    NUMPY,
+    ZARR,
+    Format("mha", (".mha",), "xyz", classes=False),
+)
+BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
+# A suffix that is never written, and the one that is written in its place.
+READ_ONLY = {".jpg": ".png", ".jpeg": ".png"}
+
+
+def suffix_of(path: str | os.PathLike[str]) -> str:
+    """The known suffix of a file name, in lower case, or an empty string."""
+    name = os.fspath(path).lower()
+    return next(filter(name.endswith, BY_SUFFIX), "")
+
+
+def format_of(path: str | os.PathLike[str], *, writing: bool = False) -> Format:
+    suffix = suffix_of(path)
+    if not suffix and stores.is_store(Path(path)):
+        return ZARR
+    if not suffix:
+        raise FileError(f"{path}: unknown file type; the name must end in {', '.join(BY_SUFFIX)}")
+    if writing and suffix in READ_ONLY:
+        raise FileError(f"{path}: JPEG would change the values; write {READ_ONLY[suffix]} instead")
+    return BY_SUFFIX[suffix]

@@ -1,0 +1,134 @@
+"""What a file holds."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from topovote.io._formats.table import Format
+
+Array: TypeAlias = NDArray[Any]
+PathLike: TypeAlias = str | os.PathLike[str]
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A named structure: the voxels of one layer that hold one value.
+
+    Attributes
+    ----------
+    name : str
+        What it is called. Members' segments are matched by this.
+    layer, value : int
+        Where it is stored.
+    fields : dict
+        What else its file says of it, such as its colour.
+    """
+
+    name: str
+    layer: int
+    value: int
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """The pixels of a file as they are stored, and what is needed to write its like.
+
+    Attributes
+    ----------
+    array : ndarray
+        Its axes are (x, y, z) for NIfTI, NRRD and MHA, (z, y, x) for pictures and TIFF, and as they
+        were saved for NumPy files. `axes` says which.
+    affine : ndarray or None
+        From array indices to RAS millimetres, if the file has a position.
+    spacing : tuple of float or None
+        Millimetres per spatial axis, if the file states them.
+    colour : bool
+        Whether the last axis holds grey and alpha, RGB or RGBA.
+    palette : ndarray or None
+        The ``(entries, 3)`` colours, if `array` holds indices.
+    opacity : ndarray or None
+        That of each palette entry, from 0 to 255, if the file states any.
+    orientation : int
+        The EXIF or TIFF tag that tells a viewer to turn or mirror `array`.
+    channel_axis : int or None
+        An axis of `array` that the file marks as other than space.
+    segments : tuple of Segment or None
+        The named structures, if the file has any. Several layers of them are the first axis.
+    cropped : bool
+        Whether the format crops a mask to its content, so that all beyond is background.
+    tiled : bool
+        Whether the file is stored in tiles or chunks. A TIFF like it gets tiles and a pyramid.
+    header : object
+        Private to the format.
+    """
+
+    array: Array
+    path: Path = Path()
+    format: "Format | None" = None
+    axes: Literal["xyz", "zyx"] | None = None
+    affine: Array | None = None
+    spacing: tuple[float, ...] | None = None
+    colour: bool = False
+    palette: Array | None = None
+    segments: tuple[Segment, ...] | None = None
+    lossy: bool = False
+    tiled: bool = False
+    header: Any = None
+    opacity: Array | None = None
+    orientation: int = 1
+    channel_axis: int | None = None
+    cropped: bool = False
+
+    def pixels(self) -> Array:
+        """The picture as it is seen: grey values, or RGB along a last axis. Alpha is dropped."""
+        if self.palette is not None:
+            shown = self.palette[:, 0] if is_grey(self.palette) else self.palette
+            return np.take(shown, self.array, axis=0, mode="clip")
+        if self.colour:
+            return self.array[..., 0] if self.array.shape[-1] == 2 else self.array[..., :3]
+        return self.array
+
+    def placement(self) -> Array:
+        """`affine`, or for a file without a position the one that ITK would assume."""
+        if self.affine is not None:
+            return self.affine
+        steps = np.ones(4)
+        steps[: len(self.spacing or ())] = self.spacing or ()
+        return LPS_TO_RAS * steps
+
+    def geometry(self) -> "Image":
+        """This image without palette, colours or segments: the `like` for other content."""
+        return replace(self, colour=False, palette=None, opacity=None, segments=None)
+
+
+def is_grey(colours: Array, tolerance: int = 0) -> bool:
+    """Whether red, green and blue, along the last axis, are equal."""
+    red, green, blue = (colours[..., channel] for channel in range(3))
+    if tolerance == 0 and colours.flags.c_contiguous and colours.shape[-1] == 3:
+        # Neighbours in memory compare several times faster than channels do.
+        differs = colours.ravel()[1:] != colours.ravel()[:-1]
+        differs[2::3] = False
+        return not differs.any()
+    if tolerance == 0:
+        return np.array_equal(red, green) and np.array_equal(red, blue)
+    return all(np.abs(red.astype(np.int32) - other).max() <= tolerance for other in (green, blue))
+
+
+def spacing_of(affine: Array, ndim: int) -> tuple[float, ...]:
+    return tuple(np.linalg.norm(affine[:3, : min(ndim, 3)], axis=0).tolist())
+
+
+def with_normal(affine: Array) -> Array:
+    """The affine of a 2D image, whose third step files leave out or set at will."""
+    normal = np.cross(affine[:3, 0], affine[:3, 1])
+    complete = affine.copy()
+    complete[:3, 2] = normal / (np.linalg.norm(normal) or 1)
+    return complete

@@ -1,0 +1,145 @@
+"""The files of one case onto one grid and into one coding."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from topovote._errors import Option
+from topovote._runtime import in_threads
+from topovote.io import _places as places
+from topovote.io._coding import Coded
+from topovote.io._ensemble import Ensemble, default_on_value
+from topovote.io._errors import FileError
+from topovote.io._geometry import Grid, Placement, align
+from topovote.io._image import Array, Segment
+from topovote.io._palettes import is_two_valued, match_colours
+from topovote.io._segments import match_segments
+from topovote.io._sources import nnunet
+from topovote.io._sources.member import Reading, read_classes, read_mask
+from topovote.io._streams import check_size
+
+
+def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None]:
+    models = [nnunet.model_of(path) if reading.class_axis is None else None for path in paths]
+    if reading.is_hard or not any(models):
+        return models
+    path, first = next((path, model) for path, model in zip(paths, models, strict=True) if model)
+    for other, model in zip(paths, models, strict=True):
+        if model is None:
+            raise FileError(
+                f"{other}: is no nnU-Net prediction, but {path} is; use ", Option("kind", "labels")
+            )
+        if (model.labels, model.regions_class_order) != (first.labels, first.regions_class_order):
+            raise FileError(f"{model.files[0]}: its labels are not those of {first.files[0]}")
+    if reading.invert:
+        raise FileError(f"{path}: nnU-Net predictions cannot be inverted")
+    return models
+
+
+def _on_value(members: Sequence[Coded]) -> int:
+    """The foreground of a binary result, or 0 if the members' values are to tell it."""
+    first = members[0]
+    if first.image.segments:
+        return first.image.segments[0].value
+    alike = [member.values for member in members if member.coding == first.coding]
+    if len(alike) == len(members):
+        return 0
+    marked = next((values for values in alike if values.any()), None)
+    is_mask = marked is not None and marked.dtype.kind != "f" and is_two_valued(marked)
+    return int(marked.max()) if marked is not None and is_mask else default_on_value(first)
+
+
+def _place_classes(stack: Array, grid: Grid, placement: Placement, axis: int) -> Array:
+    if not (grid.covers(placement) and placement.is_upright):
+        full = 1 if stack.dtype.kind == "f" else np.iinfo(stack.dtype).max
+        stack = np.stack([grid.place(p, placement, full * (c == 0)) for c, p in enumerate(stack)])
+    return np.moveaxis(stack.reshape(-1, *grid.shape), 0, axis)
+
+
+def _place(
+    members: Sequence[Coded], by_class: int, reading: Reading
+) -> tuple[Grid, list[Placement], list[list[Array]]]:
+    """Each member's layers on the common grid. The first `by_class` members hold classes."""
+    images = [member.image for member in members]
+    places.check_places(images)
+    stacks = [
+        member.values if index < by_class or member.values.ndim == 4 else member.values[None]
+        for index, member in enumerate(members)
+    ]
+    grid, placements = align(images, [stack[0] for stack in stacks], reading.pad)
+    try:
+        check_size(grid.shape, stacks[0].dtype, reading.max_bytes)
+    except FileError as error:
+        raise error.after(f"{images[0].path}: padded to hold the others, it is ") from None
+    layers = []
+    for index, (stack, placement) in enumerate(zip(stacks, placements, strict=True)):
+        if index >= by_class:
+            layers.append([grid.place(plane, placement) for plane in stack])
+        elif len(stack) == len(stacks[0]):
+            layers.append([_place_classes(stack, grid, placement, reading.class_axis or 0)])
+        else:
+            raise FileError(
+                f"{images[index].path}: has {len(stack)} classes, but {images[0].path} has "
+                f"{len(stacks[0])}"
+            )
+    return grid, placements, layers
+
+
+def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: int) -> Ensemble:
+    """The members as they are. `kind` stays empty where only their values can tell."""
+    models, count = _models(paths, reading), len(paths)
+    by_class = 0 if reading.class_axis is None else count
+
+    def read_one(index: int) -> Coded:
+        if truth is not None and index == count:
+            return read_mask(truth, Reading(max_bytes=reading.max_bytes), inverted=False)
+        if reading.class_axis is not None:
+            return read_classes(paths[index], reading, reading.class_axis)
+        path = model.label_file(paths[index]) if (model := models[index]) else paths[index]
+        return read_mask(path, reading, index in reading.invert)
+
+    members = in_threads(read_one, range(count + (truth is not None)), threads)
+    kind = "binary" if reading.kind == "binary" else ""
+    if by_class or (all(models) and not reading.is_hard):
+        kind = "probabilities"
+    elif not kind and reading.kind != "probabilities":
+        members, only_on = match_colours(members, stated=reading.kind is not None)
+        kind = "binary" if only_on else ""
+    if by_class and members[0].values.ndim < members[0].image.array.ndim:
+        # Axes of length 1 were dropped, so the user's count no longer holds.
+        reading = replace(reading, class_axis=0)
+    grid, placements, layers = _place(members, by_class, reading)
+
+    images, on = [member.image for member in members], _on_value(members)
+    segments: tuple[Segment, ...] | None = None
+    if kind == "binary":
+        layers = [[np.any(each, axis=0)] if len(each) > 1 else each for each in layers]
+        if images[0].segments is not None:
+            on = on or 1
+            named = next((image.segments for image in images if image.segments), ())
+            segments = tuple(replace(segment, layer=0, value=on) for segment in named[:1])
+            if len(named) > 1:
+                segments = (Segment("Foreground", 0, on),)
+    elif any(image.segments is not None for image in images) and not kind:
+        segments, layers = match_segments(images, layers)
+        kind = "labels" if len(segments) > 1 else ""
+        on = segments[0].value if segments and images[0].segments is not None else on
+    true = layers[-1] if truth else None
+    return Ensemble(
+        paths=tuple(paths),
+        kind=kind,
+        stacks=[list(layer) for layer in zip(*layers[:count], strict=True)],
+        grid=grid,
+        style=members[0],
+        on=on,
+        class_axis=reading.class_axis,
+        segments=segments,
+        predictions=tuple(
+            (nnunet.Prediction(paths[k], model, images[k], reading.max_bytes), placements[k])
+            for k, model in enumerate(models)
+            if model and kind == "probabilities"
+        ),
+        truth=None if true is None else true[0] if len(true) == 1 else np.stack(true),
+    )

@@ -1,0 +1,149 @@
+"""One member's file as a 2D or 3D mask, or as a stack of classes or layers."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from topovote._errors import Option, OptionError
+from topovote._inputs.kinds import declared_kind
+from topovote.io import _coding as coding
+from topovote.io import _files as files
+from topovote.io import _places as places
+from topovote.io._coding import Coded
+from topovote.io._errors import FileError
+from topovote.io._image import Array, Image
+from topovote.io._streams import MAX_BYTES
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What you declare about the files of a run.
+
+    Attributes
+    ----------
+    kind : {"binary", "labels", "probabilities"}, optional
+        What the values mean. By default their content tells.
+    class_axis : int, optional
+        The axis of a member that holds one probability per class.
+    invert : tuple of int
+        The indices of the members that draw the object dark on white.
+    pad : bool
+        Whether a member on the same lattice may have another extent. It is 0 beyond its own.
+    key : str, optional
+        The array to take from npz files and zarr groups that hold several.
+    max_bytes : int
+        The limit on one decoded file, or on one class of an nnU-Net prediction.
+    """
+
+    kind: str | None = None
+    class_axis: int | None = None
+    invert: tuple[int, ...] = ()
+    pad: bool = False
+    key: str | None = None
+    max_bytes: int = MAX_BYTES
+
+    def __post_init__(self) -> None:
+        declared_kind(self.kind)
+        if self.class_axis is not None and (self.is_hard or self.invert):
+            raise OptionError(
+                Option("class_axis"), " is for probabilities: it takes no other kind or inversion"
+            )
+
+    @property
+    def is_hard(self) -> bool:
+        return self.kind in ("binary", "labels")
+
+
+def _check_axes(image: Image, class_axis: int | None) -> None:
+    places.check_axes(image, class_axis)
+    axis, shape = image.channel_axis, image.array.shape
+    if axis is not None and class_axis not in (axis, axis - len(shape)):
+        raise FileError(
+            f"{image.path}: is {len(shape)}D, with shape {shape}, and axis {axis} is not space; "
+            "split a series into volumes, or for classes use ",
+            Option("class_axis", axis),
+        )
+
+
+def _spare_axes(shape: tuple[int, ...], ndim: int) -> tuple[int, ...]:
+    """Those of length 1, such as a batch's, that stand in the way of having `ndim` axes."""
+    return tuple(axis for axis, length in enumerate(shape) if length == 1)[
+        : max(len(shape) - ndim, 0)
+    ]
+
+
+def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
+    image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
+    _check_axes(image, axis)
+    shape = image.array.shape
+    if not -len(shape) <= axis < len(shape):
+        raise FileError(f"{path}: shape {shape} has no class axis {axis}")
+    values = np.moveaxis(image.array, axis, 0)
+    values = values.squeeze(tuple(1 + spare for spare in _spare_axes(values.shape[1:], 3)))
+    if values.ndim not in (3, 4):
+        raise FileError(f"{path}: shape {shape} is not 2D or 3D with a class axis {axis}")
+    if image.spacing and len(image.spacing) == len(shape):
+        image = replace(image, spacing=tuple(np.delete(image.spacing, axis).tolist()))
+    if values.dtype.kind != "f" and values.max() <= 1:
+        values = values.astype(np.float32)
+    return Coded(image, values)
+
+
+def _unring(coded: Coded, kind: str | None) -> Coded:
+    """JPEG leaves ripples round black and white, which only a threshold removes."""
+    values = coded.values
+    on = values >= 128
+    blurred = np.count_nonzero((values >= 80) & (values < 176))
+    edges = np.count_nonzero(on[..., 1:] != on[..., :-1])
+    if kind == "binary" or (
+        kind is None and blurred <= edges / 8 and (on.any() or not values.any())
+    ):
+        return replace(coded, values=on.view(np.uint8) * np.uint8(255))
+    if kind == "probabilities":
+        return coded
+    raise FileError(
+        f"{coded.image.path}: this JPEG is not black and white, and JPEG does not keep labels; "
+        "use ",
+        Option("kind", "probabilities"),
+        ", or ",
+        Option("kind", "binary"),
+        " to threshold it",
+    )
+
+
+def _class_axes(values: Array) -> list[int]:
+    """The outer axes of a 3D array along which it sums to 1 everywhere."""
+    axes = []
+    for axis in (0, -1) if values.ndim == 3 else ():
+        stack = np.moveaxis(values, axis, 0)
+        if 1 < len(stack) < min(stack.shape[1:]) and all(
+            np.abs(part.sum(axis=0, dtype=np.float32) - 1).max() < 0.01
+            for part in (stack[:, :1, :1], stack)
+        ):
+            axes.append(axis)
+    return axes
+
+
+def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
+    coded = coding.decode(files.read(path, max_bytes=reading.max_bytes, key=reading.key))
+    _check_axes(coded.image, None)
+    values, own_axes = coded.values, list(range(coded.values.ndim))
+    if spare := _spare_axes(values.shape, 3 if coded.image.segments is None else 4):
+        values, own_axes = values.squeeze(spare), [axis for axis in own_axes if axis not in spare]
+        coded = replace(coded, values=values)
+    if values.ndim not in ((2, 3) if coded.image.segments is None else (3, 4)):
+        shape = f"{path}: is {values.ndim}D, with shape {values.shape}, and a mask is 2D or 3D"
+        if values.ndim < 2:
+            raise FileError(shape)
+        advice = "; split a series into volumes, or name an axis of classes with "
+        raise FileError(shape, advice, Option("class_axis"))
+    may_be_one_hot = reading.kind is None and coded.image.axes != "xyz"
+    if (values.dtype.kind == "f" or may_be_one_hot) and (axes := _class_axes(values)):
+        axis = own_axes[axes[0]] if spare else axes[0]
+        raise FileError(
+            f"{path}: sums to 1 along an axis of classes; use ", Option("class_axis", axis)
+        )
+    if inverted:
+        coded = coding.invert(coded)
+    return _unring(coded, reading.kind) if coded.image.lossy else coded
