@@ -15,7 +15,8 @@ from topovote._inputs.members import Array, Members
 Product: TypeAlias = Literal["mask", "probability", "disagreement", "scores", "winner", "kept"]
 
 CORE_PRODUCTS: dict[str, core.Product] = dict(core.Product.__members__)  # type: ignore[attr-defined]
-_CORE_KINDS = {kind: getattr(core.Kind, kind.value) for kind in Kind}
+# The core reads instance masks as label maps.
+_CORE_KINDS = {kind: getattr(core.Kind, kind.value, core.Kind.labels) for kind in Kind}
 
 
 class Layout(NamedTuple):

@@ -39,9 +39,10 @@ def from_dtypes(dtypes: tuple[Dtype, ...], classes: int | None, declared: Kind) 
     own = native(dtypes)
     if declared is Kind.BINARY:
         return Decision(Kind.BINARY, _BOOL, (0,) * len(own), _BOOL)
-    if declared is Kind.LABELS:
+    if declared is Kind.LABELS or declared is Kind.INSTANCES:
         is_whole = all(dtype.kind != "f" for dtype in own) and have_common_integer(own)
-        return labels_of_range(own, 0, 0) if is_whole else None
+        decision = labels_of_range(own, 0, 0) if is_whole else None
+        return decision and decision._replace(kind=declared)
     if all(dtype.kind in "fb" or is_scaled(dtype) for dtype in own):
         return _soft(own, list(map(full_scale, own)), classes)
     return None
@@ -65,8 +66,8 @@ def decide(
         return _classes(evidence, declared)
     if declared is Kind.BINARY:
         return Decision(Kind.BINARY, _BOOL, (0,) * len(evidence.dtypes), _BOOL)
-    if declared is Kind.LABELS:
-        return _labels(evidence)
+    if declared is Kind.LABELS or declared is Kind.INSTANCES:
+        return _labels(evidence)._replace(kind=declared)
     if declared is Kind.PROBABILITIES:
         return _probabilities(evidence, list(map(full_scale, evidence.dtypes)))
 

@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 from topovote._inputs.numbers import must_be
 
 Dtype: TypeAlias = np.dtype[Any]
-KindName: TypeAlias = Literal["binary", "labels", "probabilities"]
+KindName: TypeAlias = Literal["binary", "labels", "probabilities", "instances"]
 
 
 class Kind(enum.StrEnum):
-    """Users declare the first three. Probabilities with a class axis are `CLASSES`."""
+    """Probabilities with a class axis are `CLASSES`. `INSTANCES` are only ever declared."""
 
     BINARY = "binary"
     LABELS = "labels"
     PROBABILITIES = "probabilities"
     CLASSES = "classes"
+    INSTANCES = "instances"
 
     @property
     def is_soft(self) -> bool:
@@ -29,7 +30,7 @@ class Kind(enum.StrEnum):
     @property
     def has_labels(self) -> bool:
         """Whether the mask is a label map."""
-        return self is Kind.LABELS or self is Kind.CLASSES
+        return self is not Kind.BINARY and self is not Kind.PROBABILITIES
 
     @property
     def option(self) -> Any:
@@ -46,6 +47,7 @@ _DESCRIPTIONS = {
     Kind.LABELS: "label maps",
     Kind.PROBABILITIES: "probabilities",
     Kind.CLASSES: "per-class probabilities",
+    Kind.INSTANCES: "instance masks",
 }
 DECLARABLE = {kind.value: kind for kind in Kind if kind.option == kind.value}
 

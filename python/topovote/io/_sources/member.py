@@ -52,7 +52,7 @@ class Reading:
 
     @property
     def is_hard(self) -> bool:
-        return self.kind in ("binary", "labels")
+        return self.kind in ("binary", "labels", "instances")
 
 
 def _check_axes(image: Image, class_axis: int | None) -> None:
