@@ -97,8 +97,8 @@ def test_labels_inside_their_image(fuse, way):
     assert_pyramid(read_ome_zarr("slide.zarr/labels/fused")[1], FUSED)
     assert zarr.open_group("slide.zarr/labels").attrs["ome"]["labels"] == [*"abc", "fused"]
 
-    assert "choose one with --key" in fuse(f"slide.zarr -o one.zarr {way}", 1)
-    fuse(f"slide.zarr --key b -o one.zarr {way}")
+    assert "choose one with --key" in fuse(f"slide.zarr slide.zarr -o one.zarr {way}", 1)
+    fuse(f"slide.zarr slide.zarr --key b -o one.zarr {way}")
     assert_array_equal(read_ome_zarr("one.zarr")[1][0], MASKS[1])
     for target in ("slide.zarr", "slide.zarr/labels", "slide.zarr/labels/a/s0"):
         assert "never overwritten" in fuse(f"{names} -o {target} --overwrite {way}", 1)
@@ -125,7 +125,7 @@ def test_the_pixel_size_crosses_formats(fuse, way):
     names = members(".tif", write)
     fuse(f"{names} -o out.tif -r 3 {way}")
     fuse(f"{names} -o out.zarr -r 3 {way}")
-    fuse(f"out.zarr -o back.tif {way}")
+    fuse(f"out.zarr out.zarr -o back.tif {way}")
     with tifffile.TiffFile("out.tif") as tiff:
         assert [page.resolution[0] for page in tiff.pages] == [4e4, 2e4, 1e4]
     for name in ("out.tif", "out.zarr", "back.tif"):
@@ -137,7 +137,7 @@ def test_the_pixel_size_crosses_formats(fuse, way):
 def test_a_sparse_tiff(fuse):
     tiles = [FUSED[300:556, 300:556].copy(), None, None, np.ones((256, 256), "u1")]
     tifffile.imwrite("a.tif", iter(tiles), shape=(512, 512), dtype="u1", tile=(256, 256))
-    fuse(f"a.tif -o out.zarr {STREAM}")
+    fuse(f"a.tif a.tif -o out.zarr {STREAM}")
     assert_array_equal(zarr.open_array("out.zarr")[...], tifffile.imread("a.tif"))
 
 
@@ -169,7 +169,7 @@ def test_pictures_to_zarr_and_back(fuse):
     names = members(".png", lambda path, mask: Image.fromarray(mask).save(path))
     fuse(f"{names} -o out.ome.zarr -r 3")
     assert_pyramid(read_ome_zarr("out.ome.zarr")[1], FUSED)
-    fuse("out.ome.zarr -o back.png")
+    fuse("out.ome.zarr out.ome.zarr -o back.png")
     assert_array_equal(np.asarray(Image.open("back.png")), FUSED)
 
 
@@ -232,7 +232,7 @@ def test_a_value_against_the_kind_names_its_file(fuse):
 def test_a_truncated_tiff_is_refused(fuse):
     tifffile.imwrite("a.tif", MASKS[0], tile=(256, 256))
     os.truncate("a.tif", os.path.getsize("a.tif") // 2)
-    assert "a.tif: truncated" in fuse(f"a.tif -o out.zarr {STREAM}", 1)
+    assert "a.tif: truncated" in fuse(f"a.tif a.tif -o out.zarr {STREAM}", 1)
 
 
 def test_a_folder_that_is_not_zarr_is_never_replaced(fuse):
@@ -325,5 +325,5 @@ def test_an_ome_tiff_with_a_thumbnail(fuse, way):
     with tifffile.TiffWriter("a.ome.tif") as tiff:
         tiff.write(FUSED, tile=(256, 256))
         tiff.write(FUSED[::8, ::8], metadata={"Name": "thumbnail"})
-    fuse(f"a.ome.tif -o out.zarr {way}")
+    fuse(f"a.ome.tif a.ome.tif -o out.zarr {way}")
     assert_array_equal(tv.io.read("out.zarr").array, FUSED, strict=True)
