@@ -7,11 +7,15 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 from topovote._errors import InputError, Option, OptionError
 from topovote._fusion.options import BOUNDED_DISTANCES, DEFAULTS, OPTIONS
 from topovote._fusion.voters import Product, Voters
+from topovote._inputs.kinds import Kind
 from topovote._inputs.members import Array, scaled_weights
 
 Results: TypeAlias = dict[Product, Any]
 # Fills the targets from the members of an image or of one chunk, and from a model of the whole.
 Painter: TypeAlias = Callable[[Voters, Any, Mapping[Product, Array]], None]
+
+# The kinds whose values mean the same in every member, as the ids of instances do not.
+PIXEL_KINDS = (Kind.BINARY, Kind.LABELS, Kind.PROBABILITIES, Kind.CLASSES)
 
 
 class Engine(Protocol):
@@ -54,6 +58,7 @@ class Method:
             others that it `offers`.
         options: The names of those in `OPTIONS` that it takes.
         check: Refuses options that do not go together.
+        kinds: The kinds of members that it fuses.
         drops: Whether members may be left out: "never", those that do "badly", or all "but one".
         hardens: It sees only each member's own labels, so probabilities need not be read.
         tells_kinds_apart: A binary mask gives another result than a label map of one label.
@@ -65,6 +70,7 @@ class Method:
     options: tuple[str, ...]
     check: Callable[["Vote"], None] | None = None
     offers: tuple[Product, ...] = ()
+    kinds: tuple[Kind, ...] = PIXEL_KINDS
     drops: Literal["never", "badly", "but one"] = "never"
     hardens: bool = False
     tells_kinds_apart: bool = False
@@ -133,6 +139,18 @@ class Vote:
         if not self.is_bounded:
             return Option("distance", self["distance"])
         return Option("regions", "objects") if isinstance(self["regions"], str) else None
+
+    def check_kind(self, kind: Kind | None) -> None:
+        """Refuses members of a kind that the method does not fuse."""
+        if kind is None or kind in self.method.kinds:
+            return
+        taker = Option("recipe") if self.origin else f"the {self.method.name} vote"
+        refusal = f" does not take {kind.description}"
+        if kind is Kind.INSTANCES:
+            raise InputError(
+                taker, refusal, "; ", Option("kind", "binary"), " reads their foreground"
+            )
+        raise InputError(taker, refusal)
 
     def check_count(self, members: int) -> None:
         """Refuses options that do not suit so many members."""

@@ -36,6 +36,7 @@ def on_engine(
     `needs_kind` says that its result differs between binary masks and label maps of one label.
     """
     declared, class_axis = as_known(masks, kind, class_axis)
+    vote.check_kind(declared)
     lower_wins, regions = getattr(masks, "lower_wins", False), vote["regions"]
     is_selection = not getattr(masks, "sums_to_one", True)
     masks, in_chunks = find_chunks(masks)
@@ -44,10 +45,13 @@ def on_engine(
         from topovote._fusion.chunked.engine import InChunks
 
         needs_kind |= vote.method.tells_kinds_apart or "cutoff" in vote.options
-        return work(InChunks(vote, masks, declared, class_axis, threads, out, needs_kind))
+        engine = InChunks(vote, masks, declared, class_axis, threads, out, needs_kind)
+        vote.check_kind(engine.outline.kind)
+        return work(engine)
     members, cores = Members(masks, class_axis, vote["weights"]), thread_count(threads)
 
     def work_as(decision: Decision) -> Result:
+        vote.check_kind(decision.kind)
         if lower_wins:
             decision = decision._replace(lower_wins=True)
         return work(InMemory(Voters(members, decision, vote["cutoff"], cores, regions), out))
