@@ -11,6 +11,10 @@ using Shape = std::array<Index, 3>;
 
 inline Index pixel_count(const Shape& shape) { return shape[0] * shape[1] * shape[2]; }
 
+struct Box {
+  Shape start, shape;
+};
+
 // Part of one row.
 struct Segment {
   Index z, y, x;

@@ -46,6 +46,7 @@ class WithoutGil {
   InterruptScope interrupts_{raise_pending_signal};
 };
 
+void register_consensus(py::module_ module);
 void register_fusion(py::module_ module);
 void register_patterns(py::module_ module);
 void register_shapes(py::module_ module);

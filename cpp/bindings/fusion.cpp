@@ -56,30 +56,6 @@ Rule make_rule(Rule::Kind kind, double value, const std::vector<double>& weights
   return {kind, value, n, weights.data()};
 }
 
-Output make_output(const BoundEnsemble& bound, Product product, const py::array& out, double on) {
-  const Ensemble& ensemble = bound.ensemble;
-  const Dtype dtype = dtype_of(out.dtype());
-  std::optional<Index> layers;
-  int layer_axis = 0;
-  bool fits = dtype == Dtype::f32;
-  if (product == Product::mask) {
-    fits = !is_float(dtype) && (ensemble.kind != Kind::labels || dtype == ensemble.dtype);
-  } else if (product == Product::probability) {
-    fits |= dtype == Dtype::f64 && ensemble.is_soft();
-    if (ensemble.kind == Kind::classes) {
-      layers = ensemble.classes, layer_axis = *bound.members.class_axis();
-    }
-  } else if (product == Product::winner) {
-    fits = dtype == Dtype::i16;
-  } else if (product != Product::disagreement) {
-    layers = ensemble.size();
-    if (product == Product::kept) fits = dtype == Dtype::boolean;
-  }
-  require(fits && on >= 1 && on <= 65535, "wrong output dtype");
-  const bool scaled = product == Product::mask && ensemble.kind == Kind::binary;
-  return {product, bound.members.output_view(out, layers, layer_axis), scaled ? on : 1};
-}
-
 Regions make_regions(const Members& members, const std::optional<py::array>& map, Index count) {
   require(count >= 1 && count <= INT32_MAX && (map || count == 1), "bad region count");
   if (!map) return {};

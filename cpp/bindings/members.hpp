@@ -66,4 +66,7 @@ struct BoundEnsemble {
   Ensemble ensemble;
 };
 
+// A view of `out`, checked to fit the product.
+Output make_output(const BoundEnsemble& bound, Product product, const py::array& out, double on);
+
 }  // namespace tv

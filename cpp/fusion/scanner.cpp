@@ -162,6 +162,13 @@ const uint8_t* Scanner::find_mixed_classes(Pixels& mixed) {
   return any_full ? common_.data() : nullptr;
 }
 
+Scanner::Verdicts Scanner::verdicts() {
+  find_contested();
+  const bool has_labels = ensemble_.kind == Kind::labels || ensemble_.kind == Kind::classes;
+  return {contested_.data(), any_foreground_ ? foreground_.data() : nullptr,
+          has_labels ? low_.data() : nullptr, own_labels_.dtype};
+}
+
 bool Scanner::all_open(Product product) const {
   if (product == Product::probability) return ensemble_.is_soft();
   return product != Product::mask && product != Product::disagreement;
@@ -223,6 +230,13 @@ void Scanner::count_overlaps(const Segment& segment, uint64_t* sums) {
   bit_rows_.reserve((ensemble_.size() + 1) * divide_up(segment.length, chunk));
   expect_values(ensemble_, [&](bool) {
     return kernels_.count_overlaps(read(segment), on_bytes_.data(), bit_rows_.data(), sums);
+  });
+}
+
+void Scanner::pack_bits(const Segment& segment, uint8_t* const* planes, uint8_t* all,
+                        uint8_t* any) {
+  expect_values(ensemble_, [&](bool) {
+    return kernels_.pack_bits(read(segment), on_bytes_.data(), planes, all, any);
   });
 }
 

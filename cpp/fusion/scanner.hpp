@@ -26,6 +26,15 @@ class Scanner {
   // Gathers the pixels in [begin, end) that do need one.
   void find_open(Product product, int begin, int end, Pixels& open, double dense = 1);
 
+  // Flags for the pixels where the members' own labels differ, and for those where they are all one
+  // foreground label (null if there are none). With several labels, `labels` holds that one.
+  struct Verdicts {
+    const uint8_t *contested, *foreground;
+    const void* labels;
+    Dtype dtype;
+  };
+  Verdicts verdicts();
+
   bool all_open(Product product) const;
   int count_contested();
 
@@ -37,6 +46,9 @@ class Scanner {
   const uint8_t* count_foreground(const Segment& segment);
   void count_overlaps(const Segment& segment, uint64_t* sums);
   Rows read_probabilities(const Segment& segment);
+
+  // In place of load(), for binary masks: ScanKernels::pack_bits into the caller's rows.
+  void pack_bits(const Segment& segment, uint8_t* const* planes, uint8_t* all, uint8_t* any);
 
   // The members' values in open_format(): for binary masks, planes of eight members a byte.
   Rows open_rows() const { return ensemble_.kind == Kind::binary ? own_labels_ : input_; }

@@ -14,6 +14,7 @@ from ._fusion.insight import winner as winner
 from ._fusion.medoid import medoid as medoid
 from ._fusion.staple import StapleRates as StapleRates
 from ._fusion.votes import arithmetic_vote as arithmetic_vote
+from ._fusion.votes import consensus_vote as consensus_vote
 from ._fusion.votes import hybrid_vote as hybrid_vote
 from ._fusion.votes import simple as simple
 from ._fusion.votes import staple as staple

@@ -25,6 +25,7 @@ from topovote._inputs.members import Members
         (tv.winner, {}, 1),
         (tv.pairwise_jaccard, {}, 1),
         (tv.hybrid_vote, {}, 2),
+        (tv.consensus_vote, {}, 3),
     ],
 )
 def test_each_pixel_is_read_once_a_pass_and_not_before(function, options, passes):

@@ -201,7 +201,7 @@ def scoring_options(pick, case, **windows):
     return distance | mass_options(pick, case) | window_options(pick, case, **windows)
 
 
-VOTES = ["topological_vote", "hybrid_vote", "weighted_vote", "arithmetic_vote"]
+VOTES = ["topological_vote", "hybrid_vote", "weighted_vote", "arithmetic_vote", "consensus_vote"]
 FUNCTIONS = [*VOTES, "agreement", "winner", "kept", "disagreement", "pairwise_jaccard"]
 
 
@@ -211,7 +211,9 @@ def options_for(pick, function, case, **windows):
     if function == "pairwise_jaccard":
         options.pop("weights", None)
         return options | mass_options(pick, case)
-    if function not in ("arithmetic_vote", "disagreement"):
+    if function == "consensus_vote":
+        options.pop("cutoff", None)
+    elif function not in ("arithmetic_vote", "disagreement"):
         options |= scoring_options(pick, case, **windows)
     if function in ("hybrid_vote", "kept"):
         by_threshold = [{}, {"threshold": pick([1, 1.25, 1.5, 3, 1e6])}]

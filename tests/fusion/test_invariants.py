@@ -131,7 +131,9 @@ def test_identical_members_give_that_member_back(pick):
     member, function = case.masks[0], pick(VOTES)
     case.masks *= pick([1, 2, 3, 7, 20])
     options = options_for(pick, function, case) | {"output": "mask"}
-    expected = member.astype(float) >= options["cutoff"] if case.form == "floats" else member
+    expected = (
+        member.astype(float) >= options.get("cutoff", 0.5) if case.form == "floats" else member
+    )
     result = getattr(tv, function)(case.masks, **options)
     assert_array_equal(result, expected)
     assert not np.shares_memory(result, member)

@@ -17,7 +17,8 @@ def test_a_tie_invents_no_label(function, low, high):
     masks = np.uint8([[[low, low]], [[low, high]]])
     result = getattr(tv, function)(masks)
     assert result.dtype == np.uint8
-    assert result.tolist() == [[low, low if function == "topological_vote" else high]]
+    heeds_the_neighbour = function in ("topological_vote", "consensus_vote")
+    assert result.tolist() == [[low, low if heeds_the_neighbour else high]]
 
 
 @pytest.mark.parametrize("function", VOTES)

@@ -1,3 +1,4 @@
+from . import consensus as consensus
 from . import fusion as fusion
 from . import patterns as patterns
 from . import shapes as shapes

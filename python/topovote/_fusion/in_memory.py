@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from topovote._errors import InputError, Member, Option
-from topovote._fusion.method import Painter, Results
+from topovote._fusion.method import Measure, Painter, Results
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.members import Array
 
@@ -24,6 +24,17 @@ class InMemory:
         conclude: Callable[[Voters, Any], Any],
     ) -> Any:
         return conclude(self.outline, measure(self.outline))
+
+    def refit(
+        self,
+        model: Any,
+        measure: Measure,
+        merge: Callable[[list[Any]], Any],
+        conclude: Callable[[Voters, Any, Any], Any],
+        radius: Sequence[int],
+    ) -> Any:
+        whole = tuple(slice(0, extent) for extent in self.outline.members.shape)
+        return conclude(self.outline, model, measure(self.outline, model, whole))
 
     def tell(self, model: Any, work: Callable[[Voters, Any], Any], like: Array | None) -> Any:
         return work(self.outline, model)

@@ -10,9 +10,12 @@ from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Kind
 from topovote._inputs.members import Array, scaled_weights
 
+Box: TypeAlias = tuple[slice, ...]
 Results: TypeAlias = dict[Product, Any]
 # Fills the targets from the members of an image or of one chunk, and from a model of the whole.
 Painter: TypeAlias = Callable[[Voters, Any, Mapping[Product, Array]], None]
+# Measures one box of the members that it is given, with a model of the whole.
+Measure: TypeAlias = Callable[[Voters, Any, Box], Any]
 
 # The kinds whose values mean the same in every member, as the ids of instances do not.
 PIXEL_KINDS = (Kind.BINARY, Kind.LABELS, Kind.PROBABILITIES, Kind.CLASSES)
@@ -35,6 +38,16 @@ class Engine(Protocol):
         conclude: Callable[[Voters, Any], Any],
     ) -> Any:
         """A model of the whole image: `measure` each chunk, `merge` those, and `conclude`."""
+
+    def refit(
+        self,
+        model: Any,
+        measure: Measure,
+        merge: Callable[[list[Any]], Any],
+        conclude: Callable[[Voters, Any, Any], Any],
+        radius: Sequence[int],
+    ) -> Any:
+        """Like `fit`, from an earlier model. `measure` may look as far as `radius` past its box."""
 
     def tell(self, model: Any, work: Callable[[Voters, Any], Any], like: Array | None) -> Any:
         """A small result of the model: an array `like` the one given, or any value at once."""

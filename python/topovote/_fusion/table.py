@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 
-from topovote._fusion import arithmetic, ranking, simple, staple
+from topovote._fusion import arithmetic, consensus, ranking, simple, staple
 from topovote._fusion.method import Method
 from topovote._inputs.numbers import must_be
 
 _OF_ALL = ("weights", "cutoff")
 _OF_SCORES = ("radius", "regions", "distance", "ramp", "hard", "spacing", *_OF_ALL)
 
+CONSENSUS = Method("consensus", consensus.fuse, ("weights",), offers=("scores",))
 ARITHMETIC = Method(
     "arithmetic", arithmetic.fuse, _OF_ALL, offers=("disagreement",), is_a_mean=True
 )
@@ -54,7 +55,9 @@ SIMPLE = Method(
     tells_kinds_apart=True,
 )
 
-METHODS = {m.name: m for m in (ARITHMETIC, TOPOLOGICAL, HYBRID, WEIGHTED, STAPLE, SIMPLE)}
+METHODS = {
+    m.name: m for m in (ARITHMETIC, TOPOLOGICAL, HYBRID, WEIGHTED, CONSENSUS, STAPLE, SIMPLE)
+}
 
 
 def default_method(options: Collection[str]) -> Method:

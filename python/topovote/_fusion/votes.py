@@ -19,10 +19,65 @@ from topovote._fusion.options import (
     Regions,
 )
 from topovote._fusion.run import run_public
-from topovote._fusion.table import ARITHMETIC, HYBRID, SIMPLE, STAPLE, TOPOLOGICAL, WEIGHTED
+from topovote._fusion.table import (
+    ARITHMETIC,
+    CONSENSUS,
+    HYBRID,
+    SIMPLE,
+    STAPLE,
+    TOPOLOGICAL,
+    WEIGHTED,
+)
 from topovote._inputs.kinds import KindName
 from topovote._inputs.members import Array, Masks
 from topovote._inputs.numbers import Spacing
+
+
+@documented
+def consensus_vote(
+    masks: Masks,
+    *,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    weights: ArrayLike | None = None,
+    threads: int | None = None,
+) -> Array:
+    """Find the mask that agrees best with the members.
+
+    Members that agree with the others get more weight. Each label is then cut from their mean at
+    the level that gives the highest mean Jaccard index to the members, with a preference for one
+    half. Every pixel gets a label that some member gives it.
+
+    For binary masks and probabilities, the probability is at least 0.5 just where the mask is set.
+    Per-class probabilities give their weighted mean, whose argmax may differ from the mask.
+    $lazy
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    See Also
+    --------
+    arithmetic_vote : The plain mean, cut at one half.
+    topological_vote : The member that agrees best with the others.
+
+    Examples
+    --------
+    $example
+    >>> tv.consensus_vote(masks)
+    array([[1, 1, 1, 0]])
+    """
+    return run_public(CONSENSUS, locals())
 
 
 @documented

@@ -6,6 +6,7 @@ really 8-bit probabilities or unmatched instances is for the fast path to notice
 """
 
 from topovote.reference import mofs
+from topovote.reference._consensus import consensus_vote
 from topovote.reference._inspection import agreement, disagreement, kept, pairwise_jaccard, winner
 from topovote.reference._peers import simple, simple_weights, staple, staple_rates
 from topovote.reference._unbounded import medoid
@@ -14,6 +15,7 @@ from topovote.reference._votes import arithmetic_vote, hybrid_vote, topological_
 __all__ = [
     "agreement",
     "arithmetic_vote",
+    "consensus_vote",
     "disagreement",
     "hybrid_vote",
     "kept",

@@ -12,7 +12,7 @@ from dask.layers import ArraySliceDep
 from topovote._fusion import regions
 from topovote._fusion.chunked import graphs, layout
 from topovote._fusion.chunked.layout import Chunks, Lazy
-from topovote._fusion.chunked.reader import Box
+from topovote._fusion.method import Box
 from topovote._fusion.options import radius_per_axis
 from topovote._inputs.members import Members, is_chunked
 

@@ -11,8 +11,8 @@ from topovote._errors import InputError, Option
 from topovote._fusion.chunked import graphs, seams
 from topovote._fusion.chunked.blocks import Blocks
 from topovote._fusion.chunked.layout import Lazy, with_layers
-from topovote._fusion.chunked.reader import Box, Known, Reader
-from topovote._fusion.method import Painter, Results, Vote
+from topovote._fusion.chunked.reader import Known, Reader
+from topovote._fusion.method import Box, Measure, Painter, Results, Vote
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.evidence import Evidence
 from topovote._inputs.kinds import Kind
@@ -70,6 +70,28 @@ class InChunks:
         total = graphs.merged(parts, partial(_merge_both, merge))
         return graphs.derive(total, partial(_conclude, self.reader, conclude), also=self.known)
 
+    def refit(
+        self,
+        model: Lazy,
+        measure: Measure,
+        merge: Callable[[list[Any]], Any],
+        conclude: Callable[[Voters, Any, Any], Any],
+        radius: Sequence[int],
+    ) -> Lazy:
+        reader, joints = self.reader, seams.Seams(self.reader, self.blocks.shape, radius)
+        measuring = seams.Measuring(joints, measure, merge)
+        if seams.are_needed(self.blocks, radius):
+            begun = graphs.item(self._visit(measuring.begin, model), 0)
+            parts = seams.finish_all(measuring.finish, radius, begun)
+        else:
+            parts = graphs.item(self._visit(measuring.inside, model), 0)
+
+        def concluded(total: Any, known: Known) -> Known:
+            outline = reader.outline(known.decision)
+            return known._replace(model=conclude(outline, known.model, total))
+
+        return graphs.derive(graphs.merged(parts, merge), concluded, also=model)
+
     def tell(self, model: Lazy, work: Callable[[Voters, Any], Any], like: Array | None) -> Any:
         reader = self.reader
         told = graphs.derive(model, lambda k: work(reader.outline(k.decision), k.model), like)
@@ -87,9 +109,10 @@ class InChunks:
         layer_axes = {p: each.layer_axis if each.layers else None for p, each in layouts.items()}
         fill = partial(_fill, work, tuple(products))
         if radius and seams.are_needed(blocks, radius):
-            joints = seams.Seams(self.reader, fill, blocks.shape, radius, layer_axes)
-            visited = self._visit(joints.begin, known)
-            painted = seams.finish_all(joints, graphs.item(visited, 0))
+            joints = seams.Seams(self.reader, blocks.shape, radius)
+            painting = seams.Painting(joints, fill, layer_axes)
+            visited = self._visit(painting.begin, known)
+            painted = seams.finish_all(painting.finish, radius, graphs.item(visited, 0))
         else:
             visited = self._visit(fill, known)
             painted = graphs.item(visited, 0)

@@ -2,21 +2,19 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from topovote._core.fusion import UnexpectedValue
 from topovote._errors import AmbiguousError, InputError, Member, Option
-from topovote._fusion.method import Vote
+from topovote._fusion.method import Box, Vote
 from topovote._fusion.voters import Voters
 from topovote._inputs.decide import check_class_axis, decide, from_dtypes, have_common_integer
 from topovote._inputs.evidence import Evidence, gather, sample, survey
 from topovote._inputs.kinds import Decision, Kind
 from topovote._inputs.members import Array, Members
 from topovote._runtime import thread_count
-
-Box: TypeAlias = tuple[slice, ...]
 
 
 class Known(NamedTuple):
