@@ -33,8 +33,7 @@ class InMemory:
         conclude: Callable[[Voters, Any, Any], Any],
         radius: Sequence[int],
     ) -> Any:
-        whole = tuple(slice(0, extent) for extent in self.outline.members.shape)
-        return conclude(self.outline, model, measure(self.outline, model, whole))
+        return conclude(self.outline, model, measure(self.outline, model, self.outline.box))
 
     def tell(self, model: Any, work: Callable[[Voters, Any], Any], like: Array | None) -> Any:
         return work(self.outline, model)

@@ -50,6 +50,11 @@ class Voters:
             members.core, _CORE_KINDS[kind], decision.row_dtype, decision.on, cutoff
         )
 
+    @property
+    def box(self) -> tuple[slice, ...]:
+        """All of their pixels."""
+        return tuple(slice(0, extent) for extent in self.members.shape)
+
     @cached_property
     def patterns(self) -> tuple[Array, Array]:
         """The distinct vote patterns and their pixels, which both steps of a method need."""

@@ -4,15 +4,17 @@ The members are condensed to the few classes that count at each voxel, and the l
 those. Where that is not enough, it averages one class at a time, with the weights that it found.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from topovote._errors import InputError, Option
+from topovote._fusion.condensed import classes_in, consensus_of
 from topovote._fusion.method import Results, Vote
 from topovote._fusion.run import run
-from topovote._fusion.table import ARITHMETIC
+from topovote._fusion.table import ARITHMETIC, CONSENSUS
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.decide import from_dtypes
 from topovote._inputs.kinds import Kind, KnownMasks
@@ -30,7 +32,11 @@ _CONTENDER = 0.125
 
 def suits(ensemble: Ensemble, vote: Vote) -> bool:
     model = ensemble.model
-    if model is None or model.has_regions or not vote.method.is_a_mean:
+    if model is None or model.has_regions:
+        return False
+    if vote.method is CONSENSUS:
+        return model.channels > _FEW_CLASSES
+    if not vote.method.is_a_mean:
         return False
     if "distance" not in vote.method.options:
         return True
@@ -43,6 +49,10 @@ def fuse(ensemble: Ensemble, vote: Vote, wanted: set[Product], threads: int | No
     labels, results = KnownMasks(ensemble.stacks[0], "labels", None), {}
     if "disagreement" in wanted:
         results = run(vote.by(ARITHMETIC), labels, ["disagreement"], threads=threads)
+    if vote.method is CONSENSUS:
+        return results | _by_consensus(
+            ensemble, vote, "probability" in wanted, thread_count(threads)
+        )
     about_members = wanted - {"mask", "probability", "disagreement"}
     shares = np.array(vote["weights"] or [1.0] * len(labels), np.float64)
     if "distance" not in vote.method.options:
@@ -55,12 +65,27 @@ def fuse(ensemble: Ensemble, vote: Vote, wanted: set[Product], threads: int | No
         results |= quality.vote_and_score(slots, vote, about_members | images, threads)
         # Else a class that was left out might have won somewhere.
         if images and results.pop("probability").max(slots.class_axis).min() > floor:
-            results["mask"] = _classes_in(results["mask"], classes, slots.class_axis or 0)
+            in_slots = np.moveaxis(classes, slots.class_axis or 0, 0)
+            results["mask"] = classes_in(results["mask"], in_slots)
             return results
         shares = _shares(slots, vote, shares, threads)
         del slots, classes
     means = _means(ensemble, shares, thread_count(threads))
     return results | _decoded(ensemble, means, "probability" in wanted, vote.method is ARITHMETIC)
+
+
+def _by_consensus(ensemble: Ensemble, vote: Vote, keeps_means: bool, threads: int) -> Results:
+    order, shape = ensemble.grid.order, ensemble.grid.shape
+    slots, classes = _condensed(ensemble, _CONTENDER)
+    *slots_in_rows, classes = (
+        each.ravel(order).reshape(-1, math.prod(shape)) for each in (*slots, classes)
+    )
+    labels, scores, shares = consensus_of(slots_in_rows, classes, vote["weights"], threads)
+    del slots, slots_in_rows, classes
+    means = (
+        _decoded(ensemble, _means(ensemble, shares, threads), True, False) if keeps_means else {}
+    )
+    return means | {"mask": labels.reshape(shape, order=order), "scores": scores}
 
 
 def _streams(ensemble: Ensemble, members: Any) -> Iterator[tuple[Array, ...]]:
@@ -102,13 +127,6 @@ def _condensed(ensemble: Ensemble, floor: float) -> tuple[KnownMasks, Array]:
     members = [each.reshape(slotted, order=order) for each in packed]
     condensed = KnownMasks(members, **ensemble.options, sums_to_one=False)
     return condensed, classes.reshape(slotted, order=order)
-
-
-def _classes_in(slots: Array, classes: Array, axis: int) -> Array:
-    labels = np.zeros_like(slots, classes.dtype)
-    for slot, each in enumerate(np.moveaxis(classes, axis, 0)):
-        np.copyto(labels, each, where=slots == slot)
-    return labels
 
 
 def _shares(slots: KnownMasks, vote: Vote, priors: Array, threads: int | None) -> Array:
