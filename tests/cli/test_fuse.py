@@ -24,7 +24,9 @@ def picture(path):
 @pytest.mark.parametrize(
     ("arguments", "vote", "options"),
     [
-        ("", tv.hybrid_vote, {}),
+        ("", tv.consensus_vote, {}),
+        ("-m hybrid", tv.hybrid_vote, {}),
+        ("--cutoff 0.4", tv.hybrid_vote, {"cutoff": 0.4}),
         ("--radius 3 --threshold 1.2", tv.hybrid_vote, {"radius": 3, "threshold": 1.2}),
         ("--radius 4,0 --n-select 2", tv.hybrid_vote, {"radius": (4, 0), "n_select": 2}),
         ("-m arithmetic --cutoff 0.9", tv.arithmetic_vote, {"cutoff": 0.9}),
@@ -120,8 +122,8 @@ def test_the_summary_flags_an_empty_bloc_and_keeps_names_text(fuse, folders):
     masks = folders(["=1+1", "007", "bloc"])["007"]
     for member in "ab":
         Image.fromarray(masks[0] & False).save(f"{member}/bloc.png")
-    fuse("a b c -o out --summary s.json")
-    fuse("a b c -o out --summary s.csv")
+    fuse("a b c -o out -m hybrid --summary s.json")
+    fuse("a b c -o out -m hybrid --summary s.csv")
     summary = json.loads(Path("s.json").read_text())
     assert (summary["topovote"], summary["options"]["method"]) == (tv.__version__, "hybrid")
     fine, _, bloc = summary["cases"]

@@ -60,6 +60,8 @@ def test_the_arithmetic_vote_decodes_the_mean(regions, reader, fuse):
 @pytest.mark.parametrize(
     ("arguments", "vote", "options"),
     [
+        ("", tv.consensus_vote, {}),
+        ("--weights 1,0,3", tv.consensus_vote, {"weights": [1, 0, 3]}),
         ("--n-select 2", tv.hybrid_vote, {"n_select": 2}),
         (
             "-r 2 --threshold 1.5 --weights 1,2,1",
@@ -79,6 +81,19 @@ def test_other_votes_equal_the_library_on_all_classes(classes, arguments, vote, 
     members = predict(classes)
     fuse(f"a b c -o out --summary s.csv --disagreement d {arguments}")
     assert_array_equal(result(), vote(members, class_axis=0, **options))
+
+
+@pytest.mark.parametrize("reader", ["SimpleITKIO", "NibabelIOWithReorient"])
+def test_the_consensus_of_many_classes_has_its_scores_and_probability(reader, fuse):
+    members = predict(12, reader=reader, members="abcd")
+    options = {"class_axis": 0, "weights": [1, 0, 2, 1]}
+    fuse("a b c d -o out --weights 1,0,2,1 --probability p --summary s.json")
+    assert_array_equal(result(), tv.consensus_vote(members, **options))
+    mean = tv.consensus_vote(members, output="probability", **options)
+    assert_allclose(np.load("p/case.npz")["probabilities"], mean.transpose(0, 3, 2, 1), atol=1e-6)
+    (case,) = json.loads(Path("s.json").read_text())["cases"]
+    scores = [member["score"] for member in case["members"]]
+    assert_allclose(scores, tv.agreement(members, hard=True, **options), atol=1e-6)
 
 
 def test_a_class_that_wins_on_faint_support_is_found(fuse):
@@ -102,7 +117,7 @@ def test_regions_are_voted_on_one_by_one(fuse):
     assert_array_equal(result(), decode(masks, regions=True))
 
 
-@pytest.mark.parametrize("method", ["arithmetic", "hybrid"])
+@pytest.mark.parametrize("method", ["arithmetic", "hybrid", "consensus"])
 def test_memory_does_not_grow_with_members_times_classes(method, fuse):
     members = predict(60, shape=(16, 40, 40))
     tracemalloc.start()

@@ -47,7 +47,8 @@ vote_options = options.together(
         "-m",
         "--method",
         type=click.Choice(list(METHODS)),
-        help=f"[default: {default_method(()).name}]",
+        help=f"[default: {default_method(()).name}; {default_method(OPTIONS).name} if an option, "
+        "such as --radius, needs it]",
     ),
     click.option("--recipe", type=options.PATH, help="Fuse as this file from topovote tune says."),
     *(_flag(name, row) for name, row in OPTIONS.items()),

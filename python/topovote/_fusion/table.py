@@ -62,7 +62,7 @@ METHODS = {
 
 def default_method(options: Collection[str]) -> Method:
     """The method of a run that names none, and gives these options."""
-    return HYBRID
+    return CONSENSUS if set(options) <= set(CONSENSUS.options) else HYBRID
 
 
 def method_named(name: object) -> Method:
