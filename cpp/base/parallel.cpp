@@ -42,11 +42,20 @@ bool memory_is_limited() {
 #endif
   return false;
 }
+
+// Under OMP_PROC_BIND each fresh pool starts at the first core, so all callers would crowd there.
+bool threads_are_pinned() {
+#if _OPENMP >= 201307
+  return omp_get_proc_bind() != omp_proc_bind_false;
+#else
+  return false;
+#endif
+}
 #endif
 
 void run_team(int threads, const std::function<void(int)>& work) {
 #ifdef _OPENMP
-  if (!memory_is_limited()) {
+  if (!memory_is_limited() && !threads_are_pinned()) {
 #pragma omp parallel num_threads(threads)
     work(omp_get_thread_num());
     return;

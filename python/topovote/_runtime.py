@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 256
+_MOUNT, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _BASELINES = {"x86_64": "sse2", "amd64": "sse2", "aarch64": "neon", "arm64": "neon"}
 _INSTRUCTION_SETS = (_BASELINES.get(platform.machine().lower(), "generic"), "avx2", "avx512")
 
@@ -27,14 +28,17 @@ def _words(path: Path) -> list[str]:
         return []
 
 
+def _control_groups(membership: Path) -> set[Path]:
+    """Those of this process and all above them, whose limits hold for it too."""
+    groups = {Path(line.split(":", 2)[-1].lstrip("/")) for line in _words(membership)} | {Path()}
+    return {above for own in groups for above in (own, *own.parents)}
+
+
 @functools.cache
-def cpu_quota(
-    mount: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
-) -> int:
+def cpu_quota(mount: Path = _MOUNT, membership: Path = _MEMBERSHIP) -> int:
     """The cores that the tightest control group above this process pays for."""
     cores = MAX_THREADS
-    groups = {Path(line.split(":", 2)[-1].lstrip("/")) for line in _words(membership)} | {Path()}
-    for group in {above for own in groups for above in (own, *own.parents)}:
+    for group in _control_groups(membership):
         version1 = mount / "cpu" / group
         limit = _words(mount / group / "cpu.max") or (
             _words(version1 / "cpu.cfs_quota_us") + _words(version1 / "cpu.cfs_period_us")
@@ -44,13 +48,15 @@ def cpu_quota(
     return cores
 
 
-def memory_limit() -> int | None:
-    """The bytes that this machine has, or that its container may use."""
+def memory_limit(mount: Path = _MOUNT, membership: Path = _MEMBERSHIP) -> int | None:
+    """The bytes that this machine has, or that its container or batch job may use."""
     if not hasattr(os, "sysconf"):
         return None
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        limits += [int(word) for word in _words(Path("/sys/fs/cgroup", name)) if word.isdigit()]
+    for group in _control_groups(membership):
+        version1 = mount / "memory" / group / "memory.limit_in_bytes"
+        words = _words(mount / group / "memory.max") + _words(version1)
+        limits += [int(word) for word in words if word.isdigit()]
     return min(limits)
 
 

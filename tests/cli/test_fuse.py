@@ -88,7 +88,7 @@ def test_millimetres_and_class_axis_in_volumes(fuse):
         (f"{ONE} -o o.png --probability o.png", 1, "two outputs"),
         ("a b/one.png -o out", 1, "is a file"),
         ("a b c -o b --overwrite", 1, "is an input"),
-        ("a -o o.png", 1, "output folder"),
+        ("a b -o o.png", 1, "output folder"),
         ("a b c -o out --weights 1,2", 1, "weights"),
     ],
 )

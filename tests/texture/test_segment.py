@@ -1,4 +1,5 @@
 import itertools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -174,6 +175,7 @@ def test_concurrent_calls_agree_and_restore_blas():
     assert threadpool_info() == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sending SIGINT ends the process there")
 def test_ctrl_c_stops_a_long_call():
     seconds = run_python("""
         import os, signal, threading, time

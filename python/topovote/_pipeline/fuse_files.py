@@ -23,7 +23,7 @@ from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._pipeline.summary import Summary, case_summary, flags
 from topovote._runtime import thread_count
 from topovote.io import check_output, find_cases
-from topovote.io._atomic import remove_parts
+from topovote.io._atomic import claimed, remove_parts
 from topovote.io._image import PathLike
 from topovote.io._stores import is_folder
 
@@ -155,6 +155,11 @@ def fuse_files(
     settings = Settings(vote, reading, declared, False, measure, overwrite, resume)
 
     cases = find_cases(paths, probabilities=not reading.is_hard)
+    if len(paths) == 1:
+        raise OptionError(
+            f"{paths[0]} is the only member, and a vote needs two or more: name one file for each "
+            "member, or one folder of cases for each"
+        )
     planned = plan.jobs(cases, paths, outputs, regions, format)
     other_inputs = [each for each in (recipe, image) if isinstance(each, str | os.PathLike)]
     other_outputs = [Path(each) for each in (summary, report) if each is not None]
@@ -162,26 +167,31 @@ def fuse_files(
     if not folder:
         check_output(outputs["mask"], overwrite=overwrite)
     listed = list(map(str, paths))
-    table = None if summary is None else Summary(Path(summary), folder, listed, settings)
-    page_file = page and RunFile(page.path, folder, listed, settings)
-    planned = [routes.route(job, settings, has_report=page is not None) for job in planned]
-    notes = [job.record for job in planned] + [each.record for each in (table, page_file) if each]
-    remove_parts([*targets, *filter(None, notes)])
+    with claimed(outputs.values() if folder else ()):
+        table = None if summary is None else Summary(Path(summary), folder, listed, settings)
+        page_file = page and RunFile(page.path, folder, listed, settings)
+        planned = [routes.route(job, settings, has_report=page is not None) for job in planned]
+        notes = [job.record for job in planned] + [
+            each.record for each in (table, page_file) if each
+        ]
+        remove_parts([*targets, *filter(None, notes)])
 
-    if folder:
-        outcomes, meaning = _fuse_folders(planned, settings, Executor(cores, 0, jobs, scheduler))
-    else:
-        outcomes, meaning = _fuse_one(planned[0], settings, Executor(cores, 0, 1, scheduler))
-    summaries = [case_summary(outcome, listed, low_agreement) for outcome in outcomes]
-    if table:
-        table.write(summaries, meaning.kind if meaning else None, low_agreement)
-    _conclude(outcomes, low_agreement, folder is not None)
-    if page and page_file:
-        from topovote._pipeline.report import of_fusion
+        if folder:
+            outcomes, meaning = _fuse_folders(
+                planned, settings, Executor(cores, 0, jobs, scheduler)
+            )
+        else:
+            outcomes, meaning = _fuse_one(planned[0], settings, Executor(cores, 0, 1, scheduler))
+        summaries = [case_summary(outcome, listed, low_agreement) for outcome in outcomes]
+        if table:
+            table.write(summaries, meaning.kind if meaning else None, low_agreement)
+        _conclude(outcomes, low_agreement, folder is not None)
+        if page and page_file:
+            from topovote._pipeline.report import of_fusion
 
-        settings = replace(settings, meaning=declared or meaning, threads=cores)
-        names = member_names(paths)
-        page_file.save(of_fusion.page(planned, settings, outcomes, names, low_agreement, page))
+            settings = replace(settings, meaning=declared or meaning, threads=cores)
+            names = member_names(paths)
+            page_file.save(of_fusion.page(planned, settings, outcomes, names, low_agreement, page))
     return summaries
 
 

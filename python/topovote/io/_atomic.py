@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,8 +13,12 @@ from topovote._errors import Option
 from topovote.io import _stores as stores
 from topovote.io._errors import FileError, as_error
 from topovote.io._image import PathLike
+from topovote.io._locks import locked
 
 _PART = ".topovote-part"
+_LOCK = ".topovote-lock"
+# A `Path` keeps one slash of the two. A single letter is a drive.
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:[/\\]")
 # Leaves room for the rest of a temporary name within the usual 255 bytes.
 _NAME_CHARACTERS = 50
 
@@ -24,6 +29,7 @@ class Staging:
     def __init__(self) -> None:
         self.parts: dict[Path, Path] = {}
         self._scratch: list[Path] = []
+        self._locks = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -36,13 +42,21 @@ class Staging:
             stores.remove(part)
         self.parts.clear()
         self._scratch.clear()
+        self._locks.close()
+
+    def _part(self, path: Path) -> Path:
+        """A hidden name beside `path`, with a lock that keeps other runs from clearing it away."""
+        refuse_url(path)
+        part = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._locks.enter_context(locked(part.with_suffix(_LOCK)))
+        return part
 
     @contextlib.contextmanager
     def open(self, path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         """A durable file is on the disk, and would outlast a power cut, before it is renamed."""
-        part = _part(path)
         with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            part = self._part(path)
             with open(part, "x+b") as file:
                 self.parts[path] = part
                 yield file
@@ -52,9 +66,9 @@ class Staging:
 
     def folder(self, path: Path, *, is_scratch: bool = False) -> Path:
         """An empty folder that will become the store `path`, or only helps to make `path`."""
-        part = _part(path)
         with writing(path):
-            part.mkdir(parents=True)
+            part = self._part(path)
+            part.mkdir()
         if is_scratch:
             self._scratch.append(part)
         else:
@@ -67,14 +81,15 @@ class Staging:
             with writing(path):
                 if self.parts[path].is_dir() and os.path.lexists(path):
                     # A folder cannot be renamed over another.
-                    self._scratch.append(_part(path))
+                    self._scratch.append(self._part(path))
                     os.replace(path, self._scratch[-1])
                 os.replace(self.parts[path], path)
             del self.parts[path]
 
 
-def _part(path: Path) -> Path:
-    return path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
+def refuse_url(path: PathLike) -> None:
+    if _URL.match(os.fspath(path)):
+        raise FileError(f"{path}: is a URL; give a path on a local or mounted disk")
 
 
 @contextlib.contextmanager
@@ -142,6 +157,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, overwrite: 
     >>> import topovote as tv
     >>> tv.io.check_output("new.png", ["a.png", "b.png"], overwrite=False)
     """
+    refuse_url(path)
     if not os.path.lexists(path):
         return
     if os.path.exists(path):
@@ -159,6 +175,30 @@ def remove_parts(paths: Iterable[Path]) -> None:
     for path in paths:
         names[path.parent].add(path.name[:_NAME_CHARACTERS])
     for folder, wanted in names.items():
-        for part in folder.glob(f".*{_PART}"):
-            if part.name[1:].rsplit(".", 2)[0] in wanted:
-                stores.remove(part)
+        for left in folder.glob(".*.topovote-*"):
+            if left.suffix in (_PART, _LOCK) and left.name[1:].rsplit(".", 2)[0] in wanted:
+                with contextlib.suppress(OSError), locked(left.with_suffix(_LOCK)) as is_dead:
+                    if is_dead:
+                        stores.remove(left.with_suffix(_PART))
+
+
+@contextlib.contextmanager
+def claimed(folders: Iterable[Path]) -> Iterator[None]:
+    """Keeps other runs on folders out of these, which would else end as a mixture of both."""
+    with contextlib.ExitStack() as stack:
+        for folder in {path.resolve(): path for path in folders}.values():
+            refuse_url(folder)
+            with writing(folder):
+                if not folder.exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+                    stack.callback(_remove_if_empty, folder)
+                try:
+                    stack.enter_context(locked(folder / _LOCK))
+                except BlockingIOError:
+                    raise FileError("another run of topovote is writing there") from None
+        yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
