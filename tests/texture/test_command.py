@@ -101,6 +101,9 @@ def test_a_refusal_leaves_no_file(segment, command, code, message):
     "text",
     [
         "\ufeffRow;Column;Label\r\n30;15;1\r\n;;\r\n20;70;7\r\n",
+        "row;column;label\n29,7;15,25;1\n2,0E+01;70;7,0\n",
+        "29,7\t15,25\t1\n20,1\t69,9\t7\n",
+        'row,column,label\n"29,7",15,1\n20,"69,9",7\n',
         'My seeds\n\nlabel,note,x,y\n1,"a, b",15,30\n7,,70,20',
         "# x,y,label\n15,30,1\n70,20,7\n#5,5,2\n",
         "# clicks\n29.7\t15.2\t1.0\n2.0e+01\t70\t7\n",
@@ -123,6 +126,8 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("0,1,2,3", "expected row, column and label"),
         ("a,b,c\n1,2,3", "not a number"),
         ("1,1.200,3", "thousands"),
+        ("1;1,200;3", "thousands"),
+        ("1;2;1,000", "label is '1,000'"),
     ],
 )
 def test_bad_tables(tmp_path, text, message):

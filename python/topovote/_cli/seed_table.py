@@ -48,20 +48,27 @@ def _header(cells: list[str]) -> list[int] | None:
     return [places[0] for places in found] if all(len(places) == 1 for places in found) else None
 
 
+def _number(text: str) -> float:
+    """A comma within a cell is the decimal mark of much of the world."""
+    return float(text.replace(",", "."))
+
+
 def _coordinate(text: str, name: str, size: int) -> int:
-    if not re.fullmatch(r"[-+]?\d+(\.\d*)?([eE][-+]?\d{1,2})?", text):
+    if not re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d{1,2})?", text):
         raise FileError(f"the {name} is {text!r}, not a number such as 12 or 12.5")
-    if re.fullmatch(r"[1-9]\d?\.\d{3}", text) and float(text) * 1000 < size:
-        raise FileError(f"the point in {name} {text} may mark thousands; write a whole number")
-    if not -0.5 <= float(text) < size - 0.5:
+    value = _number(text)
+    if re.fullmatch(r"[1-9]\d?[.,]\d{3}", text) and value * 1000 < size:
+        raise FileError(f"the mark in {name} {text} may stand for thousands; write a whole number")
+    if not -0.5 <= value < size - 0.5:
         raise FileError(f"{name} {text} is outside the image, whose {name}s are 0 to {size - 1}")
-    return round(float(text))
+    return round(value)
 
 
 def _label(text: str) -> int:
-    if not re.fullmatch(r"\+?\d+(\.0*)?(e\+0+)?", text) or not 1 <= float(text) <= _LARGEST_LABEL:
+    is_whole = re.fullmatch(r"\+?\d+(\.0*|,(?!000$)0*)?([eE]\+0+)?", text)
+    if not is_whole or not 1 <= _number(text) <= _LARGEST_LABEL:
         raise FileError(f"the label is {text!r}, not a whole number from 1 to {_LARGEST_LABEL}")
-    return int(float(text))
+    return int(_number(text))
 
 
 def _paint(lines: list[tuple[int, list[str]]], shape: tuple[int, ...]) -> NDArray[np.uint16]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -68,20 +70,35 @@ def wilson_interval(score: float, n: int, *, confidence: float = CONFIDENCE) -> 
     return max(min(centre - half, score), 0.0), min(max(centre + half, score), 1.0)
 
 
+def _draws(cases: int, resamples: int, seed: int) -> Iterator[Array]:
+    """How often each case is drawn in each resample, in blocks of `(cases, resamples)`."""
+    rng, step = np.random.default_rng(seed), max(_DRAWS_AT_ONCE // cases, 1)
+    for done in range(0, resamples, step):
+        count = min(step, resamples - done)
+        draws = rng.integers(0, cases, (count, cases)) + cases * np.arange(count)[:, None]
+        times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+        yield times.T.astype(np.float64)
+
+
+@functools.lru_cache(8)
+def _kept_draws(cases: int, resamples: int, seed: int) -> list[Array]:
+    """Each of a thousand labels asks for the same draws."""
+    return list(_draws(cases, resamples, seed))
+
+
 def bootstrap_rows(
     scores: Array, confidence: float = CONFIDENCE, resamples: int = RESAMPLES, seed: int = 0
 ) -> list[Estimate]:
     """The percentile bootstrap of each row's mean. The rows share their draws of the columns."""
     tail, cases = _tail(confidence), scores.shape[1]
     integer("resamples", resamples, 1)
-    rng, means = np.random.default_rng(seed), []
-    step = max(_DRAWS_AT_ONCE // cases, 1)
-    for done in range(0, resamples, step):
-        count = min(step, resamples - done)
-        draws = rng.integers(0, cases, (count, cases)) + cases * np.arange(count)[:, None]
-        times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        means.append(scores @ times.T / cases)
-    low, high = np.quantile(np.hstack(means), [tail, 1 - tail], axis=1).tolist()
+    draws = _kept_draws if cases * resamples <= _DRAWS_AT_ONCE else _draws
+    means = np.hstack([scores @ times / cases for times in draws(cases, resamples, seed)])
+    # Sorting uses vector lanes, and so is several times quicker than `np.quantile`.
+    means.sort(axis=1)
+    places = np.array([tail, 1 - tail]) * (resamples - 1)
+    below, above = means[:, np.floor(places).astype(int)], means[:, np.ceil(places).astype(int)]
+    low, high = (below + (above - below) * (places % 1)).T.tolist()
     return list(map(Estimate, scores.mean(axis=1).tolist(), low, high))
 
 

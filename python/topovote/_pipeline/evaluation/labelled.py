@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from topovote._errors import InputError, Option
 from topovote._pipeline.executors import preview, share_cores
 from topovote._pipeline.progress import counted, log
 from topovote.io import Case, Ensemble, FileError, Meaning, Reading, find_cases, read_case, survey
@@ -49,6 +50,22 @@ class Labelled:
             with contextlib.suppress(FileError):
                 return self.read(case)
         return None
+
+    def check_something_is_left(self) -> None:
+        """Against truths with no object left, a blank member would be the best."""
+        hides_pixels = False
+        for case in self.cases:
+            with contextlib.suppress(FileError):
+                ensemble = self.read(case)
+                if ensemble.truth is not None and ensemble.truth.any():
+                    return
+                hides_pixels |= ensemble.ignored is not None and bool(ensemble.ignored.any())
+        if hides_pixels:
+            raise InputError(
+                Option("ignore"),
+                " leaves every truth empty, as it hides all that they mark; leave it out, or name "
+                "only the values that do not count",
+            )
 
     def read(self, case: Case, threads: int | None = None) -> Ensemble:
         """The members with their truth."""
@@ -118,4 +135,7 @@ def find_labelled(
     # Scores are averaged over the cases, so all must be read as one kind.
     meaning = survey(cases, reading, threads=share_cores(threads, len(cases), case_bytes)[0])
     left_out = left_out if is_folder(members[0]) else []
-    return Labelled(cases, truths, left_out, reading, meaning, invert_truth, ignore, case_bytes)
+    labelled = Labelled(cases, truths, left_out, reading, meaning, invert_truth, ignore, case_bytes)
+    if ignore:
+        labelled.check_something_is_left()
+    return labelled

@@ -1,7 +1,8 @@
 """The table as text, CSV and JSON."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 import topovote
 from topovote._pipeline.evaluation.table import FEWEST_CASES_FOR_A_VERDICT, Row, ScoreTable
@@ -13,7 +14,11 @@ VERSION = 1
 
 
 def figure(value: float, metric: str, sign: str = "") -> str:
-    return f"{value:{sign}z.{4 if METRICS[metric].is_share else 2}f}"
+    if METRICS[metric].is_share:
+        return f"{value:{sign}z.4f}"
+    # Distances in microscopy are thousandths of a millimetre.
+    decimals = 2 - math.floor(math.log10(abs(value))) if 1e-9 < abs(value) < 0.1 else 2
+    return f"{value:{sign}z.{decimals}f}"
 
 
 def _span(low: float | None, high: float | None, metric: str, sign: str = "") -> str:
@@ -91,7 +96,7 @@ def text(table: ScoreTable, per_label: bool, failed: int) -> str:
 def _all_rows(table: ScoreTable) -> list[dict[str, object]]:
     groups = [*table.overall.values()]
     groups += [rows for metric in table.metrics for rows in table.by_label(metric).values()]
-    return [asdict(row) for rows in groups for row in rows]
+    return [dict(vars(row)) for rows in groups for row in rows]
 
 
 def as_csv(table: ScoreTable) -> bytes:

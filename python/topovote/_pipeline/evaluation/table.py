@@ -14,7 +14,7 @@ from topovote.metrics._intervals import Estimate, bootstrap_rows, wilson_interva
 
 # Fewer cases than this all lean one way by chance more often than one time in ten.
 FEWEST_CASES_FOR_A_VERDICT = 5
-_TOO_SMALL_TO_PRINT = 5e-5
+_NEGLIGIBLE = 5e-5
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Row:
     verdict: str | None
 
 
-def _verdict(difference: Estimate, cases: int, is_share: bool) -> str | None:
+def _verdict(difference: Estimate, cases: int, is_share: bool, baseline: float) -> str | None:
     if cases < FEWEST_CASES_FOR_A_VERDICT or difference.low <= 0 <= difference.high:
         return None
-    if abs(difference.mean) < _TOO_SMALL_TO_PRINT:
+    if abs(difference.mean) < _NEGLIGIBLE * (1 if is_share else min(baseline, 1)):
         return None
     return "better" if (difference.low > 0) == is_share else "worse"
 
@@ -94,7 +94,8 @@ class ScoreTable:
                 low, high = wilson_interval(own.mean, cases, confidence=self.confidence)
             least, most = (gain.low, gain.high) if cases > 1 else (None, None)
             figures = (own.mean, low, high, gain.mean, least, most)
-            yield Row(name, role, metric, label, cases, *figures, _verdict(gain, cases, is_share))
+            verdict = _verdict(gain, cases, is_share, both[len(self.members)].mean)
+            yield Row(name, role, metric, label, cases, *figures, verdict)
 
     @cached_property
     def overall(self) -> dict[str, list[Row]]:
