@@ -50,6 +50,7 @@ class Members {
   // A new array in the members' memory order, with layers outermost.
   py::array empty(const py::dtype& dtype, std::optional<Index> layers, int layer_axis) const;
 
+  const std::vector<Index>& image_shape() const { return image_shape_; }
   std::optional<int> class_axis() const { return class_axis_; }
 
  private:

@@ -10,6 +10,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("set_active_isa", [](unsigned char isa) { set_active_isa(static_cast<Isa>(isa)); });
   register_fusion(module.def_submodule("fusion"));
   register_consensus(module.def_submodule("consensus"));
+  register_instances(module.def_submodule("instances"));
   register_patterns(module.def_submodule("patterns"));
   register_shapes(module.def_submodule("shapes"));
   register_texture(module.def_submodule("texture"));

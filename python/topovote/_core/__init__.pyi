@@ -1,5 +1,6 @@
 from . import consensus as consensus
 from . import fusion as fusion
+from . import instances as instances
 from . import patterns as patterns
 from . import shapes as shapes
 from . import texture as texture

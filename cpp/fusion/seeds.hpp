@@ -1,0 +1,19 @@
+// Which of the members' objects stand for a fused object, and which vote on its shape.
+#pragma once
+
+#include <vector>
+
+#include "fusion/objects.hpp"
+
+namespace tv {
+
+// Seeds are numbered from 1, the best first. Number 0 is no seed.
+struct Seeds {
+  std::vector<int32_t> choices;   // for each object, the seed that it votes for
+  std::vector<int32_t> turnouts;  // for each seed, the weight of the members that vote on it
+};
+
+// The weights are above 0, and their sum is below 2^30.
+Seeds choose_seeds(const ObjectTable& table, const std::vector<int32_t>& weights, int threads);
+
+}  // namespace tv

@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .fusion import Ensemble
+
+class Instances:
+    def __init__(self, ensemble: Ensemble, weights: Sequence[float], threads: int, /) -> None: ...
+    def count(self) -> int: ...
+    def supports(self) -> NDArray[np.float64]: ...
+    def write(self, out: NDArray[Any], threads: int, /) -> None: ...
