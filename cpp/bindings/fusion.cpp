@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "bindings/members.hpp"
+#include "fusion/joint/geometry.hpp"
+#include "fusion/joint/joint_vote.hpp"
 #include "fusion/local_vote.hpp"
 #include "fusion/region_scores.hpp"
 #include "fusion/share_vote.hpp"
@@ -178,12 +180,40 @@ void share_vote(const BoundEnsemble& bound, const std::optional<py::array>& map,
   vote_by_shares(bound.ensemble, regions, shares.data(), output, checked(threads));
 }
 
+Shape joint_radius(const Members& members, const std::vector<Index>& radius) {
+  const auto in_range = [](Index value) { return value >= 0 && value <= joint::max_radius; };
+  require(std::all_of(radius.begin(), radius.end(), in_range), "a radius is out of range");
+  return members.reorder(radius);
+}
+
+void joint_vote(const BoundEnsemble& bound, const std::vector<py::array>& images,
+                const py::array& target, const std::vector<Index>& patch_radius,
+                const std::vector<Index>& search_radius, Product product, const py::array& out,
+                double on, int threads) {
+  const Members& members = bound.members;
+  require(!bound.ensemble.is_soft(), "not binary masks or label maps");
+  require(product == Product::mask || product == Product::probability,
+          "not a product of the joint vote");
+  require(Index(images.size()) == bound.ensemble.size(), "one image per member");
+  std::vector<Array> views;
+  for (const py::array& image : images) views.push_back(members.view(image));
+  views.push_back(members.view(target));
+  // A 2D image's missing axis gets place 0.
+  const auto places = target.ndim() == 2 ? std::vector<Index>{1, 2} : std::vector<Index>{0, 1, 2};
+  const JointOptions options{joint_radius(members, patch_radius),
+                             joint_radius(members, search_radius), members.reorder(places)};
+  const Output output = make_output(bound, product, out, on);
+  WithoutGil released;
+  vote_jointly(bound.ensemble, views, options, output, checked(threads));
+}
+
 }  // namespace
 
 void register_fusion(py::module_ module) {
   module.attr("MAX_MEMBERS") = max_members;
   module.attr("MAX_CLASSES") = max_classes;
   module.attr("MAX_EXTENT") = max_extent;
+  module.attr("MAX_JOINT_RADIUS") = joint::max_radius;
   module.attr("SCORE_TOLERANCE") = score_tolerance;
   py::enum_<Kind>(module, "Kind")
       .value("binary", Kind::binary)
@@ -221,6 +251,7 @@ void register_fusion(py::module_ module) {
   module.def("region_scores", region_scores);
   module.def("region_shares", region_shares);
   module.def("share_vote", share_vote);
+  module.def("joint_vote", joint_vote);
 }
 
 }  // namespace tv

@@ -16,6 +16,7 @@ from ._fusion.staple import StapleRates as StapleRates
 from ._fusion.votes import arithmetic_vote as arithmetic_vote
 from ._fusion.votes import consensus_vote as consensus_vote
 from ._fusion.votes import hybrid_vote as hybrid_vote
+from ._fusion.votes import joint_vote as joint_vote
 from ._fusion.votes import simple as simple
 from ._fusion.votes import staple as staple
 from ._fusion.votes import topological_vote as topological_vote

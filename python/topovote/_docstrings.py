@@ -48,6 +48,15 @@ VOTE_PARAMETERS = {
         A member is dropped if it scores more than so many standard deviations below the mean.""",
     "reconsider": """int, default 3
         For this many rounds, a member that was dropped can return.""",
+    "images": """array_like or sequence of array_like
+        One grey image for each member, in the masks' shape. Each may have its own dtype and
+        intensity scale. NaN counts as the image's mean.""",
+    "target": """array_like
+        The image to segment, to which the members and their images are registered.""",
+    "patch_radius": """int or sequence of int, default 2
+        The radius of the patches that are compared, or one per axis, from 0 to 20.""",
+    "search_radius": """int or sequence of int, default 3
+        How far a member's patch may move to match the target's, or one per axis, from 0 to 20.""",
     "output": """{"mask", "probability"}, default "mask"
         Whether to return the fused mask, or the probability behind it.""",
     "out": """ndarray, optional
@@ -94,6 +103,11 @@ PASSAGES = {
         of multiple objects", Discrete Applied Mathematics 151, 55-77, 2005.""",
     "texture_paper": """J. F. S. Neto et al., "Texture Fuzzy Segmentation using Skew Divergence
         Adaptive Affinity Functions", 2017. https://arxiv.org/abs/1710.02754""",
+    "atlases": """>>> import numpy as np
+        >>> import topovote as tv
+        >>> x = np.arange(10)[None]
+        >>> masks = np.array([x >= 5, x >= 6, x >= 3], int)  # each misses the edge, which is at 4
+        >>> images, target = 20 + 100 * masks, 0.5 * (x >= 4)""",
     "example": """>>> import numpy as np
         >>> import topovote as tv
         >>> masks = np.array([[[1, 1, 0, 0]], [[1, 1, 1, 0]], [[0, 1, 1, 0]], [[0, 0, 0, 1]]])""",

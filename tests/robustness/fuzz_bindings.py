@@ -92,6 +92,17 @@ def region_vote(dice):
     dice.call(fusion.share_vote, e.core, regions, shares, product, e.out(product), 1.0, e.threads)
 
 
+def joint_vote(dice):
+    e = Ensemble(dice, ["binary", "labels"])
+    product = dice.choice([Product.mask, Product.probability])
+    tops = dice.choices([None, 1, 100], k=e.n + 1)
+    *images, target = (dice.moved(dice.values(e.shape, dice.choice(DTYPES), top)) for top in tops)
+    radii = [dice.choices([0, 1, 1, 2], k=len(e.shape)) for _ in range(2)]
+    dice.choice(radii)[dice.randrange(len(e.shape))] = dice.choice([0, 3, 7, 20])
+    arguments = images, target, *radii, product, e.out(product), 1.0, e.threads
+    dice.call(fusion.joint_vote, e.core, *arguments)
+
+
 def paint(dice):
     e, product = Ensemble(dice), dice.choice([Product.mask, Product.probability])
     histogram = dice.call(patterns.count, e.core, e.threads)
@@ -142,4 +153,13 @@ def propagate(dice):
     dice.call(texture.propagate, affinity, seeds, full, edges)
 
 
-TARGETS = [survey, local_vote, region_vote, paint, staple, texture_statistics, propagate]
+TARGETS = [
+    survey,
+    local_vote,
+    region_vote,
+    joint_vote,
+    paint,
+    staple,
+    texture_statistics,
+    propagate,
+]

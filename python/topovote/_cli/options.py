@@ -83,7 +83,15 @@ report_options = together(
     click.option(
         "--image",
         type=PATH,
-        help="The image to draw the report's masks on, or a folder with one per case.",
+        help="The image that is segmented, or a folder with one per case: the target of the "
+        "joint vote, and what the report draws its masks on.",
+    ),
+    click.option(
+        "--member-image",
+        "member_images",
+        type=PATH,
+        multiple=True,
+        help="For joint: a member's image, or folder of them. Give it once for each, in order.",
     ),
     click.option(
         "--worst",

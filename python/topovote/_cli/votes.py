@@ -20,9 +20,14 @@ def _ramp(text: str) -> tuple[float, ...]:
     return ends
 
 
+def _integers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(",")))
+
+
 _TYPES: dict[str, Any] = {
     "text": str,
     "integer": int,
+    "integers": _integers,
     "number": float,
     "numbers": numbers,
     "radius": Radius.of,

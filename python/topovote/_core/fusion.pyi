@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 MAX_MEMBERS: int
 MAX_CLASSES: int
 MAX_EXTENT: int
+MAX_JOINT_RADIUS: int
 SCORE_TOLERANCE: float
 
 _Values: TypeAlias = tuple[float, float, float, bool, bool, list[float]]
@@ -99,6 +100,18 @@ def share_vote(
     ensemble: Ensemble,
     regions: NDArray[np.int32] | None,
     shares: NDArray[np.float64],
+    product: Product,
+    out: NDArray[Any],
+    on: float,
+    threads: int,
+    /,
+) -> None: ...
+def joint_vote(
+    ensemble: Ensemble,
+    images: Sequence[NDArray[Any]],
+    target: NDArray[Any],
+    patch_radius: Sequence[int],
+    search_radius: Sequence[int],
     product: Product,
     out: NDArray[Any],
     on: float,

@@ -1,7 +1,7 @@
 """What a method is, and a vote: a method with its options."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from topovote._errors import InputError, Option, OptionError
@@ -76,6 +76,7 @@ class Method:
         hardens: It sees only each member's own labels, so probabilities need not be read.
         tells_kinds_apart: A binary mask gives another result than a label map of one label.
         is_a_mean: The result is a mean of the members, weighted by a rule on their scores if any.
+        needs_images: It compares an image of each member with that of the target.
     """
 
     name: str
@@ -89,6 +90,7 @@ class Method:
     tells_kinds_apart: bool = False
     is_a_mean: bool = False
     works_in_chunks: bool = True
+    needs_images: bool = False
 
 
 class Origin(NamedTuple):
@@ -99,6 +101,13 @@ class Origin(NamedTuple):
     is_local: bool
 
 
+class Images(NamedTuple):
+    """The image behind each member, and the one that is to be segmented."""
+
+    of_members: Any
+    target: Any
+
+
 @dataclass(frozen=True)
 class Vote:
     """A method, and the options that were given for it. It checks itself without any pixel."""
@@ -106,6 +115,7 @@ class Vote:
     method: Method
     options: Mapping[str, Any] = field(default_factory=dict)
     origin: Origin | None = None
+    images: Images | None = None
 
     def __post_init__(self) -> None:
         checked = {}
@@ -126,7 +136,7 @@ class Vote:
         """This vote with other options. None takes one away."""
         kept = {name: value for name, value in self.options.items() if name not in options}
         given = {name: value for name, value in options.items() if value is not None}
-        return Vote(self.method, kept | given, self.origin)
+        return replace(self, options=kept | given)
 
     def by(self, method: Method) -> "Vote":
         """Another method, with those of these options that it takes."""

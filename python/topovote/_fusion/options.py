@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from topovote._core.fusion import MAX_JOINT_RADIUS
 from topovote._inputs.members import Array
 from topovote._inputs.numbers import integer, is_integer, must_be, number
 
@@ -26,6 +27,8 @@ DEFAULT_POWER = 2.0
 DEFAULT_TOLERANCE = 1e-7
 DEFAULT_ALPHA = 1.0
 DEFAULT_RECONSIDER = 3
+DEFAULT_PATCH_RADIUS = 2
+DEFAULT_SEARCH_RADIUS = 3
 BOUNDED_DISTANCES = ("jaccard", "dice", "accuracy", "euclidean")
 DISTANCES = (*BOUNDED_DISTANCES, "hausdorff")
 
@@ -77,10 +80,17 @@ def _radius(name: str, radius: Any) -> Any:
     return tuple(map(int, radii)) if radii is radius else int(radius)
 
 
-def radius_per_axis(radius: Any, shape: Sequence[int]) -> list[int]:
+def _joint_radius(name: str, radius: Any) -> Any:
+    radii = list(radius) if isinstance(radius, list | tuple) or np.ndim(radius) else [radius]
+    if not all(is_integer(each) and 0 <= each <= MAX_JOINT_RADIUS for each in radii):
+        raise must_be(name, f"an integer from 0 to {MAX_JOINT_RADIUS}, or one per axis", radius)
+    return int(radii[0]) if len(radii) == 1 else tuple(map(int, radii))
+
+
+def radius_per_axis(radius: Any, shape: Sequence[int], name: str = "radius") -> list[int]:
     radii = radius if isinstance(radius, tuple) else (radius,) * len(shape)
     if len(radii) != len(shape):
-        raise must_be("radius", f"one integer, or {len(shape)} of them", radius)
+        raise must_be(name, f"one integer, or {len(shape)} of them", radius)
     return list(map(min, radii, shape))
 
 
@@ -159,6 +169,20 @@ OPTIONS = {
     ),
     "reconsider": OptionRow(
         DEFAULT_RECONSIDER, _whole_from(0), "integer", "N", "Rounds in which members may return."
+    ),
+    "patch_radius": OptionRow(
+        DEFAULT_PATCH_RADIUS,
+        _joint_radius,
+        "integers",
+        "R",
+        "The radius of the patches that are compared: 2, or one per axis as 2,2,1.  [default: 2]",
+    ),
+    "search_radius": OptionRow(
+        DEFAULT_SEARCH_RADIUS,
+        _joint_radius,
+        "integers",
+        "R",
+        "How far an atlas's patch may move to match: 3, or one per axis.  [default: 3]",
     ),
     "weights": OptionRow(
         None, _checked_with_the_members, "numbers", "W,W,...", "One weight per member."

@@ -8,7 +8,7 @@ import numpy as np
 
 from topovote._fusion import sums
 from topovote._fusion.in_memory import InMemory
-from topovote._fusion.method import Engine, Method, Results, Vote
+from topovote._fusion.method import Engine, Images, Method, Results, Vote
 from topovote._fusion.options import DEFAULTS
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.decide import from_dtypes
@@ -108,7 +108,9 @@ def jaccard_matrix(
 def given_vote(method: Method, arguments: Mapping[str, Any]) -> Vote:
     """The vote that the arguments of a public function ask for."""
     names = arguments.keys() & method.options
-    return Vote(method, {n: arguments[n] for n in names if arguments[n] is not DEFAULTS[n]})
+    options = {n: arguments[n] for n in names if arguments[n] is not DEFAULTS[n]}
+    images = Images(arguments["images"], arguments["target"]) if method.needs_images else None
+    return Vote(method, options, images=images)
 
 
 def product_of(output: object) -> Product:
@@ -122,7 +124,7 @@ def run_public(
 ) -> Array:
     """One product for a public function, which passes its ``locals()`` as `arguments`."""
     product = product or product_of(arguments["output"])
-    reading = arguments["kind"], arguments["class_axis"], arguments["threads"], arguments.get("out")
+    reading = [arguments.get(name) for name in ("kind", "class_axis", "threads", "out")]
     result: Array = run(given_vote(method, arguments), arguments["masks"], (product,), *reading)[
         product
     ]

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from topovote._fusion import arithmetic, consensus, ranking, simple, staple
+from topovote._fusion import arithmetic, consensus, joint, ranking, simple, staple
 from topovote._fusion.method import Method
+from topovote._inputs.kinds import Kind
 from topovote._inputs.numbers import must_be
 
 _OF_ALL = ("weights", "cutoff")
@@ -54,9 +55,18 @@ SIMPLE = Method(
     hardens=True,
     tells_kinds_apart=True,
 )
+JOINT = Method(
+    "joint",
+    joint.fuse,
+    ("patch_radius", "search_radius", "cutoff"),
+    kinds=(Kind.BINARY, Kind.LABELS),
+    hardens=True,
+    works_in_chunks=False,
+    needs_images=True,
+)
 
 METHODS = {
-    m.name: m for m in (ARITHMETIC, TOPOLOGICAL, HYBRID, WEIGHTED, CONSENSUS, STAPLE, SIMPLE)
+    m.name: m for m in (ARITHMETIC, TOPOLOGICAL, HYBRID, WEIGHTED, CONSENSUS, STAPLE, SIMPLE, JOINT)
 }
 
 

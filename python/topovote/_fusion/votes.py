@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
 from topovote._fusion.options import (
     DEFAULT_ALPHA,
     DEFAULT_CUTOFF,
+    DEFAULT_PATCH_RADIUS,
     DEFAULT_POWER,
     DEFAULT_RAMP,
     DEFAULT_RECONSIDER,
+    DEFAULT_SEARCH_RADIUS,
     DEFAULT_TOLERANCE,
     Distance,
     Output,
@@ -23,6 +27,7 @@ from topovote._fusion.table import (
     ARITHMETIC,
     CONSENSUS,
     HYBRID,
+    JOINT,
     SIMPLE,
     STAPLE,
     TOPOLOGICAL,
@@ -382,3 +387,50 @@ def simple(
     array([[1, 1, 1, 0]])
     """
     return run_public(SIMPLE, locals())
+
+
+@documented
+def joint_vote(
+    masks: Masks,
+    images: Masks,
+    target: ArrayLike,
+    patch_radius: int | Sequence[int] = DEFAULT_PATCH_RADIUS,
+    search_radius: int | Sequence[int] = DEFAULT_SEARCH_RADIUS,
+    *,
+    output: Output = "mask",
+    out: Array | None = None,
+    kind: KindName | None = None,
+    cutoff: float = DEFAULT_CUTOFF,
+    threads: int | None = None,
+) -> Array:
+    """Fuse registered atlases, trusting each where its image resembles the target.
+
+    This is joint label fusion. Each atlas offers its best matching patch nearby, and atlases that
+    make the same errors share one weight. The masks are binary masks or label maps, in memory.
+    Only the pixels on which they differ are voted on, and with up to 8 atlases their neighbours
+    too. A tie goes to the foreground, or to the higher label.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    $fused
+
+    Raises
+    ------
+    $refusal
+
+    References
+    ----------
+    H. Wang et al., "Multi-atlas segmentation with joint label fusion", IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 35(3), 611-623, 2013.
+
+    Examples
+    --------
+    $atlases
+    >>> tv.joint_vote(masks, images, target)
+    array([[0, 0, 0, 0, 1, 1, 1, 1, 1, 1]])
+    """
+    return run_public(JOINT, locals())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topovote._errors import InputError
-from topovote._fusion.method import Results, Vote
+from topovote._fusion.method import Images, Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.table import ARITHMETIC
 from topovote._fusion.voters import Product
@@ -32,6 +32,7 @@ def fuse_case(
     products: Collection[Product],
     *,
     regions: Array | None = None,
+    images: Images | None = None,
     measure: bool = False,
     threads: int | None = None,
 ) -> Fused:
@@ -42,14 +43,14 @@ def fuse_case(
         ensemble = replace(ensemble, kind="labels", predictions=())
     wanted = {*products, *(quality.needs(vote) if measure else ())}
     with members_called(ensemble.paths):
-        vote = _for_this_case(vote, ensemble, regions)
+        vote = replace(_for_this_case(vote, ensemble, regions), images=images)
         if many_classes.suits(ensemble, vote):
             layers = [many_classes.fuse(ensemble, vote, wanted, threads)]
         else:
             layers = [_fuse_layer(masks, vote, wanted, threads) for masks in ensemble.layers()]
-        images = {product: _joined(ensemble, product, layers) for product in products}
-        counts = quality.count(ensemble, vote, images["mask"], layers, threads) if measure else None
-    return Fused(images, counts)
+        made = {product: _joined(ensemble, product, layers) for product in products}
+        counts = quality.count(ensemble, vote, made["mask"], layers, threads) if measure else None
+    return Fused(made, counts)
 
 
 def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vote:

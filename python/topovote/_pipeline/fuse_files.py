@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from topovote._errors import Option, OptionError
+from topovote._fusion.table import JOINT
 from topovote._fusion.voters import Product
 from topovote._inputs.kinds import Meaning
 from topovote._inputs.numbers import integer, number
 from topovote._inputs.runs import meaning_of
 from topovote._pipeline import plan, request, routes
 from topovote._pipeline.executors import Executor, Preview, preview
+from topovote._pipeline.images import MEMORY_FACTOR, ImageFiles
 from topovote._pipeline.names import member_names
 from topovote._pipeline.progress import Progress, counted, log
 from topovote._pipeline.report.request import report_request
@@ -45,6 +47,7 @@ def fuse_files(
     measure: bool = True,
     report: PathLike | None = None,
     image: PathLike | None = None,
+    member_images: Sequence[PathLike] | None = None,
     worst: int | None = None,
     format: str | None = None,
     resume: bool = False,
@@ -84,7 +87,10 @@ def fuse_files(
     report : str or path-like, optional
         Where to write an ``.html`` page with pictures of the most contested cases.
     image : str or path-like, optional
-        The image to draw the report's masks on, or a folder with one per case.
+        The image that is segmented, or a folder with one per case. It is the target of the joint
+        vote, and the report draws its masks on it.
+    member_images : sequence of str or path-like, optional
+        For the joint vote, which they select, the image or folder of images of each member.
     worst : int, optional
         How many cases the report draws; 5 by default.
     format : str, optional
@@ -140,6 +146,9 @@ def fuse_files(
     if jobs is not None and integer("jobs", jobs, 1) and scheduler:
         raise OptionError(Option("jobs"), " does not go with ", Option("scheduler"))
     cores, reading = thread_count(threads), request.take_reading(options, len(paths))
+    scans = ImageFiles(member_images, image, paths) if member_images else None
+    if scans and method is None and recipe is None:
+        method = JOINT.name
     vote, regions = request.vote_of(method, options)
     declared = None
     if recipe is not None:
@@ -149,8 +158,9 @@ def fuse_files(
     if "winner" in outputs:
         request.check_winner(vote)
     vote.check_count(len(paths))
+    request.check_images(vote.method, scans is not None)
     folder = outputs["mask"] if is_folder(paths[0]) else None
-    page = report_request(report, image, worst, reading.max_bytes, folder is not None)
+    page = report_request(report, image, worst, reading.max_bytes, folder is not None, bool(scans))
     measure = measure or summary is not None or page is not None
     settings = Settings(vote, reading, declared, False, measure, overwrite, resume)
 
@@ -162,6 +172,10 @@ def fuse_files(
         )
     planned = plan.jobs(cases, paths, outputs, regions, format)
     other_inputs = [each for each in (recipe, image) if isinstance(each, str | os.PathLike)]
+    if scans:
+        planned = [plan.with_images(job, scans) for job in planned]
+        plan.check_folders(outputs.values(), scans.paths)
+        other_inputs += scans.paths
     other_outputs = [Path(each) for each in (summary, report) if each is not None]
     targets = plan.check_targets(planned, other_outputs, other_inputs)
     if not folder:
@@ -211,7 +225,8 @@ def _fuse_folders(
     """The clear cases first, and then those in doubt, in the light of what all have shown."""
     whole = [job.members for job in jobs if not (job.problem or job.streams)]
     seen = preview(whole, settings.reading, executor.cores) if len(whole) > 1 else Preview()
-    executor = replace(executor, case_bytes=seen.case_bytes)
+    factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
+    executor = replace(executor, case_bytes=factor * seen.case_bytes)
     what = f"{counted(len(jobs), 'case')} of {counted(max(len(j.members) for j in jobs), 'member')}"
     if seen.description:
         log.info("Reading %s as %s.", what, seen.description)

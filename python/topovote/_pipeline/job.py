@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+from collections.abc import Collection
 from dataclasses import replace
 
 from topovote._errors import AmbiguousError, InputError, Option
+from topovote._fusion.voters import Product
 from topovote._pipeline import losses, quality, records
-from topovote._pipeline.case import fuse_case
+from topovote._pipeline.case import Fused, fuse_case
+from topovote._pipeline.images import read_images
 from topovote._pipeline.outputs import images_to_write, wait_if_in_doubt
 from topovote._pipeline.records import Record
 from topovote._pipeline.settings import Job, Outcome, Settings, Waiting
@@ -15,7 +18,6 @@ from topovote.io import _files as files
 from topovote.io import _stores as stores
 from topovote.io._atomic import Staging
 from topovote.io._errors import as_error
-from topovote.io._image import Array
 
 
 def run_job(job: Job, settings: Settings) -> Outcome:
@@ -33,13 +35,24 @@ def run_job(job: Job, settings: Settings) -> Outcome:
         return Outcome(job.name, "failed", as_error(error).after(f"{type(error).__name__}: "))
 
 
-def read_whole(job: Job, settings: Settings) -> tuple[Ensemble, Array | None]:
-    """The members of a job, and its map of regions if it has one."""
-    reading = settings.reading
-    ensemble = read_case(job.members, reading, settings.meaning, threads=settings.threads)
-    if job.regions is None:
-        return ensemble, None
-    return ensemble, ensemble.read_aligned(job.regions, max_bytes=reading.max_bytes)
+def read_and_fuse(
+    job: Job, settings: Settings, products: Collection[Product]
+) -> tuple[Ensemble, Fused]:
+    """Reads the members of a job whole, with its regions and images if it has any."""
+    limit, threads = settings.reading.max_bytes, settings.threads
+    ensemble = read_case(job.members, settings.reading, settings.meaning, threads=threads)
+    wait_if_in_doubt(ensemble, job, settings)
+    return ensemble, fuse_case(
+        ensemble,
+        settings.vote,
+        products,
+        regions=None
+        if job.regions is None
+        else ensemble.read_aligned(job.regions, max_bytes=limit),
+        images=read_images(ensemble, job.images, limit, threads),
+        measure=settings.measure,
+        threads=threads,
+    )
 
 
 def _run(job: Job, settings: Settings) -> Outcome:
@@ -124,11 +137,7 @@ def _make(job: Job, settings: Settings, start: Record) -> Outcome:
 
 def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
     vote, threads = settings.vote, settings.threads
-    ensemble, regions = read_whole(job, settings)
-    wait_if_in_doubt(ensemble, job, settings)
-    fused = fuse_case(
-        ensemble, vote, job.outputs, regions=regions, measure=settings.measure, threads=threads
-    )
+    ensemble, fused = read_and_fuse(job, settings, job.outputs)
     for path, image in images_to_write(ensemble, fused, job).items():
         files.stage(staging, path, image)
     figures = fused.counts and quality.figures(fused.counts, vote)

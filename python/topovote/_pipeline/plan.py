@@ -9,6 +9,7 @@ from pathlib import Path
 from topovote._errors import Option, OptionError
 from topovote._fusion.voters import Product
 from topovote._pipeline import records
+from topovote._pipeline.images import ImageFiles
 from topovote._pipeline.settings import Job
 from topovote.io import Case, FileError
 from topovote.io._atomic import check_output
@@ -45,6 +46,13 @@ def _of_files(case: Case, outputs: Mapping[Product, Path], regions: Path | None)
     return Job(case.name, case.paths, dict(outputs), regions)
 
 
+def check_folders(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    taken = {_identity(path) for path in inputs if path} - {None}
+    for folder in outputs:
+        if _identity(folder) in taken:
+            raise FileError(f"{folder}: is an input, and inputs are never overwritten")
+
+
 def _of_folders(
     cases: Sequence[Case],
     members: Sequence[Path],
@@ -52,10 +60,8 @@ def _of_folders(
     regions: Path | None,
     suffix: str | None,
 ) -> list[Job]:
-    inputs = {_identity(path) for path in (*members, regions) if path} - {None}
+    check_folders(outputs.values(), (*members, regions))
     for folder in outputs.values():
-        if _identity(folder) in inputs:
-            raise FileError(f"{folder}: is an input, and inputs are never overwritten")
         if not is_folder(folder) and (os.path.lexists(folder) or suffix_of(folder)):
             raise FileError(
                 f"{folder}: members that are folders need an output folder; to fuse the files "
@@ -105,6 +111,13 @@ def jobs(
         if suffix not in known:
             raise OptionError(Option("format"), f" must be one of {', '.join(sorted(known))}")
     return _of_folders(cases, members, outputs, regions, suffix)
+
+
+def with_images(job: Job, files: ImageFiles) -> Job:
+    try:
+        return replace(job, images=files.of_case(job.name))
+    except FileError as error:
+        return replace(job, problem=job.problem or error)
 
 
 def _files_in(path: Path) -> Iterable[Path]:

@@ -98,7 +98,8 @@ def options_of(settings: Settings) -> dict[str, Any]:
 
 def fingerprint(job: Job, settings: Settings) -> str:
     """Changes with the inputs' content, the options and the release, but not with any path."""
-    files = [sources(path) for path in job.members] + ([(job.regions,)] if job.regions else [])
+    files = [sources(path) for path in job.members]
+    files += [(path,) for path in (job.regions, *job.images) if path]
     return digest_of(
         {
             "topovote": topovote.__version__,

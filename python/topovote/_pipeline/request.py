@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from topovote._errors import InputError, Option, OptionError
-from topovote._fusion.method import Vote
+from topovote._fusion.method import Method, Vote
 from topovote._fusion.options import DEFAULTS
-from topovote._fusion.table import default_method, method_named
+from topovote._fusion.table import JOINT, default_method, method_named
 from topovote._inputs.members import scaled_weights
 from topovote._inputs.numbers import is_integer, must_be, spacing_per_axis
 from topovote._pipeline.names import member_names
@@ -53,6 +53,14 @@ def vote_of(method: str | None, options: dict[str, Any]) -> tuple[Vote, Path | N
         given["spacing"] = tuple(spacing_per_axis(given["spacing"], np.size(given["spacing"])))
     vote = Vote(default_method(given) if method is None else method_named(method), given)
     return vote, regions
+
+
+def check_images(method: Method, are_given: bool) -> None:
+    if method.needs_images and not are_given:
+        needed = Option("member_images"), " for each member, and ", Option("image")
+        raise OptionError(Option("method", method.name), " needs ", *needed, " for the target")
+    if are_given and not method.needs_images:
+        raise OptionError(Option("member_images"), " applies to ", Option("method", JOINT.name))
 
 
 def check_winner(vote: Vote) -> None:

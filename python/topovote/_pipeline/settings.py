@@ -24,6 +24,7 @@ class Job:
         outputs: The files of "mask", and of any of "probability", "disagreement" and "winner".
         record: Where to note what was made from what, so that a later run can resume.
         streams: Whether it is fused a block at a time, and not read whole.
+        images: For a vote that needs them, the image of each member, and last the target's.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Job:
     record: Path | None = None
     problem: InputError | None = None
     streams: bool = False
+    images: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ really 8-bit probabilities or unmatched instances is for the fast path to notice
 from topovote.reference import mofs
 from topovote.reference._consensus import consensus_vote
 from topovote.reference._inspection import agreement, disagreement, kept, pairwise_jaccard, winner
+from topovote.reference._joint import joint_vote
 from topovote.reference._peers import simple, simple_weights, staple, staple_rates
 from topovote.reference._unbounded import medoid
 from topovote.reference._votes import arithmetic_vote, hybrid_vote, topological_vote, weighted_vote
@@ -18,6 +19,7 @@ __all__ = [
     "consensus_vote",
     "disagreement",
     "hybrid_vote",
+    "joint_vote",
     "kept",
     "medoid",
     "mofs",

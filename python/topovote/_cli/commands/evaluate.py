@@ -120,7 +120,8 @@ def evaluate(members: tuple[Path, ...], **given: Any) -> None:
 
     with command_messages(given.pop("quiet")):
         names = ("method", "radius", "threshold", "n_select", "spacing")
-        choice = Choice(*(given.pop(name) for name in names))
+        chosen = [given.pop(name) for name in names]
+        choice = Choice(bool(given["member_images"]), *chosen)
         choice.check(len(members))
         if any(path.suffix.lower() not in (".csv", ".json") for path in given["output"]):
             raise click.UsageError("the name of an --output must end in .csv or .json")

@@ -18,6 +18,7 @@ Examples:
   topovote fuse model_a/ model_b/ model_c/ -o fused/ --summary fused/qc.csv
   topovote fuse nnunet_2d/ nnunet_3d/ -o fused/ --method arithmetic
   topovote fuse model_a/ model_b/ model_c/ -o fused/ --recipe recipe.json --report fused.html
+  topovote fuse a.nii b.nii -o fused.nii --image t1.nii --member-image a1.nii --member-image b1.nii
 
 The exit code is 0 if every case has its result, 1 if not, and 2 for a wrong command line.
 """

@@ -8,6 +8,7 @@ from topovote._fusion.method import Method, Vote
 from topovote._fusion.table import ARITHMETIC, METHODS
 from topovote._inputs.numbers import spacing_per_axis
 from topovote._pipeline.radius import Radius
+from topovote._pipeline.request import check_images
 
 # The arithmetic vote of thresholded members.
 MAJORITY = "majority"
@@ -40,6 +41,7 @@ class Contender:
 class Choice:
     """What the user asks to compare. An empty field stands for its default."""
 
+    has_images: bool = False
     methods: Sequence[str] = ()
     radii: Sequence[Radius] = ()
     thresholds: Sequence[float] = ()
@@ -47,6 +49,9 @@ class Choice:
     spacing: tuple[float, ...] | None = None
 
     def check(self, members: int) -> None:
+        named = [METHODS[name] for name in self.methods if name != MAJORITY]
+        if named:
+            check_images(max(named, key=lambda method: method.needs_images), self.has_images)
         chosen = [METHODS[name] for name in self.methods or METHODS if name != MAJORITY]
         given = {"radius": self.radii, "threshold": self.thresholds, "n_select": self.n_selects}
         for name, values in given.items():
@@ -63,7 +68,8 @@ class Choice:
 
         Probabilities are also scored as hard masks, which is far better where they are faint.
         """
-        names = self.methods or [*([MAJORITY] if is_soft else []), *METHODS]
+        usable = [m.name for m in METHODS.values() if self.has_images or not m.needs_images]
+        names = self.methods or [*([MAJORITY] if is_soft else []), *usable]
         chosen = [Contender(ARITHMETIC.name, Vote(ARITHMETIC))]
         for name in names:
             if name == MAJORITY:

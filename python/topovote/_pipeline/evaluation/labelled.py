@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from topovote._errors import InputError, Option
+from topovote._fusion.method import Images
 from topovote._pipeline.executors import preview, share_cores
+from topovote._pipeline.images import ImageFiles, read_images
 from topovote._pipeline.progress import counted, log
 from topovote.io import Case, Ensemble, FileError, Meaning, Reading, find_cases, read_case, survey
 from topovote.io._cases import list_cases, pick, sources
@@ -21,6 +23,7 @@ class Labelled:
     Attributes:
         left_out: Sentences on the cases that only the members, or only the truth, have.
         case_bytes: The memory that the members of a large case take.
+        images: Those that the joint vote needs, if they were given.
     """
 
     cases: list[Case]
@@ -31,6 +34,7 @@ class Labelled:
     invert_truth: bool
     ignore: tuple[int, ...]
     case_bytes: int
+    images: ImageFiles | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -80,6 +84,10 @@ class Labelled:
             invert_truth=self.invert_truth,
             threads=threads,
         )
+
+    def read_images(self, name: str, ensemble: Ensemble, threads: int | None) -> Images | None:
+        paths = self.images.of_case(name) if self.images else ()
+        return read_images(ensemble, paths, self.reading.max_bytes, threads)
 
 
 def _some(names: Sequence[str]) -> str:

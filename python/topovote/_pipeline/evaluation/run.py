@@ -1,6 +1,7 @@
 """A whole run of `topovote evaluate`."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from topovote._errors import InputError, Option, OptionError
@@ -11,6 +12,7 @@ from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.evaluation.scoring import Evaluation, Scored, has_one_foreground
 from topovote._pipeline.evaluation.table import ScoreTable
 from topovote._pipeline.executors import as_finished, share_cores
+from topovote._pipeline.images import MEMORY_FACTOR, ImageFiles
 from topovote._pipeline.names import member_names
 from topovote._pipeline.progress import Progress
 from topovote._pipeline.report.request import report_request
@@ -58,6 +60,7 @@ def evaluate_files(
     output: Sequence[Path],
     report: Path | None,
     image: Path | None,
+    member_images: Sequence[Path],
     worst: int | None,
     overwrite: bool,
     jobs: int | None,
@@ -67,8 +70,13 @@ def evaluate_files(
     `optional_metrics` are left out where they do not apply to the members.
     """
     reading, meaning = labelled.reading, labelled.meaning
-    page = report_request(report, image, worst, reading.max_bytes, is_folder(members[0]))
-    inputs = [*labelled.files, *filter(None, (recipe, image))]
+    scans = ImageFiles(member_images, image, members) if member_images else None
+    if scans:
+        labelled = replace(labelled, images=scans, case_bytes=MEMORY_FACTOR * labelled.case_bytes)
+    page = report_request(
+        report, image, worst, reading.max_bytes, is_folder(members[0]), bool(scans)
+    )
+    inputs = [*labelled.files, *member_images, *filter(None, (recipe, image))]
     for path in plan.check_targets([], [*output, *filter(None, [report])], inputs):
         check_output(path, overwrite=overwrite)
     contenders = choice.contenders(meaning is not None and meaning.kind == "probabilities")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topovote._errors import InputError
+from topovote._fusion.method import Images
 from topovote._fusion.voters import Product
 from topovote._fusion.votes import arithmetic_vote
 from topovote._inputs.numbers import spacing_per_axis
@@ -101,14 +102,18 @@ class Scorer:
 
 
 def fuse_contender(
-    ensemble: Ensemble, contender: Contender, threads: int | None, soft: bool = False
+    ensemble: Ensemble,
+    contender: Contender,
+    images: Images | None,
+    threads: int | None,
+    soft: bool = False,
 ) -> tuple[Array, Array | None]:
     """The mask, and if `soft` its probabilities."""
     if contender.on_masks:
         ensemble = quality.hardened(ensemble, threads)
     products: list[Product] = ["mask", "probability"] if soft else ["mask"]
-    images = fuse_case(ensemble, contender.vote, products, threads=threads).images
-    return images["mask"], images.get("probability")
+    made = fuse_case(ensemble, contender.vote, products, images=images, threads=threads).images
+    return made["mask"], made.get("probability")
 
 
 def has_one_foreground(ensemble: Ensemble) -> bool:
@@ -143,8 +148,9 @@ class Evaluation:
             (mask, self._shares(ensemble, k) if soft else None)
             for k, mask in enumerate(quality.own_masks(ensemble, None, self.threads))
         )
+        images = self.labelled.read_images(case.name, ensemble, self.threads)
         fused = (
-            fuse_contender(ensemble, contender, self.threads, soft) for contender in self.contenders
+            fuse_contender(ensemble, each, images, self.threads, soft) for each in self.contenders
         )
         scores = [scorer.score(*each, self.metrics) for each in itertools.chain(members, fused)]
         pairwise = quality.pairwise(ensemble, None, self.threads)

@@ -70,7 +70,8 @@ def page(
 
     def redo(name: str) -> tuple[Ensemble, Array]:
         ensemble = labelled.read(cases[name])
-        return ensemble, fuse_contender(ensemble, best, None)[0]
+        images = labelled.read_images(name, ensemble, None)
+        return ensemble, fuse_contender(ensemble, best, images, None)[0]
 
     columns = {
         f"{table.title(metric)}, {table.entries[entry][0]}": {

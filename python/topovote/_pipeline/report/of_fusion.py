@@ -1,12 +1,12 @@
 """The report of `topovote fuse`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from topovote._pipeline import records, summary
-from topovote._pipeline.case import fuse_case
-from topovote._pipeline.job import read_whole
+from topovote._pipeline.job import read_and_fuse
 from topovote._pipeline.report.page import Findings, render
 from topovote._pipeline.report.request import Request
 from topovote._pipeline.settings import Job, Outcome, Settings
@@ -32,8 +32,8 @@ def page(
     by_name, vote, meaning = {job.name: job for job in jobs}, settings.vote, settings.meaning
 
     def redo(name: str) -> tuple[Ensemble, Array]:
-        ensemble, regions = read_whole(by_name[name], settings)
-        return ensemble, fuse_case(ensemble, vote, ["mask"], regions=regions).images["mask"]
+        ensemble, fused = read_and_fuse(by_name[name], replace(settings, measure=False), ["mask"])
+        return ensemble, fused.images["mask"]
 
     figures = {outcome.name: outcome.figures for outcome in outcomes if outcome.figures}
     dropped = {

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from topovote import io
+from topovote._pipeline.images import planes_of
 from topovote._pipeline.names import label_name
 from topovote.io._image import Array
 from topovote.plots import case_panels
@@ -15,9 +16,7 @@ from topovote.plots import case_panels
 def read_image(ensemble: io.Ensemble, path: Path, max_bytes: int) -> Array:
     """Grey values, or RGB along a last axis, on the members' grid."""
     image = io.read(path, max_bytes=max_bytes)
-    pixels = image.pixels()
-    is_rgb = pixels.ndim > image.array.ndim - image.colour
-    planes = list(np.moveaxis(pixels, -1, 0)) if is_rgb else [pixels]
+    planes = planes_of(image)
     if planes[0].ndim == 4 and image.axes == "xyz":
         planes = [planes[0][..., 0]]
     placed = [ensemble.placed(image, plane) for plane in planes]

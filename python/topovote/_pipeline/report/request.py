@@ -26,9 +26,10 @@ def report_request(
     worst: int | None,
     max_bytes: int,
     for_folders: bool,
+    is_image_fused: bool,
 ) -> Request | None:
     if path is None:
-        if image is not None or worst is not None:
+        if (image is not None and not is_image_fused) or worst is not None:
             raise OptionError(
                 Option("image"), " and ", Option("worst"), " apply to ", Option("report")
             )
