@@ -1,70 +1,161 @@
 """What tuning gains on cases that it has not seen, and its time: python -m bench.tuning"""
 
+import functools
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 import topovote as tv
-from bench import cases, ensembles
+from bench import cases
 from bench.cases import Array
-from bench.measure import Line, measure_once, report
+from bench.measure import Line, measure_once, report, side_by_side
 
-KIND = {"kind": "probabilities"}
-PEERS: dict[str, Callable[[Array], Array]] = {
-    "mean": lambda masks: tv.arithmetic_vote(masks, **KIND),
-    "majority": lambda masks: tv.arithmetic_vote(masks > 127),
-    "STAPLE": lambda masks: tv.staple(masks, **KIND),
+Case = tuple[Array, Array]
+
+# Each set's kind, and the mean Jaccard index that the `tune` of release 0.1.0 gets in `two_fold`,
+# for each of the `SPLITS`.
+SETS = {
+    "salt": ("probabilities", (74.36, 75.53, 75.49, 75.05)),
+    "drive_published": ("probabilities", (70.22, 70.23, 70.01, 70.23)),
+    "drive_unets": ("probabilities", (66.36, 66.32, 66.21, 66.33)),
+    "change_dsifn": ("binary", (75.32, 75.38, 75.69, 75.29)),
+    "change_levir": ("binary", (87.32, 88.24, 87.21, 87.6)),
+    "coco_crowd": ("binary", (86.19, 86.19, 86.19, 86.19)),
+    "dibco": ("binary", (81.57, 82.01, 82.53, 80.7)),
+    "cfos": ("binary", (60.36, 60.5, 60.55, 60.64)),
+    "lidc": ("binary", (66.58, 66.58, 66.58, 66.58)),
+    "atlas_hippocampus": ("labels", (67.54, 68.27, 66.74, 67.43)),
+    "atlas_mouse": ("labels", (83.34, 83.34, 83.34, 83.34)),
+    "brain_forests": ("labels", (54.76, 54.76, 54.67, 54.74)),
+    "segthor": ("labels", (71.61, 71.54, 70.71, 71.64)),
 }
+# 0 is the even cases against the odd ones, and the others seed a shuffle.
+SPLITS = (0, 1, 2, 7)
+_SALT_CASES = 600
+_LONGEST_SIDE = {2: 600, 3: 128}
+_MOST_CASES = 40
 
 
-def _scores(fuse: Callable[[Array], Array], maps: Array, truths: Array) -> list[float]:
-    return [tv.metrics.jaccard(fuse(m), truth) for m, truth in zip(maps, truths, strict=True)]
+def _read(name: str) -> Iterator[Case]:
+    root, kind = cases.data_folder(name), SETS[name][0]
+    parent = root / "labels" if name.startswith("atlas") else root
+    members = [each for each in sorted(parent.iterdir()) if each.name not in ("truth", "images")]
+    truths = root / "truth" if (root / "truth").exists() else members.pop()
+    for *paths, true in zip(*(sorted(each.iterdir()) for each in (*members, truths)), strict=True):
+        read = tv.io.read_members(paths, truth=true, kind=kind)
+        masks, truth = np.array(read.masks), np.asarray(read.truth)
+        if kind == "labels":
+            yield masks.astype(np.uint8), truth.astype(np.uint8)
+        else:
+            yield masks != 0 if kind == "binary" else masks, truth != 0
 
 
-def two_fold(work: str, maps: Array, truths: Array, peers: list[str], target: float) -> Line:
-    """Tunes on the even cases and scores the odd ones, and the other way round."""
-    scores = []
-    for half in (0, 1):
-        run = measure_once(lambda half=half: tv.tune(maps[half::2], truths[half::2], **KIND))
-        scores += _scores(run.result, maps[1 - half :: 2], truths[1 - half :: 2])
-    best, name = max((np.mean(_scores(PEERS[name], maps, truths)), name) for name in peers)
-    gain = 100 * float(np.mean(scores) - best)
-    figure = f"{np.mean(scores):.4f}, {gain:+.2f} points"
-    return Line(work, run, f"{name}: {best:.4f}", figure, f">= {target:+g}", gain >= target)
+def _cropped(masks: Array, truth: Array) -> Case:
+    """A box of bounded size round the middle of the truth."""
+    box, side = [], _LONGEST_SIDE[truth.ndim]
+    for axis, length in enumerate(truth.shape):
+        used = np.flatnonzero(np.moveaxis(truth, axis, 0).reshape(length, -1).any(axis=1))
+        middle = (used[0] + used[-1]) // 2 if len(used) else length // 2
+        start = max(0, min(middle - side // 2, length - side))
+        box.append(slice(start, start + side))
+    return masks[:, *box].copy(), truth[*box].copy()
 
 
-def drive_published() -> Iterator[Line]:
-    line = two_fold("drive_published", *cases.drive("drive_published"), ["mean"], 1.3)
-    yield line
-    seconds = line.ours.seconds
-    yield Line("tuning on 10 cases", line.ours, "", f"{seconds:.1f} s", "<= 5 s", seconds <= 5)
+@functools.lru_cache(1)
+def load(name: str) -> list[Case]:
+    """Per case, the stacked members and the truth. Among raters, the last one is the truth."""
+    if name == "salt":
+        maps, truths = cases.salt()
+        return list(zip(maps, truths != 0, strict=True))[:_SALT_CASES]
+    return [_cropped(*case) for case in _read(name)]
 
 
-def salt() -> Iterator[Line]:
-    yield two_fold("salt", *cases.salt(), ["mean"], 1.0)
+def _tune(name: str, labelled: list[Case]) -> tv.Recipe:
+    return tv.tune(*zip(*labelled, strict=True), kind=SETS[name][0])
 
 
-def drive_unets() -> Iterator[Line]:
-    yield two_fold("drive_unets", *cases.drive("drive_unets"), list(PEERS), -0.1)
+def _points(fuse: Callable[..., Array], name: str, labelled: list[Case]) -> list[float]:
+    kind = SETS[name][0]
+    return [100 * tv.metrics.jaccard(fuse(m, kind=kind), t) for m, t in labelled]
 
 
-def small_ensembles(part: str, trials: int = 8) -> Iterator[Line]:
-    """Each family of `bench.ensembles`: the gain over the mean on cases that were not tuned on."""
-    for family, (kind, _) in ensembles.FAMILIES.items():
-        gains = []
-        for trial in range(trials):
-            labelled, new = ensembles.draw(family, part, trial)
-            run = measure_once(partial(tv.tune, *zip(*labelled, strict=True), kind=kind))
-            tuned, plain = (
-                _scores(fuse, *zip(*new, strict=True))
-                for fuse in (run.result, partial(tv.arithmetic_vote, kind=kind))
-            )
-            gains.append(100 * (np.mean(tuned) - np.mean(plain)))
-        figure = f"{np.mean(gains):+.2f} points: " + " ".join(f"{gain:+.1f}" for gain in gains)
-        yield Line(family, run, "mean", figure)
+def two_fold() -> Iterator[Line]:
+    """Tunes on half of the cases and scores the others, both ways round, for each split."""
+    leads = []
+    for name, (_, earlier) in SETS.items():
+        labelled, tuned = load(name), []
+        for split in SPLITS:
+            order, scores = np.arange(len(labelled)), []
+            order = np.random.default_rng(split).permutation(order) if split else order
+            halves = [[labelled[k] for k in order[first::2]] for first in (0, 1)]
+            for seen, unseen in (halves, halves[::-1]):
+                run = measure_once(partial(_tune, name, seen))
+                scores += _points(run.result, name, unseen)
+            tuned.append(np.mean(scores))
+        plain = np.mean(_points(tv.consensus_vote, name, labelled))
+        leads.append(np.subtract(tuned, earlier))
+        figure = f"{_listed(leads[-1])} over 0.1.0; {_listed(tuned - plain)} over the consensus"
+        met = min(*leads[-1], *(tuned - plain)) >= -0.2
+        yield Line(name, run, f"consensus: {plain:.2f}", figure, ">= -0.2", met)
+    means = np.mean(leads, axis=0)
+    yield Line("all sets", run, "0.1.0", _listed(means), ">= +0.5", min(means) >= 0.5)
+
+
+def _listed(points: Array) -> str:
+    return " ".join(f"{each:+.2f}" for each in points)
+
+
+def draws(count: int = 200, seed: int = 11) -> Iterator[Line]:
+    """Whether claimed gains hold on a set's other cases.
+
+    A draw has all members or 2 to 5 of them, and 2 to 40 cases, but at most half of the set.
+    """
+    claims: list[tuple[float, float]] = []
+    for place, name in enumerate(SETS):
+        labelled, before = load(name), len(claims)
+        members, most = len(labelled[0][0]), min(_MOST_CASES, len(labelled) // 2)
+        for number in range(place, count, len(SETS)):
+            rng = np.random.default_rng([seed, number])
+            chosen = rng.permutation(members)[: rng.choice([members, 2, 3, 4, 5])]
+            drawn = [
+                (labelled[k][0][chosen], labelled[k][1]) for k in rng.permutation(len(labelled))
+            ]
+            seen = int(np.exp(rng.uniform(np.log(2), np.log(most + 1))))
+            run = measure_once(partial(_tune, name, drawn[:seen]))
+            if not run.result.is_plain:
+                tuned, plain = (
+                    _points(f, name, drawn[seen:]) for f in (run.result, tv.consensus_vote)
+                )
+                claims.append((100 * run.result.gain, np.mean(tuned) - np.mean(plain)))
+        yield Line(name, run, "consensus", _summary(claims[before:]))
+    real = np.array(claims)[:, 1]
+    met = np.mean(real <= -0.3) <= 0.1 and real.min() > -1.5
+    target = "at most 1 in 10 loses 0.3, and none 1.5"
+    yield Line(f"all {count} draws", run, "consensus", _summary(claims), target, met)
+
+
+def _summary(claims: list[tuple[float, float]]) -> str:
+    if not claims:
+        return "no claims"
+    reported, real = np.transpose(claims)
+    return (
+        f"{len(claims)} claims of {reported.mean():+.2f} gain {real.mean():+.2f}; "
+        f"{np.sum(real <= -0.3)} lose 0.3; the worst is {real.min():+.2f}"
+    )
+
+
+def applying() -> Iterator[Line]:
+    """A recipe that corrects the consensus, beside a local vote."""
+    for name in ("drive_published", "change_dsifn", "segthor"):
+        labelled, kind = load(name), SETS[name][0]
+        recipe, masks = _tune(name, labelled), labelled[0][0]
+        ours, local = side_by_side(
+            partial(recipe, masks), partial(tv.hybrid_vote, masks, 5, kind=kind)
+        )
+        work = f"{name}, {masks.shape}" + (", plain" if recipe.is_plain else "")
+        yield Line(work, ours, f"hybrid, radius 5: {local}", f"{ours.seconds / local.seconds:.1f}x")
 
 
 if __name__ == "__main__":
-    rows = {row.__name__: row for row in (drive_published, salt, drive_unets)}
-    report(rows | {part: partial(small_ensembles, part) for part in ensembles.PARTS}, __doc__)
+    report({row.__name__: row for row in (two_fold, draws, applying)}, __doc__)

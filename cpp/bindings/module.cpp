@@ -8,6 +8,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("best_isa", [] { return static_cast<int>(best_isa()); });
   module.def("active_isa", [] { return static_cast<int>(active_isa()); });
   module.def("set_active_isa", [](unsigned char isa) { set_active_isa(static_cast<Isa>(isa)); });
+  register_correction(module.def_submodule("correction"));
   register_fusion(module.def_submodule("fusion"));
   register_consensus(module.def_submodule("consensus"));
   register_instances(module.def_submodule("instances"));

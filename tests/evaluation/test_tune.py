@@ -46,7 +46,7 @@ def test_a_resumed_run_notices_an_edited_recipe_but_not_a_moved_one(run, labelle
     document = json.loads(Path("r.json").read_text())
     Path("moved.json").write_text(json.dumps(document))
     assert "6 kept" in run("fuse a b c --recipe moved.json -o out")
-    document["options"]["cutoff"] = 0.123
+    document["calibration"]["correction"]["shared"][0] += 0.5
     Path("r.json").write_text(json.dumps(document))
     assert "other inputs or options" in run("fuse a b c --recipe r.json -o out", code=1)
     assert "6 fused" in run("fuse a b c --recipe r.json -o out --resume")
@@ -93,3 +93,16 @@ def test_an_inverted_truth_gives_no_recipe(run, labelled):
     said = run("tune a b c --truth truth --invert-truth -o r.json", code=1)
     assert "is inverted; see --invert-truth" in said
     assert not Path("r.json").exists()
+
+
+def test_the_metric_goes_into_the_recipe(run, labelled):
+    labelled()
+    assert "cross-validated Dice" in run(f"{TUNE} --metric dice")
+    assert tv.Recipe.load("r.json").metric == "dice"
+
+
+def test_one_member_and_instances_are_refused(run, labelled):
+    labelled()
+    assert "two or more members" in run("tune a --truth truth -o r.json", code=2)
+    said = run(f"{TUNE} --kind instances", code=1)
+    assert "instance masks cannot be tuned; --kind binary" in said

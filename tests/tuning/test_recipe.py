@@ -36,7 +36,7 @@ def test_saving_gives_the_file_back_and_replaces_none(path, tmp_path):
 @pytest.mark.parametrize("shape", [(1, 5), (70, 33), (60, 4, 9), (9, 60, 1)])
 @pytest.mark.parametrize("order", "CF")
 def test_odds_follow_their_formula_across_slabs(shape, order, monkeypatch):
-    monkeypatch.setattr("topovote._tuning.reading._SLAB_PIXELS", 1)
+    monkeypatch.setattr("topovote._tuning.version1.slabs._SLAB_PIXELS", 1)
     rng = np.random.default_rng(0)
     a, b = np.asarray(rng.integers(0, 256, shape, np.uint8), order=order), rng.random(shape)
     log_odds = -3 + np.interp(a / 255, [0, 0.25, 1], [0, 2, 3]) + 1.5 * b
@@ -94,9 +94,10 @@ def test_an_editor_may_save_it_again(encoding, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "version is 2"),
+        ('"version": 1', '"version": 3', "version is 3"),
         ("topovote recipe", "other", "format"),
         ('"hybrid"', '"best"', "method must be"),
+        ('"hybrid"', '"consensus"', "version 1 recipe has no method"),
         ('"hybrid"', '"staple"', "radius"),
         ("0.42", "1.5", "cutoff"),
         ("0.42", "NaN", "cutoff"),

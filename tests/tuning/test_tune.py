@@ -3,46 +3,22 @@ import weakref
 import numpy as np
 import pytest
 from scipy import ndimage
+from tuning.generated import READING, case, cases
 
 import topovote as tv
-from topovote._inputs.kinds import Kind
-from topovote._tuning import candidates, reading, search, trials
-from topovote._tuning.cases import Cases
-from topovote._tuning.sampling import sample
-from topovote._tuning.scoring import MIDDLE
+from topovote._tuning import search
+from topovote._tuning.evidence import Outcome, judge
 from topovote.metrics import jaccard
-
-READING = {"binary": {}, "labels": {}, "probabilities": {}, "classes": {"class_axis": -1}}
-
-
-def case(content, seed, shape=None):
-    """One fair member, and two that find too little."""
-    rng, shape = np.random.default_rng(seed), shape or (30 + 2 * seed, 36)
-    fields = ndimage.gaussian_filter(rng.normal(size=(5, *shape)), [0] + [2] * len(shape))
-    fields /= fields.std()
-    seen = np.array([fields[0] + 0.2 * fields[k + 1] - b for k, b in enumerate((0, 0.7, 0.9))])
-    soft, labels = 1 / (1 + np.exp(-3 * seen)), 1 + (fields[4] > 0)
-    masks = {
-        "binary": seen > 0,
-        "labels": (seen > 0) * labels,
-        "probabilities": soft,
-        "classes": np.stack([1 - soft, soft * (labels == 1), soft * (labels == 2)], axis=-1),
-    }[content]
-    return masks, (fields[0] > 0) * (labels if content in ("labels", "classes") else True)
-
-
-def cases(content, count=4):
-    return tuple(map(list, zip(*(case(content, seed) for seed in range(count)), strict=True)))
 
 
 @pytest.mark.parametrize("content", READING)
 def test_it_gains_on_a_new_case_and_survives_saving(content, tmp_path):
     masks, truths = cases(content)
     recipe = tv.tune(masks, truths, names=["a", "b", "c"], **READING[content])
-    plain = [tv.arithmetic_vote(each, **READING[content]) for each in masks]
+    plain = [tv.consensus_vote(each, **READING[content]) for each in masks]
     assert recipe.validation.plain == pytest.approx(np.mean([*map(jaccard, plain, truths)]), 1e-5)
     new, truth = case(content, 9)
-    before = tv.arithmetic_vote(new, **READING[content])
+    before = tv.consensus_vote(new, **READING[content])
     assert recipe(new).dtype == before.dtype
     assert jaccard(recipe(new), truth) > jaccard(before, truth) + 0.1
     assert recipe.gain > 0.1
@@ -53,25 +29,47 @@ def test_it_gains_on_a_new_case_and_survives_saving(content, tmp_path):
     assert tv.Recipe.load(tmp_path / "recipe.json") == recipe
 
 
-@pytest.mark.parametrize("content", READING)
-def test_each_candidate_scores_what_its_recipe_does(content, monkeypatch):
-    monkeypatch.setattr(trials, "_SLAB_SCORES", 1)
-    monkeypatch.setattr(reading, "_SLAB_PIXELS", 1)
-    masks, truth = case(content, 1, (27, 9, 8))
-    axis = READING[content].get("class_axis")
-    (labelled,) = Cases([masks], [truth], None, axis, None, 1, None).read()
-    fits = candidates.fit([sample(labelled, 5000)[0]], Kind(content))
-    tried = candidates.list_candidates(Kind(content), 3)
-    table = np.vstack(
-        [each.reshape(-1, 49) for each in trials.score_case(labelled, tried, [fits], 5000)]
-    )
-    for candidate, curve in zip(tried, table, strict=True):
-        for place in (MIDDLE, 15) if curve[15] else (MIDDLE,):
-            options, calibration = candidates.settings(candidate, place, fits)
-            recipe = tv.Recipe(
-                3, None, content, None, axis, candidate.vote.method.name, options, calibration, None
-            )
-            assert jaccard(recipe(masks), truth) == pytest.approx(curve[place], abs=3e-3)
+@pytest.mark.parametrize("content", ["probabilities", "labels"])
+def test_it_fits_and_reports_dice(content):
+    masks, truths = cases(content)
+    recipe = tv.tune(masks, truths, metric="dice")
+    plain = [*map(tv.metrics.dice, map(tv.consensus_vote, masks), truths)]
+    assert recipe.validation.plain == pytest.approx(np.mean(plain), 1e-5)
+    assert "cross-validated Dice" in str(recipe)
+    assert recipe.calibration.shared != tv.tune(masks, truths).calibration.shared
+
+
+def test_a_few_lucky_empty_cases_bring_no_loss():
+    """The members are well calibrated, and 40% of the cases are empty."""
+
+    def draw(rng):
+        y, x = np.ogrid[:40, :40]
+        centre, radius = rng.integers(12, 28, 2), rng.integers(5, 11)
+        disc = (y - centre[0]) ** 2 + (x - centre[1]) ** 2 <= radius**2
+        is_there = rng.random() < 0.6
+        sure, members = rng.normal(0.85 if is_there else 0.25, 0.2), []
+        for _ in range(4):
+            moved = ndimage.gaussian_filter(np.roll(disc, rng.integers(-1, 2, 2), (0, 1)) * 1.0, 1)
+            members.append(moved * np.clip(sure + rng.normal(0, 0.12), 0, 1))
+        return members, disc & is_there
+
+    new = [draw(np.random.default_rng(10_000 + seed)) for seed in range(150)]
+    plain = np.mean([jaccard(tv.consensus_vote(masks), truth) for masks, truth in new])
+    for rng in map(np.random.default_rng, (7, 8, 37)):
+        recipe = tv.tune(*zip(*[draw(rng) for _ in range(6)], strict=True))
+        assert np.mean([jaccard(recipe(masks), truth) for masks, truth in new]) >= plain
+
+
+def test_a_few_emptied_cases_are_no_evidence():
+    unchanged, emptied = Outcome(0, 1, 0, 0, 0, 0), Outcome(200, 0, 1, 1, 1, 1)
+    assert judge([emptied] * 2 + [unchanged] * 4) is None
+    assert judge([emptied] * 20 + [unchanged] * 40) is not None
+
+
+def test_members_that_never_reach_a_half_are_raised():
+    rng, truths = np.random.default_rng(0), [np.tri(64, k=k, dtype=bool) for k in range(4)]
+    masks = [0.2 * truth + rng.uniform(0, 0.1, (3, 64, 64)) for truth in truths]
+    assert jaccard(tv.tune(masks[:3], truths[:3])(masks[3]), truths[3]) > 0.98
 
 
 def test_the_gain_is_not_the_training_score():
@@ -83,16 +81,36 @@ def test_the_gain_is_not_the_training_score():
     assert recipe.gain == 0
 
 
-def test_a_held_out_case_has_no_say_in_what_is_chosen_for_it(monkeypatch):
+def test_a_held_out_case_has_no_say_in_the_model_that_scores_it(monkeypatch):
     masks, truths = cases("probabilities")
-    seen, choose = [], search.choose
-    monkeypatch.setattr(search, "choose", lambda *given: seen.append(given[0]) or choose(*given))
+    seen, try_out = [], search.try_out
+    monkeypatch.setattr(search, "try_out", lambda *given: seen.append(given[0]) or try_out(*given))
     tv.tune(masks, truths)
-    first, second, *_ = seen
-    seen.clear()
-    tv.tune(masks, [~truths[0], *truths[1:]])
-    np.testing.assert_array_equal(seen[0], first)
-    assert not np.array_equal(seen[1], second)
+    tv.tune(masks, [np.roll(truths[0], 2), *truths[1:]])
+    assert seen[4] == seen[0]
+    assert seen[5] != seen[1]
+
+
+@pytest.mark.parametrize("content", ["binary", "labels"])
+def test_threads_and_memory_order_have_no_say(content, monkeypatch):
+    monkeypatch.setattr(search, "_PIXELS_PER_CASE", 200)
+    masks, truths = cases(content)
+    turned = [np.asfortranarray(each) for each in masks]
+    assert tv.tune(turned, truths, threads=3) == tv.tune(masks, truths, threads=1)
+
+
+def test_of_very_many_cases_some_are_kept(monkeypatch):
+    monkeypatch.setattr(search, "_MOST_CASES", 8)
+    masks, truths = cases("binary", 2)
+    assert 4 <= tv.tune(masks * 20, truths * 20).validation.cases < 8
+
+
+def test_a_case_of_probabilities_may_be_binary():
+    masks, truths = cases("probabilities")
+    masks[0] = masks[0] > 0.5
+    recipe = tv.tune(masks, truths)
+    assert recipe.content == "probabilities"
+    assert recipe.gain > 0.1
 
 
 def test_two_cases_are_enough_to_sharpen_blurred_lines():
@@ -132,7 +150,7 @@ def test_ignored_pixels_do_not_count():
     marked = [np.where(np.arange(36) < 9, 7, truth) for truth in truths]
     recipe = tv.tune(masks, marked, ignore=7)
     scores = [
-        jaccard(tv.arithmetic_vote(m), t, ignore=7) for m, t in zip(masks, marked, strict=True)
+        jaccard(tv.consensus_vote(m), t, ignore=7) for m, t in zip(masks, marked, strict=True)
     ]
     assert recipe.validation.plain == pytest.approx(np.mean(scores), 1e-5)
     assert tv.tune(masks, (np.ma.masked_equal(truth, 7) for truth in marked)) == recipe
@@ -144,17 +162,11 @@ def test_a_label_case_may_look_binary():
     assert tv.tune(masks, truths) == tv.tune(masks, truths, kind="labels")
 
 
-def test_a_sample_stands_for_the_whole_case():
-    masks, truth = case("probabilities", 0, (300, 300))
-    (labelled,) = Cases([np.asfortranarray(masks)], [truth], None, None, None, 1, None).read()
-    score = trials.score_case(labelled, [candidates.Candidate()], [], 5000)[0]
-    assert score[0, MIDDLE] == pytest.approx(jaccard(tv.arithmetic_vote(masks), truth), abs=5e-3)
-
-
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda m, t: (m[:1], t[:1]), "at least 2 cases"),
+        (lambda m, t: ([each[:1] for each in m], t), "one member, and tuning needs two"),
         (lambda m, t: (m, t[:3]), "more cases than truths"),
         (lambda m, t: (m, t[::-1]), "case 0: the truth has shape"),
         (lambda m, t: ([m[0], m[1][:2]], t[:2]), "case 1: it has 2 members"),
@@ -166,3 +178,12 @@ def test_a_sample_stands_for_the_whole_case():
 def test_bad_cases_are_named(spoil, message):
     with pytest.raises(ValueError, match=message):
         tv.tune(*spoil(*cases("probabilities")))
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [({"kind": "instances"}, "instance masks cannot be tuned"), ({"metric": "hd95"}, "metric")],
+)
+def test_bad_options_are_named(option, message):
+    with pytest.raises(ValueError, match=message):
+        tv.tune(*cases("labels"), **option)

@@ -1,4 +1,5 @@
 from . import consensus as consensus
+from . import correction as correction
 from . import fusion as fusion
 from . import instances as instances
 from . import patterns as patterns

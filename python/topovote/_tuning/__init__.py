@@ -1,4 +1,4 @@
 """Fits the fusion to labelled cases.
 
-Only `search` needs SciPy, so a pipeline that just applies a recipe does not load it.
+Only fitting needs SciPy, so a pipeline that just applies a recipe does not load it.
 """

@@ -3,21 +3,36 @@
 import contextlib
 import itertools
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from topovote._errors import AmbiguousError, InputError
+from topovote._errors import AmbiguousError, InputError, Option
 from topovote._fusion.voters import Voters
-from topovote._inputs.kinds import Kind, Meaning, as_known
-from topovote._inputs.members import Array, Members
+from topovote._inputs.kinds import Kind, Meaning, as_known, declared_kind
+from topovote._inputs.looking import examine
+from topovote._inputs.members import Array, Masks, Members
 from topovote._inputs.runs import Finding, meaning_of
 from topovote._inputs.truth import Ignore, blanked, coded_like, ignored_pixels
-from topovote._tuning.reading import read
+from topovote._runtime import thread_count
 
 _END: Any = object()
+
+
+def read(
+    masks: Masks,
+    kind: Any,
+    class_axis: int | None,
+    threads: int | None,
+    weights: Sequence[float] | None = None,
+    others: Meaning | None = None,
+) -> Voters:
+    """The members of one case, with every pixel checked."""
+    members, cores = Members(masks, class_axis, weights), thread_count(threads)
+    decision, _ = examine(members, declared_kind(kind), cores, others)
+    return Voters(members, decision, threads=cores)
 
 
 class LabelledCase(NamedTuple):
@@ -26,6 +41,12 @@ class LabelledCase(NamedTuple):
     voters: Voters
     truth: Array
     ignored: Array | None
+
+
+def refuse_instances(kind: Kind | str | None) -> None:
+    if kind == Kind.INSTANCES:
+        advice = Option("kind", "binary"), " tunes on their foreground"
+        raise InputError("instance masks cannot be tuned; ", *advice)
 
 
 class CaseError(InputError):
@@ -97,6 +118,7 @@ class Cases:
                 more, fewer = ("truths", "cases") if masks is _END else ("cases", "truths")
                 raise InputError(f"there are more {more} than {fewer}")
             declared, self.class_axis = as_known(masks, self.kind, self.class_axis)
+            refuse_instances(declared)
             # Masks that were read from files may be bool in one case and labels in the next.
             if declared is Kind.PROBABILITIES:
                 self.kind = declared.option
@@ -112,6 +134,8 @@ class Cases:
     def _case(self, masks: Any, given: Any) -> LabelledCase:
         voters = self._voters(masks)
         members = voters.members
+        if len(members) < 2:
+            raise InputError("it has one member, and tuning needs two or more")
         self._counts = self._counts or (len(members), members.classes)
         for name, own, first in zip(
             ("members", "classes"), (len(members), members.classes), self._counts, strict=True

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from topovote._docstrings import VOTE_PARAMETERS, documented_with
-from topovote._errors import InputError, Member, Option
-from topovote._fusion.in_memory import InMemory
+from topovote._errors import InputError, Option
 from topovote._fusion.method import Engine, Method, Origin, Results, Vote
 from topovote._fusion.options import Output
 from topovote._fusion.run import product_of, run
@@ -22,11 +21,14 @@ from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Kind, KindName, as_known
 from topovote._inputs.members import Array, Masks, find_chunks, split
 from topovote._tuning import recipe_file
-from topovote._tuning.credits import Credits
-from topovote._tuning.curves import Curves
-from topovote._tuning.fields import Calibration, Validation
-from topovote._tuning.odds import Odds
-from topovote._tuning.reading import read
+from topovote._tuning.applying import Corrector
+from topovote._tuning.cases import read
+from topovote._tuning.model import NO_CORRECTION, Correction
+from topovote._tuning.recipe_file import Validation
+from topovote._tuning.scoring import Metric
+from topovote._tuning.version1 import calibration as version1
+from topovote._tuning.version1.credits import Credits
+from topovote._tuning.version1.odds import Odds
 
 _PARAMETERS = VOTE_PARAMETERS | {
     "names": """sequence of str, optional
@@ -52,14 +54,16 @@ class Recipe:
     class_axis : int or None
         How the members are read, as for the votes.
     method : str
-        The name of the vote.
+        The name of the vote. It is ``"consensus"``, unless the recipe's file has version 1.
     options : dict
-        Its keyword options: ``radius``, ``threshold``, ``cutoff``, ``weights`` and so on.
+        The keyword options of a version 1 recipe's vote.
     calibration : object or None
-        What is done to the members first.
+        The fitted model, if any.
     validation : tuple
         The ``cases`` and ``folds`` of the cross-validation, its ``plain`` and ``tuned`` scores, and
         the gain's 90% ``interval``.
+    metric : str
+        ``"jaccard"`` or ``"dice"``: what those scores are.
     """
 
     members: int
@@ -69,18 +73,20 @@ class Recipe:
     class_axis: int | None
     method: str
     options: dict[str, Any]
-    calibration: Calibration = field(repr=False)
+    calibration: Correction | version1.Calibration | None = field(repr=False)
     validation: Validation
+    metric: Metric = "jaccard"
 
     @property
     def gain(self) -> float:
-        """The cross-validated gain in mean Jaccard over the arithmetic vote; 0.01 is one point."""
+        """The cross-validated gain in mean score over the plain vote; 0.01 is one point."""
         return self.validation.tuned - self.validation.plain
 
     @property
     def is_plain(self) -> bool:
-        """Whether nothing beat the arithmetic vote."""
-        return self.method == "arithmetic" and not self.options and self.calibration is None
+        """Whether it is the consensus vote as it is, or in version 1 the arithmetic vote."""
+        is_basic = self.method in ("consensus", "arithmetic")
+        return is_basic and not self.options and self.calibration is None
 
     def order(self, names: Sequence[str]) -> list[int]:
         """Find the recipe's members among some others.
@@ -116,7 +122,7 @@ class Recipe:
         class_axis: int | None = None,
         threads: int | None = None,
     ) -> Array:
-        """Fuse a case whose members are in memory.
+        """Fuse a case.
 
         Parameters
         ----------
@@ -128,21 +134,36 @@ class Recipe:
         """
         declared, class_axis = as_known(masks, kind, class_axis)
         masks, in_chunks = find_chunks(masks)
-        if in_chunks:
-            raise InputError("a recipe cannot fuse Dask or zarr arrays: load them with np.asarray")
-        given = split(masks)
-        self._check_count(len(given))
-        if names is not None:
-            given = [given[place] for place in self.order(names)]
+        if in_chunks and self._is_version_1:
+            raise InputError(
+                "a version 1 recipe cannot fuse Dask or zarr arrays: load them with np.asarray, "
+                "or tune again"
+            )
+        given: Any = masks if in_chunks else split(masks)
+        self._check_count(len(given) if isinstance(given, list | tuple) else given.shape[0])
+        order = range(self.members) if names is None else self.order(names)
         # Masks that were found to be binary may be label maps or probabilities of few values.
         if kind is None and declared in (None, Kind.BINARY):
             declared = Kind(self.kind) if self.kind else declared
         class_axis = self.class_axis if class_axis is None else class_axis
         product = product_of(output)
-        result: Array = self._fuse(given, [product], declared, class_axis, threads, out)[product]
+        reading = declared, class_axis, threads, out
+        if self._is_version_1:
+            results = self._fuse_version_1([given[k] for k in order], [product], *reading)
+        else:
+            results = run(self._corrected_vote(order), given, [product], *reading)
+        result: Array = results[product]
         return result
 
-    def _fuse(
+    @property
+    def _is_version_1(self) -> bool:
+        return recipe_file.version_of(self.method) == 1
+
+    @property
+    def _vote(self) -> Vote:
+        return Vote(METHODS[self.method], self.options)
+
+    def _fuse_version_1(
         self,
         masks: Any,
         products: Collection[Product],
@@ -151,45 +172,38 @@ class Recipe:
         threads: int | None,
         out: Array | None = None,
     ) -> Results:
-        vote, calibration = self._vote, self.calibration
-        voters = read(masks, kind, class_axis, threads, vote["weights"])
+        voters = read(masks, kind, class_axis, threads, self._vote["weights"])
         self._check_content(voters)
-        if isinstance(calibration, Odds | Credits):
-            voters = Voters(voters.members, voters.decision, vote["cutoff"], voters.threads)
-            images = [product for product in products if product != "kept"]
-            results = InMemory(voters, out).paint(calibration.paint, images)
-            return results | ({"kept": calibration.has_say} if "kept" in products else {})
-        if isinstance(calibration, Curves):
-            masks, kind = list(masks), Kind.PROBABILITIES
-            for k, member in zip(voters.members.numbers, calibration.apply(voters), strict=True):
-                if out is not None and np.shares_memory(out, masks[k]):
-                    shared = " shares memory with ", Member(k), ", which it would change"
-                    raise InputError(Option("out"), *shared)
-                masks[k] = member
-        return run(vote, masks, products, kind, class_axis, threads, out)
+        return version1.fuse(self.calibration, self._vote, masks, voters, products, kind, out)
 
-    @property
-    def _vote(self) -> Vote:
-        return Vote(METHODS[self.method], self.options)
+    def _corrected_vote(self, order: Sequence[int], origin: Origin | None = None) -> Vote:
+        model = self.calibration if isinstance(self.calibration, Correction) else NO_CORRECTION
+        fuse = Corrector(model, Kind(self.content), order, self._check_content).fuse
+        return Vote(Method("recipe", fuse, (), tells_kinds_apart=True), origin=origin)
 
     def __str__(self) -> str:
+        plain = "arithmetic" if self._is_version_1 else self.method
         options = {name: value for name, value in self.options.items() if name != "weights"}
         steps = [f"{self.method} vote", *(f"{name} {value}" for name, value in options.items())]
-        if self.calibration is not None:
+        if isinstance(model := self.calibration, Correction):
+            steps.append("corrected by a linear model")
+            if model.limit < 1:
+                steps.append(f"unless that changes a case by over {model.limit:.1%}")
+        elif model is not None:
             steps.append("calibrated members")
         members = "1 member" if self.members == 1 else f"{self.members} members"
         lines = [f"{members}, {Kind(self.content).description}: {', '.join(steps)}"]
-        model = self.calibration
         if weights := model.weights if isinstance(model, Odds) else self.options.get("weights"):
             named = zip(self.names or range(self.members), weights, strict=True)
             lines.append("weights: " + ", ".join(f"{name} {w:.2f}" for name, w in named))
-        cases, folds, plain, tuned, (low, high) = self.validation
-        lines.append(f"{folds}-fold cross-validated Jaccard on {cases} cases: {tuned:.4f}")
+        cases, folds, before, after, (low, high) = self.validation
+        metric = self.metric.title()
+        lines.append(f"{folds}-fold cross-validated {metric} on {cases} cases: {after:.4f}")
         if self.is_plain:
-            lines.append("nothing beat the plain arithmetic vote, so it is kept")
+            lines.append(f"nothing clearly beat the plain {plain} vote, so it is kept")
         else:
             lines.append(
-                f"gain over the arithmetic vote ({plain:.4f}): {100 * self.gain:+.2f} points, "
+                f"gain over the {plain} vote ({before:.4f}): {100 * self.gain:+.2f} points, "
                 f"90% interval {100 * low:+.2f} to {100 * high:+.2f}"
             )
         return "\n".join(lines)
@@ -243,7 +257,7 @@ class Recipe:
                 Option("kind"),
                 " if they are meant otherwise",
             )
-        if found is Kind.CLASSES and isinstance(self.calibration, Credits):
+        if found is Kind.CLASSES and isinstance(self.calibration, Credits | Correction):
             classes, expected = voters.members.classes, len(self.calibration.labels)
             if classes != expected:
                 raise InputError(f"the recipe is for {expected} classes, but there are {classes}")
@@ -252,10 +266,13 @@ class Recipe:
 def as_vote(recipe: Recipe, names: Sequence[str]) -> Vote:
     """The recipe as a vote like any other, on members that are called `names`."""
     order, own = recipe.order(names), recipe._vote
+    origin = Origin(dataclasses.asdict(recipe), order, own.is_local)
+    if not recipe._is_version_1:
+        return recipe._corrected_vote(order, origin)
     drops = "badly" if own.method.drops == "never" else own.method.drops
     fuse = partial(_fuse_in_order, recipe, order)
     method = Method("recipe", fuse, (), drops=drops, works_in_chunks=False)
-    return Vote(method, origin=Origin(dataclasses.asdict(recipe), order, own.is_local))
+    return Vote(method, origin=origin)
 
 
 def _fuse_in_order(
@@ -266,7 +283,7 @@ def _fuse_in_order(
     if kind is Kind.BINARY and recipe.content == Kind.LABELS:
         kind = Kind.LABELS
     masks = [members.arrays[place] for place in order]
-    results = recipe._fuse(masks, products, kind, members.class_axis, voters.threads)
+    results = recipe._fuse_version_1(masks, products, kind, members.class_axis, voters.threads)
     if "kept" in results:
         results["kept"] = results["kept"][np.argsort(order)]
     return results

@@ -1,124 +1,124 @@
-"""A few pixels that stand for a case.
+"""A few disputed pixels that stand for a labelled case."""
 
-Pixels are sorted into strata by what the truth and the plain vote say, and each stratum gets an
-equal part of the sample. Rare situations, where methods differ, are thus seen in full.
-"""
-
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
-from topovote._fusion.voters import Voters
 from topovote._inputs.members import Array
+from topovote._tuning import scene
 from topovote._tuning.cases import LabelledCase
-from topovote._tuning.odds import CONTRAST_RADIUS, contrast
-from topovote._tuning.reading import as_probability, classes_first, each_slab
+from topovote._tuning.model import Features
+from topovote._tuning.scoring import as_rows, count_labels
 
-_CHUNK = 1 << 18
-_LEVELS = 15
-_LABEL_GROUPS = 251
-_IGNORED = 4 * _LABEL_GROUPS
+_STRENGTHS_PER_LEVEL = 32
+_LABEL_GROUPS = 1024
 
 
 class Sample(NamedTuple):
-    """`votes` is ``(members, pixels)`` or ``(members, classes, pixels)``.
+    """The consensus's exact counts, and a sample of the pixels where a model can change them.
 
-    They are labels or float32 probabilities, and each pixel stands for `weights` of the image's.
-    Binary masks and probabilities also have their `contrasts`; for others that has no rows.
+    Attributes:
+        pixels: How many count in the whole case.
+        labels: Those of the case, in rising order and with the background.
+        counts: ``(3, labels)``: the pixels of the truth, of the consensus, and of both.
+        pairs: ``(2, pixels)``: the places in `labels` of each pixel's rival and holder.
+        is_true: ``(2, pixels)``: whether those are the truth.
+        weights: How many pixels each stands for.
     """
 
-    votes: Array
-    truth: Array
+    pixels: int
+    labels: Array
+    counts: Array
+    pairs: Array
+    is_true: Array
     weights: Array
     strata: Array
-    contrasts: Array
+    features: Features
 
     def thinned(self, size: int) -> "Sample":
-        if len(self.truth) <= size:
+        if len(self.weights) <= size:
             return self
-        kept = _draw(self.strata, size)[0]
-        strata = self.strata[kept]
-        weights = np.bincount(self.strata, self.weights)[strata] / np.bincount(strata)[strata]
-        return Sample(
-            self.votes[..., kept], self.truth[kept], weights, strata, self.contrasts[:, kept]
+        kept, weights = _draw(self.strata, self.weights, size)
+        return self._replace(
+            pairs=self.pairs[:, kept],
+            is_true=self.is_true[:, kept],
+            weights=weights,
+            strata=self.strata[kept],
+            features=Features(*(part[..., kept] for part in self.features)),
         )
 
 
-def sample(case: LabelledCase, size: int) -> tuple[Sample, tuple[Array, ...]]:
-    """About `size` pixels, and their coordinates."""
-    voters = case.voters
-    strata = _strata(case)
-    is_fortran = strata.flags.f_contiguous and not strata.flags.c_contiguous
-    flat = strata.ravel("F" if is_fortran else "C")
-    kept, weights = _draw(flat, size)
-    where = np.unravel_index(kept, strata.shape, "F" if is_fortran else "C")
-    index: Any = (..., *where)
-    values = [array[index] for array in classes_first(voters)]
-    if voters.kind == "labels":
-        values = [
-            (v != 0 if v.dtype == bool else v).astype(voters.decision.row_dtype) for v in values
-        ]
-    else:
-        values = list(map(as_probability, values, voters.decision.on))
-    return Sample(
-        np.array(values), case.truth[where], weights, flat[kept], _contrasts(voters, where)
-    ), where
+def sample(case: LabelledCase, size: int) -> Sample:
+    """At most about `size` pixels. Binary masks also get the features of probabilities."""
+    voters, truth, ignored = case
+    kind, weighed = voters.kind, scene.weigh(voters, scene.measure(voters))
+    mask, is_soft = scene.plain_mask(voters, weighed.plain), kind != "labels"
+    tallies: list[Counter[int]] = [Counter(), Counter(), Counter()]
+    parts = []
+    for slab in scene.slabs(mask.shape):
+        true, held = truth[slab], mask[slab] if kind.has_labels else mask[slab] != 0
+        places, pairs, strengths = scene.view(voters, mask, slab, is_soft).find()
+        # Sorted, so that the order of the members' memory has no say in the draw.
+        counted = np.argsort(places, kind="stable")
+        if ignored is not None:
+            true, held = true[~ignored[slab]], held[~ignored[slab]]
+            counted = counted[~ignored.flat[places[counted]]]
+        for tally, values in zip(tallies, (true, held, true[true == held]), strict=True):
+            tally.update(count_labels(values, kind.has_labels))
+        places, pairs = places[counted], pairs[:, counted]
+        is_true = pairs == truth.flat[places].astype(np.int64)
+        strata = _strata(pairs, is_true, strengths[counted])
+        kept, weights = _draw(strata, np.ones(len(strata)), size)
+        parts.append((places[kept], pairs[:, kept], is_true[:, kept], strata[kept], weights))
+    *columns, strata, weights = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    kept, weights = _draw(strata, weights, size)
+    places, pairs, is_true = (each[..., kept] for each in columns)
+
+    described = scene.view(voters, mask, scene.whole(mask.shape), is_soft).describe(places)
+    is_new = ~np.isin(pairs[0], [0, *count_labels(mask, kind.has_labels)])
+    features = Features.of(described, pairs[0], is_new, weighed.outline, kind)
+    labels = np.union1d(pairs, [0, *tallies[0], *tallies[1], *range(voters.members.classes or 0)])
+    pixels = mask.size - (0 if ignored is None else int(np.count_nonzero(ignored)))
+    counts, pairs = as_rows(labels, *tallies), labels.searchsorted(pairs)
+    return Sample(pixels, labels, counts, pairs, is_true, weights, strata[kept], features)
 
 
-def _contrasts(voters: Voters, where: tuple[Array, ...]) -> Array:
-    if voters.kind in ("labels", "classes"):
-        return np.empty((0, len(where[0])), np.float32)
-    arrays = voters.members.arrays
-    found = np.empty((len(arrays), len(where[0])), np.float32)
-
-    def work(axes: list[int], box: slice, inner: slice) -> None:
-        first, *others = (where[axis] for axis in axes)
-        first = first - box.start
-        inside = np.flatnonzero((inner.start <= first) & (first < inner.stop))
-        at = tuple(each[inside] for each in (first, *others))
-        for own, array, one in zip(found, arrays, voters.decision.on, strict=True):
-            values = as_probability(array.transpose(axes)[box], one)
-            own[inside] = contrast(values, CONTRAST_RADIUS)[at]
-
-    each_slab(voters, work, CONTRAST_RADIUS)
-    return found
+def _strata(pairs: Array, is_true: Array, strengths: Array) -> Array:
+    """Groups the pixels by their labels, by which of them is true, and by the rival's support."""
+    rivals, holders = pairs % _LABEL_GROUPS
+    group = (rivals * _LABEL_GROUPS + holders) * 3 + is_true[0] + 2 * is_true[1]
+    return np.asarray((group * 256 + strengths.astype(np.int64)) // _STRENGTHS_PER_LEVEL)
 
 
-def _strata(case: LabelledCase) -> Array:
-    voters, truth = case.voters, case.truth
-    equal = np.ones((1, len(voters.members)))
-    if voters.kind in ("binary", "probabilities"):
-        mean = voters.average(equal, "probability")
-        mean *= _LEVELS
-        strata = np.ceil(mean, out=mean).astype(np.uint16)
-        np.add(strata, _LEVELS + 2, out=strata, where=truth)
-    else:
-        plain = voters.average(equal, "mask")
-        strata = plain.astype(np.uint16)
-        np.copyto(strata, truth, casting="unsafe", where=truth != 0)
-        strata %= _LABEL_GROUPS
-        strata *= 4
-        strata += (plain != truth) * np.uint8(2)
-        strata += voters.average(equal, "disagreement") > 0
-    if case.ignored is not None:
-        strata[case.ignored] = _IGNORED
-    return strata
+def _draw(strata: Array, weights: Array, size: int) -> tuple[Array, Array]:
+    """The places of about `size` pixels, and their new weights.
 
-
-def _draw(strata: Array, size: int) -> tuple[Array, Array]:
-    """Places in `strata`, and how many each stands for."""
-    starts = range(0, len(strata), _CHUNK)
-    counts = np.zeros(_IGNORED + 1, np.int64)
-    for start in starts:
-        counts += np.bincount(strata[start : start + _CHUNK], minlength=len(counts))
-    counts[_IGNORED] = 0
-    # What the small strata leave of their part goes to the large ones.
-    rising = np.sort(counts)
-    part = max(np.max((size - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)), 16)
-    chance = np.minimum(part / np.maximum(counts, 1), counts > 0).astype(np.float32)
-    random, found = np.random.default_rng(0), [np.empty(0, np.intp)]
-    for start in starts:
-        chances = chance.take(strata[start : start + _CHUNK])
-        found.append(start + np.flatnonzero(random.random(len(chances), np.float32) < chances))
-    kept = np.concatenate(found)
-    return kept, counts[strata[kept]] / np.bincount(strata[kept])[strata[kept]]
+    A stratum's part grows with the root of its weight, so rare situations are seen well.
+    """
+    if len(strata) <= size:
+        return np.arange(len(strata)), weights
+    order = np.argsort(strata, kind="stable")
+    weights, ordered = weights[order], strata[order]
+    groups = np.cumsum(np.diff(ordered, prepend=ordered[0]) != 0)
+    totals = np.bincount(groups, weights)
+    chances = weights / np.sqrt(totals)[groups]
+    # What the small strata cannot use goes to the large ones.
+    falling = np.sort(chances)[::-1]
+    scales = (size - np.arange(size)) / np.cumsum(falling[::-1])[::-1][:size]
+    chances = np.minimum(chances * scales.max(), 1)
+    is_sure = chances == 1
+    ends = np.cumsum(np.where(is_sure, 0, chances))
+    # One pick from each stretch of chance 1 spreads the picks evenly over strata and image.
+    stretches = int(ends[-1])
+    picks = np.arange(stretches) + np.random.default_rng(0).random(stretches)
+    kept, times = np.unique(
+        np.concatenate([np.flatnonzero(is_sure), ends.searchsorted(picks, "right")]),
+        return_counts=True,
+    )
+    raised = times * weights[kept] / chances[kept]
+    # Exact totals for a stratum that was not certain to get a pick would bias it downwards.
+    own = groups[kept]
+    is_covered = np.bincount(groups, chances)[own] >= 2
+    raised *= np.where(is_covered, totals[own] / np.bincount(own, raised)[own], 1)
+    return order[kept], raised

@@ -1,41 +1,56 @@
-"""A case's Jaccard index at each cutoff, from its sample."""
+"""Scores of a case from the pixel counts of its labels."""
+
+from collections import Counter
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from topovote._inputs.members import Array
-from topovote._tuning.sampling import Sample
 
-_STEPS = 50
-CUTOFFS = np.arange(1, _STEPS) / _STEPS
-MIDDLE = len(CUTOFFS) // 2
-LOG_ODDS = np.log(CUTOFFS / (1 - CUTOFFS))
+Metric: TypeAlias = Literal["jaccard", "dice"]
+# Both are shared / (b * (truth + mask) + (1 - 2 b) * shared), with this b.
+BALANCE: dict[Metric, float] = {"jaccard": 1.0, "dice": 0.5}
 
 
-def binary_curve(probability: Array, sample: Sample) -> Array:
-    levels = (probability * _STEPS + 1e-5).astype(np.intp)
-    pixels = np.bincount(2 * levels + sample.truth, sample.weights, 2 * _STEPS + 2).reshape(-1, 2)
-    false, true = np.cumsum(pixels[::-1], axis=0)[::-1].T
-    union = true[0] + false[1:-1]
-    return np.asarray(np.divide(true[1:-1], union, out=np.ones(len(union)), where=union > 0))
+def count_labels(values: Array, has_labels: bool = True) -> Counter[int]:
+    """The pixels of each label but the background. Without `has_labels`, all else is label 1."""
+    if not has_labels:
+        return +Counter({1: int(np.count_nonzero(values))})
+    # Runs are far fewer than pixels.
+    flat = values.ravel("K")
+    starts = np.flatnonzero(np.append(flat.size > 0, flat[1:] != flat[:-1]))
+    labels, which = np.unique(flat[starts].astype(np.int64), return_inverse=True)
+    counts = np.bincount(which, np.diff(starts, append=flat.size)).astype(np.int64)
+    return Counter({k: n for k, n in zip(labels.tolist(), counts.tolist(), strict=True) if k})
 
 
-def label_score(mask: Array, sample: Sample) -> float:
-    return float(label_curve(mask, np.full(len(mask), np.inf), sample)[MIDDLE])
+def as_rows(labels: Array, *tallies: Counter[int]) -> Array:
+    return np.array([[tally[label] for label in labels.tolist()] for tally in tallies], float)
 
 
-def label_curve(labels: Array, lead: Array, sample: Sample) -> Array:
-    """The mean over the labels that occur, if `labels` stand where they `lead` the background."""
-    ids = np.union1d(labels, sample.truth)
-    found, true = ids.searchsorted(labels), ids.searchsorted(sample.truth)
-    cells = 2 * (LOG_ODDS.searchsorted(lead, "right") * len(ids) + found) + (found == true)
-    pixels = np.bincount(cells, sample.weights, 2 * _STEPS * len(ids)).reshape(_STEPS, len(ids), 2)
-    standing = np.cumsum(pixels[::-1], axis=0)[::-1][1:, ids != 0]
-    union = np.bincount(true, sample.weights, len(ids))[ids != 0] + standing[..., 0]
-    occurring = np.count_nonzero(union, axis=1)
-    total = (standing[..., 1] / np.where(union > 0, union, 1)).sum(axis=1)
-    return np.asarray(np.where(occurring > 0, total / np.maximum(occurring, 1), 1))
+def denominator(true: Array, found: Array, shared: Array, metric: Metric) -> Array:
+    balance = BALANCE[metric]
+    return np.asarray(balance * (true + found) + (1 - 2 * balance) * shared)
 
 
-def at_default_cutoff(score: float) -> Array:
-    """For a vote that has no cutoff to tune."""
-    return np.where(np.arange(len(CUTOFFS)) == MIDDLE, score, 0)
+def moved(pairs: Array, amounts: Array, labels: int) -> Array:
+    """What each label gains if `amounts` go from the holders to the rivals."""
+    gained, lost = np.broadcast_to(amounts, pairs.shape)
+    return np.bincount(pairs[0], gained, labels) - np.bincount(pairs[1], lost, labels)
+
+
+def mean_score(labels: Array, true: Array, found: Array, shared: Array, metric: Metric) -> float:
+    """The mean over the labels that occur. The counts may be estimates."""
+    occurs = (true + found > 0.5) & (labels != 0)
+    if not occurs.any():
+        return 1.0
+    scores = shared[occurs] / denominator(true, found, shared, metric)[occurs]
+    return float(np.clip(scores, 0, 1).mean())
+
+
+def change(labels: Array, areas: Array, gained: Array, lost: Array) -> float:
+    """The Jaccard distance from the consensus, as a mean over the labels.
+
+    A binary case cannot gain or lose more of its Jaccard index than this.
+    """
+    return 1 - mean_score(labels, areas, areas + gained - lost, areas - lost, "jaccard")

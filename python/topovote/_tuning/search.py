@@ -1,11 +1,10 @@
-"""Fits, cross-validates and chooses."""
+"""Samples the cases, fits, cross-validates and judges."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
+import dataclasses
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,33 +12,43 @@ from numpy.typing import ArrayLike
 from topovote._blas import serial_blas
 from topovote._docstrings import VOTE_PARAMETERS, documented_with
 from topovote._errors import AmbiguousError, InputError, Option
+from topovote._fusion.table import CONSENSUS
 from topovote._inputs.kinds import Kind, KindName
-from topovote._inputs.members import Array, Masks
+from topovote._inputs.members import Masks
+from topovote._inputs.numbers import must_be
 from topovote._inputs.truth import Ignore
-from topovote._runtime import thread_count
-from topovote._tuning.candidates import Fits, fit, list_candidates, settings
+from topovote._runtime import in_threads, thread_count
 from topovote._tuning.cases import CaseError, Cases
-from topovote._tuning.fields import Validation, check_names
+from topovote._tuning.evidence import judge, try_out
+from topovote._tuning.fitting import fit
+from topovote._tuning.model import Correction, feature_counts
 from topovote._tuning.recipe import Recipe
+from topovote._tuning.recipe_file import Validation, check_names
 from topovote._tuning.sampling import Sample, sample
-from topovote._tuning.selection import LEAST_GAIN, PLAIN, choose
-from topovote._tuning.trials import score_case
-from topovote.metrics._intervals import paired_bootstrap
+from topovote._tuning.scoring import BALANCE, Metric
 
 _FOLDS = 5
+# Two or three cases can all mislead alike, so their model changes only what it is sure of.
+_MARGIN_PER_MISSING_FOLD = 0.4
+_PIXELS_PER_CASE = 20_000
+_LEAST_PIXELS_PER_CASE = 64
+_FITTED_PIXELS = 30_000
+_KEPT_VALUES = 1 << 25
+_MOST_CASES = 2048
 _CLEAR_DIFFERENCE = 0.1
-_FITS_AT_ONCE = 4
-_FITTED_PIXELS = 60_000
-_SCORED_PIXELS = 1_000_000
-_MAX_VOTES = 1 << 23
 
 _PARAMETERS = VOTE_PARAMETERS | {
     "cases": """iterable
         For each of two or more cases, the members as the votes take them, always in one order.
-        Cases may differ in shape. They are gone through twice, one at a time, so a sequence may
-        load them on demand. Those of an iterator are kept in temporary files meanwhile.""",
+        Cases may differ in shape. They are read one at a time, so a sequence may load them on
+        demand. Those of an iterator are kept in temporary files, as a doubt of their kind
+        takes another pass.""",
     "truths": """iterable of array_like
         One mask or label map per case. The masked pixels of a masked array do not count.""",
+    "metric": """{"jaccard", "dice"}, default "jaccard"
+        The score whose mean over the cases is fitted and reported.""",
+    "kind": """{"binary", "labels", "probabilities"}, optional
+        What the values mean, as for the votes.""",
     "names": """sequence of str, optional
         What the members are called. The recipe then refuses members of other names.""",
     "ignore": """int or sequence of int, optional
@@ -56,13 +65,14 @@ def tune(
     cases: Iterable[Masks],
     truths: Iterable[ArrayLike],
     *,
+    metric: Metric = "jaccard",
     names: Sequence[str] | None = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
     class_axis: int | None = None,
     threads: int | None = None,
 ) -> Recipe:
-    """Fit the calibration, weights, method and cutoff with the best mean Jaccard index per case.
+    """Fit a correction of the consensus vote, and keep it if it gains on held-out cases.
 
     Parameters
     ----------
@@ -71,8 +81,8 @@ def tune(
     Returns
     -------
     Recipe
-        Call it on the members of a new case. Its ``gain`` is cross-validated, and where nothing
-        beats the arithmetic vote, it is that vote.
+        Call it on the members of a new case. Its ``gain`` is cross-validated, and without evidence
+        of one it is the consensus vote.
 
     Raises
     ------
@@ -88,82 +98,60 @@ def tune(
     >>> tv.metrics.jaccard(recipe(cases[0]), truths[0])
     1.0
     """
+    if not isinstance(metric, str) or metric not in BALANCE:
+        raise must_be("metric", "'jaccard' or 'dice'", metric)
     with contextlib.ExitStack() as cleanup:
         labelled = Cases(cases, truths, kind, class_axis, ignore, threads, cleanup)
         samples, content = _gather(labelled, names)
-        labelled.kind = "labels" if content is Kind.LABELS else labelled.kind
-        if content in ("binary", "probabilities"):
-            _refuse_inverted(samples)
-        count, members = len(samples), len(samples[0].votes)
-        folds = min(_FOLDS, count)
-        fold_of = np.arange(count) % folds
-        fits = _fit_without_folds(samples, fold_of, content, thread_count(threads))
-        candidates = list_candidates(content, members)
-        size = _affordable(int(np.clip(_SCORED_PIXELS // count, 2000, 30_000)), samples[0])
-        scored = []
-        for number, case in enumerate(labelled.read()):
-            own = [fits[frozenset((number % folds, fold))] for fold in range(folds)]
-            scored.append(score_case(case, candidates, own, size))
-    if len(scored) != count:
-        raise InputError(f"cases gave {count} cases at first, and {len(scored)} the second time")
-    unfitted, fitted = map(np.array, zip(*scored, strict=True))
-
-    plain, tuned = unfitted[:, *PLAIN], np.empty(count)
-    for fold in range(folds):
-        # No fit behind this table has seen the fold, or the case that it is scored on.
-        table, held_out = np.hstack([unfitted, fitted[:, fold]]), fold_of == fold
-        tuned[held_out] = table[held_out, *choose(table[~held_out], candidates)]
-    place, cutoff = choose(np.hstack([unfitted, fitted[np.arange(count), fold_of]]), candidates)
-    if (place, cutoff) == PLAIN or np.mean(tuned - plain) <= LEAST_GAIN:
-        (place, cutoff), tuned = PLAIN, plain
-    gain = paired_bootstrap(tuned, plain)
-    scores = [round(float(x), 6) for x in (plain.mean(), tuned.mean(), gain.low, gain.high)]
-    options, calibration = settings(candidates[place], cutoff, fits[frozenset()])
+    if not content.has_labels:
+        _refuse_inverted(samples)
+    model, validation = choose(samples, metric, thread_count(threads))
     return Recipe(
-        members=members,
+        members=samples[0].features.members.shape[1],
         names=None if names is None else tuple(names),
         content=content.value,
-        kind=labelled.kind,
+        kind="labels" if content is Kind.LABELS else labelled.kind,
         class_axis=None if labelled.class_axis is None else int(labelled.class_axis),
-        method=candidates[place].vote.method.name,
-        options=options,
-        calibration=calibration,
-        validation=Validation(count, folds, scores[0], scores[1], (scores[2], scores[3])),
+        method=CONSENSUS.name,
+        options={},
+        calibration=model,
+        validation=validation,
+        metric=metric,
     )
 
 
-def _fit_without_folds(
-    samples: Sequence[Sample], fold_of: Array, content: Kind, threads: int
-) -> dict[frozenset[int], Fits]:
-    """A fit for each way to leave out at most two folds.
+def choose(
+    samples: Sequence[Sample], metric: Metric, threads: int
+) -> tuple[Correction | None, Validation]:
+    """The model, if the cases that it was not fitted on speak for it."""
+    count, folds = len(samples), min(_FOLDS, len(samples))
+    fitted = [s.thinned(max(_FITTED_PIXELS // count, _LEAST_PIXELS_PER_CASE)) for s in samples]
 
-    Of two folds, nothing would be left. The one case to choose on is then scored without a fit.
-    """
-    folds = range(fold_of.max() + 1)
-    omitted = [frozenset(each) for n in range(3) for each in itertools.combinations(folds, n)]
+    def fit_without(fold: int) -> Correction:
+        rest = [each for k, each in enumerate(fitted) if k % folds != fold]
+        return fit(rest, metric, _MARGIN_PER_MISSING_FOLD * (_FOLDS - folds))
 
-    def fit_rest(without: frozenset[int]) -> Fits:
-        rest = [each for each, fold in zip(samples, fold_of, strict=True) if fold not in without]
-        return fit(rest, content) if rest else Fits()
-
-    with serial_blas(), ThreadPoolExecutor(min(threads, _FITS_AT_ONCE)) as pool:
-        return dict(zip(omitted, pool.map(fit_rest, omitted), strict=True))
+    # BLAS threads would change the rounding, and with it the last digits of the weights.
+    with serial_blas():
+        *partial, model = in_threads(fit_without, range(folds + 1), threads)
+        outcomes = [try_out(partial[k % folds], each, metric) for k, each in enumerate(samples)]
+    plain = round(float(np.mean([each.consensus for each in outcomes])), 6)
+    if (verdict := judge(outcomes)) is None:
+        return None, Validation(count, folds, plain, plain, (0.0, 0.0))
+    scores = plain + verdict.gains.mean(), *verdict.interval()
+    tuned, low, high = (round(float(score), 6) for score in scores)
+    model = dataclasses.replace(model, limit=verdict.limit, adds_labels=verdict.adds_labels)
+    return model, Validation(count, folds, plain, tuned, (low, high))
 
 
 def _refuse_inverted(samples: Sequence[Sample]) -> None:
     """The best fit to such truths calls everything foreground, and seems to gain a great deal."""
-    sides = np.hstack([each.weights * [each.truth, ~each.truth] for each in samples])
-    if sides.any(axis=1).all():
-        votes = np.hstack([each.votes for each in samples])
-        inside, outside = np.einsum("sp,kp->sk", sides / sides.sum(axis=1, keepdims=True), votes)
-        if np.mean(outside - inside) > _CLEAR_DIFFERENCE > np.max(inside - outside):
-            raise InvertedTruthError(
-                "the members mark what the truths call background: one or the other is inverted"
-            )
-
-
-def _affordable(pixels: int, like: Sample) -> int:
-    return min(pixels, _MAX_VOTES // int(np.prod(like.votes.shape[:-1])))
+    true, found, shared = sum(each.counts.sum(axis=1) for each in samples)  # type: ignore[misc]
+    background = sum(each.pixels for each in samples) - true
+    if true and background and (found - shared) / background - shared / true > _CLEAR_DIFFERENCE:
+        raise InvertedTruthError(
+            "the members mark what the truths call background: one or the other is inverted"
+        )
 
 
 def _gather(labelled: Cases, names: Sequence[str] | None) -> tuple[list[Sample], Kind]:
@@ -186,22 +174,35 @@ def _gather(labelled: Cases, names: Sequence[str] | None) -> tuple[list[Sample],
     if others == {Kind.LABELS} and Kind.BINARY in kinds:
         labelled.kind = "labels"
         return _gather(labelled, names)
-    return samples, others.pop() if others else Kind.BINARY
+    content = others.pop() if others else Kind.BINARY
+    for k, each in enumerate(samples):
+        members = each.features.members[: feature_counts(content)[1]]
+        samples[k] = each._replace(features=each.features._replace(members=members))
+    return samples, content
 
 
 def _sample_each(labelled: Cases, names: Sequence[str] | None) -> tuple[list[Sample], set[Kind]]:
-    """Together the samples stay about one size, however many cases come."""
+    """Of thousands of cases, evenly spaced ones. Together the samples stay about one size."""
     samples: list[Sample] = []
     kinds: set[Kind] = set()
-    for case in labelled.read():
-        members = case.voters.members
+    spacing = 1
+    for number, case in enumerate(labelled.read()):
+        members = len(case.voters.members)
         if names is not None:
-            check_names(names, len(members))
-        total = min(_FITTED_PIXELS, _MAX_VOTES // (len(members) * (members.classes or 1)))
-        samples.append(sample(case, total // max(len(samples), 2))[0])
+            check_names(names, members)
         kinds.add(case.voters.kind)
-        if len(samples).bit_count() == 1:
-            samples = [each.thinned(2 * total // len(samples)) for each in samples]
+        if number % spacing:
+            continue
+        shared, of_member = feature_counts(Kind.PROBABILITIES)
+        room = 1 << len(samples).bit_length()
+        affordable = _KEPT_VALUES // (shared + of_member * members) // room
+        size = max(min(affordable, _PIXELS_PER_CASE), _LEAST_PIXELS_PER_CASE)
+        if len(samples) == room // 2:
+            for k, each in enumerate(samples):
+                samples[k] = each.thinned(size)
+        samples.append(sample(case, size))
+        if len(samples) == _MOST_CASES:
+            samples, spacing = samples[::2], 2 * spacing
     if len(samples) < 2:
         raise InputError(f"cross-validation needs at least 2 cases, got {len(samples)}")
-    return [each.thinned(total // len(samples)) for each in samples], kinds
+    return samples, kinds

@@ -22,6 +22,13 @@ Example:
 @truth_options
 @click.option("-o", "--output", type=options.PATH, required=True, help="The recipe, a .json file.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing recipe.")
+@click.option(
+    "--metric",
+    type=click.Choice(["jaccard", "dice"]),
+    default="jaccard",
+    show_default=True,
+    help="The score to fit and report.",
+)
 @options.reading_options
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: all cores]")
 @click.option("-q", "--quiet", is_flag=True, help="Print no progress.")
@@ -29,10 +36,12 @@ def tune(members: tuple[Path, ...], output: Path, overwrite: bool, **given: Any)
     """Fit the fusion to labelled cases, and save it as a recipe for fuse.
 
     A MEMBER is a folder with one file per case. The gain that is printed is cross-validated, and
-    the recipe is the arithmetic vote where nothing beats that.
+    the recipe is the consensus vote unless the held-out cases show a gain.
     """
     if output.suffix.lower() != ".json":
         raise click.UsageError("the name of the recipe must end in .json")
+    if len(members) < 2:
+        raise click.UsageError("tuning needs two or more members")
     from topovote._pipeline.evaluation.fitting import fit
     from topovote._pipeline.names import member_names
     from topovote._runtime import thread_count
@@ -42,6 +51,6 @@ def tune(members: tuple[Path, ...], output: Path, overwrite: bool, **given: Any)
         threads = thread_count(given["threads"])
         labelled = take_labelled(given, members, threads)
         check_output(output, labelled.files, overwrite=overwrite)
-        recipe = fit(labelled, member_names(members), threads)
+        recipe = fit(labelled, member_names(members), given["metric"], threads)
         recipe.save(output, overwrite=overwrite)
     click.echo("\n".join(map(printable, str(recipe).split("\n"))))

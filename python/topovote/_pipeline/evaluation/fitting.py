@@ -8,13 +8,12 @@ import numpy as np
 from topovote._errors import Option
 from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.progress import Progress
-from topovote._tuning.cases import CaseError
+from topovote._tuning.cases import CaseError, refuse_instances
 from topovote._tuning.recipe import Recipe
+from topovote._tuning.scoring import Metric
 from topovote._tuning.search import InvertedTruthError, tune
 from topovote.io import Case, Ensemble, FileError
 from topovote.io._image import Array
-
-_READINGS_OF_A_CASE = 2
 
 
 class _OnDemand:
@@ -45,8 +44,9 @@ def _check(ensemble: Ensemble, kind: str) -> None:
         )
 
 
-def fit(labelled: Labelled, names: Sequence[str], threads: int) -> Recipe:
+def fit(labelled: Labelled, names: Sequence[str], metric: Metric, threads: int) -> Recipe:
     cases = labelled.cases
+    refuse_instances(labelled.reading.kind)
     labelled.announce()
     if problems := [f"{case.name}: {case.problem}" for case in cases if case.problem]:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
@@ -55,7 +55,7 @@ def fit(labelled: Labelled, names: Sequence[str], threads: int) -> Recipe:
     kind = labelled.meaning.kind if labelled.meaning else first.kind
     class_axis = first.options["class_axis"]
     del first
-    progress = Progress(_READINGS_OF_A_CASE * len(cases))
+    progress = Progress(len(cases))
     # A truth is read with its members, and waits here for the moment until it is asked for.
     truths: dict[str, Array] = {}
 
@@ -73,6 +73,7 @@ def fit(labelled: Labelled, names: Sequence[str], threads: int) -> Recipe:
         return tune(
             _OnDemand(cases, members_of),
             _OnDemand(cases, lambda case: truths.pop(case.name)),
+            metric=metric,
             names=names,
             kind=kind,  # type: ignore[arg-type]
             class_axis=class_axis,

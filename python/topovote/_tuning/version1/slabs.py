@@ -1,31 +1,15 @@
-"""One case's members, read as a recipe reads them."""
+"""The members as probabilities, a slab at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from topovote._fusion.voters import Voters
-from topovote._inputs.kinds import Meaning, declared_kind
-from topovote._inputs.looking import examine
-from topovote._inputs.members import Array, Masks, Members
-from topovote._runtime import in_threads, thread_count
+from topovote._inputs.members import Array
+from topovote._runtime import in_threads
 
 _SLAB_PIXELS = 1 << 18
-
-
-def read(
-    masks: Masks,
-    kind: Any,
-    class_axis: int | None,
-    threads: int | None,
-    weights: Sequence[float] | None = None,
-    others: Meaning | None = None,
-) -> Voters:
-    """Checks every pixel, because NumPy will read them too, and it checks nothing."""
-    members, cores = Members(masks, class_axis, weights), thread_count(threads)
-    decision, _ = examine(members, declared_kind(kind), cores, others)
-    return Voters(members, decision, threads=cores)
 
 
 def as_probability(values: Array, one: float, dtype: Any = np.float32) -> Array:
@@ -65,8 +49,3 @@ def each_slab(
         work(axes, slice(start, part.stop + halo), slice(part.start - start, part.stop - start))
 
     in_threads(run, parts, max(min(voters.threads, len(parts)), 1))
-
-
-def classes_first(voters: Voters) -> list[Array]:
-    axis = voters.members.class_axis
-    return [a if axis is None else np.moveaxis(a, axis, 0) for a in voters.members.arrays]

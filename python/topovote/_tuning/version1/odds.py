@@ -7,10 +7,10 @@ import numpy as np
 
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.members import Array
-from topovote._tuning.curves import Curves, Numbers
-from topovote._tuning.reading import as_probability, each_slab
+from topovote._tuning.model import Numbers, chance
+from topovote._tuning.version1.curves import Curves
+from topovote._tuning.version1.slabs import as_probability, each_slab
 
-CONTRAST_RADIUS = 3
 MAX_CONTRAST_RADIUS = 64
 
 
@@ -27,10 +27,6 @@ def contrast(values: Array, radius: int) -> Array:
     total *= -1 / (2 * radius + 1) ** values.ndim
     total += values
     return total
-
-
-def chance(log_odds: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
 
 
 @dataclass(frozen=True)
@@ -50,11 +46,6 @@ class Odds:
         """How far each member's curve rises, scaled to mean 1."""
         spans = np.array([each[-1] - each[0] for each in self.curves.outputs])
         return [*(spans / (spans.mean() or 1))]
-
-    def on_sample(self, votes: Array, contrasts: Array) -> Array:
-        """The log odds for probabilities and their contrasts, both ``(members, pixels)``."""
-        total = self._sums(votes, votes.shape[1:])[0]
-        return np.asarray(total + np.einsum("k,kp->p", self.contrasts, contrasts))
 
     def _sums(self, members: Iterable[Array], shape: tuple[int, ...]) -> tuple[Array, Array]:
         """The log odds without contrasts, and the one image whose contrast is the sum of those."""

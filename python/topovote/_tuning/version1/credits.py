@@ -10,8 +10,8 @@ from topovote._fusion import patterns
 from topovote._fusion.patterns import Histogram
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.members import Array
-from topovote._tuning.curves import Numbers
-from topovote._tuning.reading import as_probability, classes_first, slabs
+from topovote._tuning.model import Numbers
+from topovote._tuning.version1.slabs import as_probability, slabs
 
 _CHUNK = 1 << 16
 _TIE = 1e-9
@@ -72,7 +72,8 @@ class Credits:
         if members.class_axis is None:
             patterns.paint(voters, self, targets)
             return
-        arrays, (axis, parts) = classes_first(voters), slabs(voters, _CHUNK * len(members))
+        arrays = [np.moveaxis(array, members.class_axis, 0) for array in members.arrays]
+        axis, parts = slabs(voters, _CHUNK * len(members))
         classes = np.arange(len(self.labels)).reshape(-1, *[1] * len(members.shape))
         for part in parts:
             box: Any = (..., part, *[slice(None)] * (len(members.shape) - 1 - axis))

@@ -8,9 +8,8 @@ import numpy as np
 from topovote._core import patterns as core
 from topovote._fusion.voters import Voters
 from topovote._inputs.members import Array
-from topovote._tuning.reading import as_probability, each_slab
-
-Numbers = tuple[float, ...]
+from topovote._tuning.model import Numbers
+from topovote._tuning.version1.slabs import as_probability, each_slab
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Reads and applies the calibrations of version 1 recipes, which `tune` no longer makes."""
