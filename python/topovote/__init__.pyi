@@ -7,6 +7,7 @@ from ._errors import InputError as InputError
 from ._fusion.insight import agreement as agreement
 from ._fusion.insight import disagreement as disagreement
 from ._fusion.insight import kept as kept
+from ._fusion.insight import object_support as object_support
 from ._fusion.insight import pairwise_jaccard as pairwise_jaccard
 from ._fusion.insight import simple_weights as simple_weights
 from ._fusion.insight import staple_rates as staple_rates

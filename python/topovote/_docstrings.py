@@ -61,10 +61,10 @@ VOTE_PARAMETERS = {
         Whether to return the fused mask, or the probability behind it.""",
     "out": """ndarray, optional
         An array of the result's shape and dtype, which is filled and returned.""",
-    "kind": """{"binary", "labels", "probabilities"}, optional
+    "kind": """{"binary", "labels", "probabilities", "instances"}, optional
         What the values mean. By default bool is binary, integers are labels, and floats from 0 to
         1 are probabilities. 8- and 16-bit probabilities need it, and so do values that could mean
-        several things.""",
+        several things. Only the consensus vote takes instance masks.""",
     "class_axis": """int, optional
         For one probability per class, the axis of one member that runs over the classes. Class 0
         is the background.""",

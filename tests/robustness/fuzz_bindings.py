@@ -3,7 +3,7 @@
 import numpy as np
 from robustness.dice import DTYPES, INTEGERS
 
-from topovote._core import fusion, patterns, texture
+from topovote._core import fusion, instances, patterns, texture
 
 Kind, Product, Rule = fusion.Kind, fusion.Product, fusion.Rule
 
@@ -103,6 +103,13 @@ def joint_vote(dice):
     dice.call(fusion.joint_vote, e.core, *arguments)
 
 
+def instance_vote(dice):
+    e = Ensemble(dice, ["labels"])
+    fused = dice.call(instances.Instances, e.core, e.weights, e.threads)
+    assert len(fused.supports()) == fused.count()
+    dice.call(fused.write, e.members.empty(np.dtype(dice.choice(INTEGERS)), None, 0), e.threads)
+
+
 def paint(dice):
     e, product = Ensemble(dice), dice.choice([Product.mask, Product.probability])
     histogram = dice.call(patterns.count, e.core, e.threads)
@@ -158,6 +165,7 @@ TARGETS = [
     local_vote,
     region_vote,
     joint_vote,
+    instance_vote,
     paint,
     staple,
     texture_statistics,

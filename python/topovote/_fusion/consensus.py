@@ -11,10 +11,11 @@ import numpy as np
 
 from topovote._core import consensus
 from topovote._core import fusion as core
-from topovote._fusion import sums
+from topovote._fusion import instances, sums
 from topovote._fusion.in_memory import InMemory
 from topovote._fusion.method import Box, Engine, Results, Vote
 from topovote._fusion.voters import CORE_PRODUCTS, Product, Voters
+from topovote._inputs.kinds import Kind
 from topovote._inputs.members import Array
 
 # Members are compared by their own labels, so a ramp plays no part.
@@ -34,6 +35,8 @@ class Model(NamedTuple):
 
 def fuse(engine: Engine, vote: Vote, products: Collection[Product]) -> Results:
     outline = engine.outline
+    if outline.kind is Kind.INSTANCES:
+        return instances.fuse(engine, products)
     model = weigh(engine)
     results: Results = {}
     if "kept" in products:

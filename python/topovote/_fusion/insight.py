@@ -21,7 +21,15 @@ from topovote._fusion.options import (
 from topovote._fusion.run import given_vote, jaccard_matrix, on_engine, run_public
 from topovote._fusion.simple import last_shares
 from topovote._fusion.staple import StapleRates, rates
-from topovote._fusion.table import ARITHMETIC, HYBRID, SIMPLE, STAPLE, TOPOLOGICAL, WEIGHTED
+from topovote._fusion.table import (
+    ARITHMETIC,
+    CONSENSUS,
+    HYBRID,
+    SIMPLE,
+    STAPLE,
+    TOPOLOGICAL,
+    WEIGHTED,
+)
 from topovote._inputs.kinds import KindName
 from topovote._inputs.members import Array, Masks, is_chunked
 from topovote._inputs.numbers import Spacing
@@ -316,3 +324,34 @@ def simple_weights(
     """
     vote = given_vote(SIMPLE, locals())
     return on_engine(partial(last_shares, vote=vote), vote, masks, kind, class_axis, threads)
+
+
+@documented
+def object_support(
+    masks: Masks, *, weights: ArrayLike | None = None, threads: int | None = None
+) -> Array:
+    """Tell how many of the members drew each object of a consensus of instance masks.
+
+    A member that misses an object, or merges it with another, does not support it.
+
+    Parameters
+    ----------
+    $parameters
+
+    Returns
+    -------
+    ndarray
+        Entry i is the share of the members' weight behind the object with id ``i + 1`` in
+        ``consensus_vote(masks, kind="instances")``.
+
+    Raises
+    ------
+    $refusal
+
+    Examples
+    --------
+    >>> import topovote as tv
+    >>> tv.object_support([[[5, 5, 0, 2]], [[9, 9, 0, 0]]])
+    array([1. , 0.5])
+    """
+    return run_public(CONSENSUS, locals() | {"kind": "instances"}, "support")

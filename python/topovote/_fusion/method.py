@@ -170,9 +170,8 @@ class Vote:
         taker = Option("recipe") if self.origin else f"the {self.method.name} vote"
         refusal = f" does not take {kind.description}"
         if kind is Kind.INSTANCES:
-            raise InputError(
-                taker, refusal, "; ", Option("kind", "binary"), " reads their foreground"
-            )
+            advice = "; the consensus vote does, and ", Option("kind", "binary")
+            raise InputError(taker, refusal, *advice, " reads their foreground")
         raise InputError(taker, refusal)
 
     def check_count(self, members: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from topovote._errors import InputError, Option
 from topovote._fusion import sums
 from topovote._fusion.in_memory import InMemory
 from topovote._fusion.method import Engine, Images, Method, Results, Vote
@@ -41,6 +42,9 @@ def on_engine(
     is_selection = not getattr(masks, "sums_to_one", True)
     masks, in_chunks = find_chunks(masks)
     if in_chunks or (regions is not None and is_chunked(regions)):
+        if declared is Kind.INSTANCES:
+            refusal = " needs whole members, so it cannot work in chunks"
+            raise InputError(Option("kind", "instances"), refusal)
         # Only here, because it loads Dask.
         from topovote._fusion.chunked.engine import InChunks
 

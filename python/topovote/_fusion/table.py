@@ -10,7 +10,7 @@ from topovote._inputs.numbers import must_be
 _OF_ALL = ("weights", "cutoff")
 _OF_SCORES = ("radius", "regions", "distance", "ramp", "hard", "spacing", *_OF_ALL)
 
-CONSENSUS = Method("consensus", consensus.fuse, ("weights",), offers=("scores",))
+CONSENSUS = Method("consensus", consensus.fuse, ("weights",), offers=("scores",), kinds=tuple(Kind))
 ARITHMETIC = Method(
     "arithmetic", arithmetic.fuse, _OF_ALL, offers=("disagreement",), is_a_mean=True
 )

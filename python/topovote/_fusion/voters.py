@@ -12,7 +12,9 @@ from topovote._fusion.options import DEFAULT_CUTOFF
 from topovote._inputs.kinds import Decision, Dtype, Kind
 from topovote._inputs.members import Array, Members
 
-Product: TypeAlias = Literal["mask", "probability", "disagreement", "scores", "winner", "kept"]
+Product: TypeAlias = Literal[
+    "mask", "probability", "disagreement", "scores", "winner", "kept", "support"
+]
 
 CORE_PRODUCTS: dict[str, core.Product] = dict(core.Product.__members__)  # type: ignore[attr-defined]
 # The core reads instance masks as label maps.

@@ -59,6 +59,10 @@ def consensus_vote(
     Per-class probabilities give their weighted mean, whose argmax may differ from the mask.
     $lazy
 
+    With ``kind="instances"`` ids are arbitrary, and the vote is on objects, in memory. The fused
+    objects are numbered from 1, in the members' dtype or a wider one if they are too many. The
+    probability is then each object's `object_support`, and 0 outside the objects.
+
     Parameters
     ----------
     $parameters

@@ -20,10 +20,19 @@ from topovote.io._errors import members_called
 
 
 class Fused(NamedTuple):
-    """The images of a case, and if asked for what `quality.figures` needs. Both may be lazy."""
+    """The images of a case, and if asked for what `quality.figures` needs. Both may be lazy.
+
+    `support` is that of each fused object of instance masks.
+    """
 
     images: dict[Product, Array]
     counts: quality.Counts | None
+    support: Array | None = None
+
+
+def comparable(ensemble: Ensemble) -> Ensemble:
+    """The members as they compare pixel by pixel, which instance masks do by their foreground."""
+    return replace(ensemble, kind="binary") if ensemble.kind == "instances" else ensemble
 
 
 def fuse_case(
@@ -44,13 +53,18 @@ def fuse_case(
     wanted = {*products, *(quality.needs(vote) if measure else ())}
     with members_called(ensemble.paths):
         vote = replace(_for_this_case(vote, ensemble, regions), images=images)
-        if many_classes.suits(ensemble, vote):
+        if ensemble.kind == "instances":
+            own = wanted & {"mask", "probability"}
+            objects = run(vote, ensemble.masks, own, threads=threads)
+            ensemble = comparable(ensemble)
+            layers = [objects | _fuse_layer(ensemble.masks, vote, wanted - own, threads)]
+        elif many_classes.suits(ensemble, vote):
             layers = [many_classes.fuse(ensemble, vote, wanted, threads)]
         else:
             layers = [_fuse_layer(masks, vote, wanted, threads) for masks in ensemble.layers()]
         made = {product: _joined(ensemble, product, layers) for product in products}
         counts = quality.count(ensemble, vote, made["mask"], layers, threads) if measure else None
-    return Fused(made, counts)
+    return Fused(made, counts, layers[0].get("support"))
 
 
 def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vote:

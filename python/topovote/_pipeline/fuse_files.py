@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from topovote._errors import Option, OptionError
 from topovote._fusion.table import JOINT
 from topovote._fusion.voters import Product
-from topovote._inputs.kinds import Meaning
+from topovote._inputs.kinds import Meaning, declared_kind
 from topovote._inputs.numbers import integer, number
 from topovote._inputs.runs import meaning_of
 from topovote._pipeline import plan, request, routes
@@ -158,6 +158,7 @@ def fuse_files(
     if "winner" in outputs:
         request.check_winner(vote)
     vote.check_count(len(paths))
+    vote.check_kind(declared_kind(reading.kind))
     request.check_images(vote.method, scans is not None)
     folder = outputs["mask"] if is_folder(paths[0]) else None
     page = report_request(report, image, worst, reading.max_bytes, folder is not None, bool(scans))
@@ -198,7 +199,7 @@ def fuse_files(
             outcomes, meaning = _fuse_one(planned[0], settings, Executor(cores, 0, 1, scheduler))
         summaries = [case_summary(outcome, listed, low_agreement) for outcome in outcomes]
         if table:
-            table.write(summaries, meaning.kind if meaning else None, low_agreement)
+            table.write(summaries, meaning.kind if meaning else reading.kind, low_agreement)
         _conclude(outcomes, low_agreement, folder is not None)
         if page and page_file:
             from topovote._pipeline.report import of_fusion

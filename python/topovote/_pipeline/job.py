@@ -19,6 +19,8 @@ from topovote.io import _stores as stores
 from topovote.io._atomic import Staging
 from topovote.io._errors import as_error
 
+_DIGITS = 6
+
 
 def run_job(job: Job, settings: Settings) -> Outcome:
     """Fuse one case. It writes all of its outputs, or it fails or waits and writes none."""
@@ -141,5 +143,7 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
     for path, image in images_to_write(ensemble, fused, job).items():
         files.stage(staging, path, image)
     figures = fused.counts and quality.figures(fused.counts, vote)
+    if figures and fused.support is not None:
+        figures["support"] = fused.support.round(_DIGITS).tolist()
     lost = losses.in_memory(ensemble, vote, fused.images["mask"], threads)
     return Outcome(job.name, "fused", None, ensemble.finding, figures, lost)

@@ -32,6 +32,8 @@ def _obstacle(
         if not target.chunks or not (target.is_folder or target.axes == axes):
             return (f"{path} is not written in chunks, as .zarr is",)
     option = settings.vote.needs_memory
+    if settings.reading.kind == "instances":
+        option = Option("kind", "instances")
     if settings.reading.invert or has_report:
         option = Option("report" if has_report else "invert")
     return (option, " cannot work in chunks") if option else ()

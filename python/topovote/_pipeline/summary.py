@@ -1,4 +1,4 @@
-"""A table for quality control: one row per case and member."""
+"""A table for quality control: one row per case and member, and one per fused instance."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -39,6 +39,8 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         row = run | case | {"flags": " ".join(case.get("flags", ()))}
         row |= {"case_agreement": row.pop("agreement", None), "fused_size": row.pop("size", None)}
         yield from (row | member for member in case.get("members", [{}]))
+        for number, support in enumerate(case.get("support", ()), 1):
+            yield {"case": case["case"], "object": number, "support": support}
 
 
 class Summary(RunFile):
@@ -61,5 +63,6 @@ class Summary(RunFile):
             content = json_bytes(document)
         else:
             columns = (*_COLUMNS, *_MEMBER_COLUMNS, "error", "kind", "made_by", "options")
-            content = csv_bytes(_rows(document), columns)
+            of_objects = ("object", "support") if kind == "instances" else ()
+            content = csv_bytes(_rows(document), columns + of_objects)
         self.save(content)

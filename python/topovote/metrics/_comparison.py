@@ -169,7 +169,7 @@ class Comparison:
 class Metric(NamedTuple):
     """A share runs from 0 to 1, which is best. The others are errors, from 0 up.
 
-    `by_label` is None for a score of probabilities, which a comparison of hard masks cannot give.
+    `by_label` is None for a score of probabilities or of objects, which labels cannot give.
     """
 
     title: str
@@ -186,6 +186,8 @@ METRICS = {
     "hd95": Metric("HD95", Comparison.hd95, False),
     "cl_dice": Metric("Centre-line Dice", Comparison.cl_dice, True),
     "component_error": Metric("Component error", Comparison.component_error, False),
+    "mean_precision": Metric("Mean precision", None, True),
+    "object_f1": Metric("Object F1", None, True),
 }
 
 

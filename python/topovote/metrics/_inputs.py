@@ -69,6 +69,9 @@ def compare(
     ignore: Ignore,
     spacing: Spacing = None,
 ) -> Comparison:
+    if kind == "instances":
+        advice = "score instance masks with mean_precision or object_f1, or their foreground with "
+        raise InputError(advice, Option("kind", "binary"))
     arrays, decision, pixels = read_pair(mask, truth, kind, ignore)
     if decision.kind == "probabilities":
         ones = full_values(arrays, decision)

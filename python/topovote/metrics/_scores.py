@@ -312,7 +312,7 @@ def soft_jaccard(
     arrays, decision, _ = read_pair(mask, truth, kind, ignore)
     if decision.kind == "binary":
         return float(jaccard(*arrays, kind="binary"))
-    if decision.kind == "labels":
+    if decision.kind in ("labels", "instances"):
         raise ValueError(
             "soft_jaccard takes probabilities, and these are label maps: pass "
             "kind='probabilities' for 8- or 16-bit ones, or one class and truth == label"

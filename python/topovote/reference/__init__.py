@@ -8,6 +8,7 @@ really 8-bit probabilities or unmatched instances is for the fast path to notice
 from topovote.reference import mofs
 from topovote.reference._consensus import consensus_vote
 from topovote.reference._inspection import agreement, disagreement, kept, pairwise_jaccard, winner
+from topovote.reference._instances import object_support
 from topovote.reference._joint import joint_vote
 from topovote.reference._peers import simple, simple_weights, staple, staple_rates
 from topovote.reference._unbounded import medoid
@@ -23,6 +24,7 @@ __all__ = [
     "kept",
     "medoid",
     "mofs",
+    "object_support",
     "pairwise_jaccard",
     "simple",
     "simple_weights",

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
 from topovote.reference._ensemble import Array, Ensemble, Masks, read
+from topovote.reference._instances import instance_vote
 
 _LEVELS = 32
 _EVEN = _LEVELS // 2
@@ -46,6 +47,8 @@ def consensus_vote(
     """
     if output not in ("mask", "probability"):
         raise ValueError(f'output must be "mask" or "probability", got {output!r}')
+    if (kind or getattr(masks, "kind", None)) == "instances":
+        return instance_vote(masks, weights, output)
     ensemble = read(masks, kind, class_axis, weights, 0.5)
     is_soft = ensemble.kind in ("probabilities", "classes")
     votes = ensemble.labels

@@ -23,6 +23,8 @@ _METRICS = (
     "hd95",
     "cl_dice",
     "component_error",
+    "mean_precision",
+    "object_f1",
 )
 _EXAMPLES = """\b
 Examples:
@@ -72,9 +74,8 @@ _score_options = options.together(
         "--metric",
         type=click.Choice([*_METRICS, "all"]),
         multiple=True,
-        default=("jaccard", "dice"),
-        show_default=True,
-        help="May be repeated. The first ranks the methods.",
+        help="May be repeated. The first ranks the methods.  "
+        "[default: jaccard and dice; for instances, mean_precision and object_f1]",
     ),
     click.option(
         "--spacing",

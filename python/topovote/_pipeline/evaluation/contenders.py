@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from topovote._errors import Option, OptionError
 from topovote._fusion.method import Method, Vote
-from topovote._fusion.table import ARITHMETIC, METHODS
+from topovote._fusion.table import ARITHMETIC, CONSENSUS, METHODS
+from topovote._inputs.kinds import Kind
 from topovote._inputs.numbers import spacing_per_axis
 from topovote._pipeline.radius import Radius
 from topovote._pipeline.request import check_images
@@ -63,14 +64,22 @@ class Choice:
         if self.spacing:
             spacing_per_axis(self.spacing, len(self.spacing))
 
-    def contenders(self, is_soft: bool) -> list[Contender]:
-        """Each method over the whole image and at each radius. The arithmetic vote comes first.
+    def contenders(self, kind: Kind | None) -> list[Contender]:
+        """Each method over the whole image and at each radius. The baseline comes first.
 
         Probabilities are also scored as hard masks, which is far better where they are faint.
         """
-        usable = [m.name for m in METHODS.values() if self.has_images or not m.needs_images]
+        is_soft, is_by_object = kind is Kind.PROBABILITIES, kind is Kind.INSTANCES
+        usable = [
+            method.name
+            for method in METHODS.values()
+            if (
+                self.has_images if method.needs_images else not is_by_object or kind in method.kinds
+            )
+        ]
         names = self.methods or [*([MAJORITY] if is_soft else []), *usable]
-        chosen = [Contender(ARITHMETIC.name, Vote(ARITHMETIC))]
+        baseline = CONSENSUS if is_by_object else ARITHMETIC
+        chosen = [Contender(baseline.name, Vote(baseline))]
         for name in names:
             if name == MAJORITY:
                 chosen.append(Contender(MAJORITY, Vote(ARITHMETIC), on_masks=True))
@@ -84,6 +93,8 @@ class Choice:
                     chosen.append(Contender(family, vote.changed(radius=radius, spacing=spacing)))
                 if is_soft:
                     chosen.append(Contender(f"{family} hard", vote.changed(hard=True)))
+        for contender in chosen if is_by_object else ():
+            contender.vote.check_kind(kind)
         return list({contender.name: contender for contender in chosen}.values())
 
     def _families(self, method: Method) -> Iterator[tuple[str, Vote]]:

@@ -30,7 +30,7 @@ def _span(low: float | None, high: float | None, metric: str, sign: str = "") ->
 def grid(table: ScoreTable, columns: Mapping[str, Sequence[Row]]) -> list[list[str]]:
     """A header, and a line per entry: the first metric in full, then the means of `columns`."""
     metric, level = table.metrics[0], f"{100 * table.confidence:g}% interval"
-    lines = [["", table.title(metric), level, "vs arithmetic", level, "", *columns]]
+    lines = [["", table.title(metric), level, f"vs {table.baseline}", level, "", *columns]]
     for index, row in enumerate(table.overall[metric]):
         gain = [
             figure(row.difference, metric, "+"),
@@ -68,10 +68,12 @@ def conclusion(table: ScoreTable) -> str:
 def _best_method(table: ScoreTable) -> str:
     metric, cases = table.metrics[0], len(table.cases)
     best = table.overall[metric][table.best]
+    if len(table.contenders) == 1:
+        return f"The {table.baseline} vote is the only method that was scored."
     if table.best == len(table.members):
-        return f"No method beats the arithmetic vote on {METRICS[metric].title}."
+        return f"No method beats the {table.baseline} vote on {METRICS[metric].title}."
     lead = f"The best method is {best.name}: {figure(best.difference, metric, '+')}"
-    lead += f" {table.title(metric)} against the arithmetic vote"
+    lead += f" {table.title(metric)} against the {table.baseline} vote"
     if cases < FEWEST_CASES_FOR_A_VERDICT:
         return f"{lead}. Under {FEWEST_CASES_FOR_A_VERDICT} cases are too few to trust that."
     if best.verdict != "better":

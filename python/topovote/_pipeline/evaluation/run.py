@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from topovote._errors import InputError, Option, OptionError
+from topovote._inputs.kinds import declared_kind
 from topovote._pipeline import plan
 from topovote._pipeline.evaluation import printing
 from topovote._pipeline.evaluation.contenders import Choice, Contender
@@ -19,12 +20,21 @@ from topovote._pipeline.report.request import report_request
 from topovote._pipeline.request import recipe_vote
 from topovote.io import atomic_write, check_output
 from topovote.io._stores import is_folder
+from topovote.metrics._objects import OBJECT_METRICS
+
+DEFAULT_METRICS = ("jaccard", "dice")
 
 
 def _that_apply(
     metrics: Sequence[str], optional: Collection[str], labelled: Labelled
 ) -> tuple[str, ...]:
-    names = dict.fromkeys(metrics)
+    is_by_object = labelled.reading.kind == "instances"
+    names = dict.fromkeys(metrics or (OBJECT_METRICS if is_by_object else DEFAULT_METRICS))
+    for name in [name for name in names if (name in OBJECT_METRICS) != is_by_object]:
+        if name not in optional:
+            verb = " does not go with " if is_by_object else " needs "
+            raise OptionError(Option("metric", name), verb, Option("kind", "instances"))
+        del names[name]
     if "soft_jaccard" in names:
         first = labelled.first_readable()
         if first and not has_one_foreground(first):
@@ -79,7 +89,7 @@ def evaluate_files(
     inputs = [*labelled.files, *member_images, *filter(None, (recipe, image))]
     for path in plan.check_targets([], [*output, *filter(None, [report])], inputs):
         check_output(path, overwrite=overwrite)
-    contenders = choice.contenders(meaning is not None and meaning.kind == "probabilities")
+    contenders = choice.contenders(declared_kind(meaning.kind if meaning else reading.kind))
     if recipe:
         contenders.append(Contender("recipe", recipe_vote(recipe, members, reading)[0]))
     chosen = _that_apply(metrics, optional_metrics, labelled)

@@ -15,7 +15,7 @@ from topovote._fusion.votes import arithmetic_vote
 from topovote._inputs.numbers import spacing_per_axis
 from topovote._inputs.truth import blanked
 from topovote._pipeline import quality
-from topovote._pipeline.case import fuse_case
+from topovote._pipeline.case import comparable, fuse_case
 from topovote._pipeline.evaluation.contenders import Contender
 from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.names import label_name
@@ -24,6 +24,7 @@ from topovote.io._errors import as_error
 from topovote.io._image import Array
 from topovote.metrics import soft_jaccard
 from topovote.metrics._comparison import METRICS, Comparison, Structures, mean_over_labels
+from topovote.metrics._objects import OBJECT_METRICS, Matches
 
 
 class Score(NamedTuple):
@@ -71,6 +72,9 @@ class Scorer:
 
     def score(self, mask: Array, shares: Array | None, metrics: Sequence[str]) -> dict[str, Score]:
         """`shares` are the probabilities behind the mask, if a metric needs them."""
+        if self.ensemble.kind == "instances":
+            matches = Matches.of(blanked(mask, self.ignored), self.truth[0].mask)
+            return {metric: Score(OBJECT_METRICS[metric](matches), {}) for metric in metrics}
         layers = [
             Comparison(found, true, self.pixels, self.threads)
             for found, true in zip(self._prepared(mask), self.truth, strict=True)
@@ -153,7 +157,7 @@ class Evaluation:
             fuse_contender(ensemble, each, images, self.threads, soft) for each in self.contenders
         )
         scores = [scorer.score(*each, self.metrics) for each in itertools.chain(members, fused)]
-        pairwise = quality.pairwise(ensemble, None, self.threads)
+        pairwise = quality.pairwise(comparable(ensemble), None, self.threads)
         return Scored(case.name, scores, pairwise, spacing is not None)
 
     def score(self, case: Case) -> Scored:

@@ -1,4 +1,4 @@
-"""Scores of cases into means, intervals and differences from the arithmetic vote."""
+"""Scores of cases into means, intervals and differences from a baseline vote."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -63,6 +63,10 @@ class ScoreTable:
     def labels(self) -> list[str]:
         found = {label for case in self.cases for label in case.scores[0][self.metrics[0]].by_label}
         return sorted(found, key=lambda label: (label.isdigit() and len(label), label))
+
+    @property
+    def baseline(self) -> str:
+        return self.contenders[0].name
 
     @property
     def unit(self) -> str:

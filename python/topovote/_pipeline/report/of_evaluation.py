@@ -57,6 +57,7 @@ def _scores(table: ScoreTable) -> dict[str, Any]:
         "lines": list(zip(lines, _bars(rows), strict=True)),
         "members": len(table.members),
         "best": table.best,
+        "baseline": table.baseline,
         "conclusion": printing.conclusion(table),
         "radius_chart": _radius_chart(table),
     }

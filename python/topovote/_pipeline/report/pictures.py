@@ -10,6 +10,7 @@ from topovote import io
 from topovote._pipeline.images import planes_of
 from topovote._pipeline.names import label_name
 from topovote.io._image import Array
+from topovote.metrics._objects import Matches
 from topovote.plots import case_panels
 
 
@@ -33,6 +34,14 @@ def _one_layer(mask: Array, ensemble: io.Ensemble) -> Array:
     return flat
 
 
+def _numbered_like(mask: Array, fused: Array) -> Array:
+    """Gives each object the id of the fused one that it matches, or else a new id."""
+    matches, ids = Matches.of(mask, fused), np.union1d(mask, mask.dtype.type(0))
+    numbers = (np.arange(len(ids), dtype=np.int32) + int(fused.max()) + 1) * (ids != 0)
+    numbers[np.searchsorted(ids, matches.found_ids)] = matches.true_ids
+    return np.take(numbers, np.searchsorted(ids, mask))
+
+
 def _upright(array: Array, like: io.Image, axes: int) -> Array:
     """A volume's slices first, with the patient's front or head at the top."""
     if like.axes != "xyz":
@@ -52,6 +61,8 @@ def draw(
     like, axes = ensemble.style.image, len(ensemble.grid.shape)
 
     def shown(mask: Array) -> Array:
+        if ensemble.kind == "instances":
+            mask = _numbered_like(mask, fused)
         return _upright(_one_layer(mask, ensemble), like, axes)
 
     def name_of(label: int) -> str:
