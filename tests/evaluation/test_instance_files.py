@@ -47,7 +47,7 @@ def test_a_resumed_run_lists_each_object_in_a_table(run):
     run(f"{FUSE} --summary qc.json")
     assert "2 kept" in run(f"{FUSE} --summary qc.csv")
     rows = csv.DictReader(Path("qc.csv").read_text().splitlines())
-    objects = [(row["case"], row["object"], row["support"]) for row in rows if row["object"]]
+    objects = [(row["case"], row["object"], row["support"]) for row in rows if row["support"]]
     assert objects == [("cells", number, "0.666667") for number in "123"]
 
 

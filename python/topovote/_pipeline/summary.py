@@ -38,8 +38,9 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for case in document["cases"]:
         row = run | case | {"flags": " ".join(case.get("flags", ()))}
         row |= {"case_agreement": row.pop("agreement", None), "fused_size": row.pop("size", None)}
+        supports = row.pop("support", ())
         yield from (row | member for member in case.get("members", [{}]))
-        for number, support in enumerate(case.get("support", ()), 1):
+        for number, support in enumerate(supports, 1):
             yield {"case": case["case"], "object": number, "support": support}
 
 
