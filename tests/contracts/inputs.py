@@ -80,6 +80,11 @@ SHADES = {
 # The members, what the refusal says, and the kind that its advice gives, if that is the advice.
 DOUBTFUL = {
     "faint": ([haze(k) for k in range(3)], "kind='probabilities'", "probabilities"),
+    "faint with a plateau": (
+        each(lambda s: np.rint(13 * np.clip(soft(3 * s, 1.1), 0, 1)).astype("u1")),
+        "kind='probabilities'",
+        "probabilities",
+    ),
     "one object, three values": (
         [disc(k) * np.uint8(2 + k) for k in range(3)],
         "kind='binary'",
@@ -90,8 +95,8 @@ DOUBTFUL = {
         "kind='binary'",
         "binary",
     ),
-    "many instances": ([shuffled(k) for k in range(3)], "instance", None),
-    "six instances": ([shuffled(k, 6) for k in range(3)], "instance", None),
+    "many instances": ([shuffled(k) for k in range(3)], "kind='instances'", None),
+    "six instances": ([shuffled(k, 6) for k in range(3)], "kind='instances'", None),
     "4 against 3": ([organ(0, 2, 4), organ(1, 2, 4), organ(2, 2, 3)], "one numbering", None),
     "swapped": ([organ(0, 1, 2), organ(1, 2, 1)], "one numbering", None),
     "no zero": ([2 - disc(0).astype("u1"), disc(1) * np.uint8(255)], "background", None),

@@ -16,7 +16,8 @@ LEAST_PIXELS = 32
 _FEW_LEVELS = 8
 
 _BINARY, _LABELS = Option("kind", "binary"), Option("kind", "labels")
-_PROBABILITIES = Option("kind", "probabilities")
+_PROBABILITIES, _INSTANCES = Option("kind", "probabilities"), Option("kind", "instances")
+_IF_INSTANCES = ("use ", _INSTANCES, " for instance masks, whose ids need not match")
 
 
 def _member(evidence: Evidence, place: float) -> Member:
@@ -119,8 +120,11 @@ def renumbered(evidence: Evidence, agreed: frozenset[int]) -> AmbiguousError | N
     cell = int((pairs.pixels * cells).argmax())
     if _main_values(evidence) and not any(each.least > 0 for each in evidence.values):
         advice: tuple[Part, ...] = ("use ", _BINARY, " if all show one class")
+        advice += (", or ", _INSTANCES, " if they show objects with arbitrary ids")
     else:
-        advice = _unless_background_differs(evidence, "give the members one numbering")
+        advice = _unless_background_differs(
+            evidence, "give the members one numbering, or ", *_IF_INSTANCES
+        )
     return AmbiguousError(
         _member(evidence, pairs.second[cell]),
         f" marks with {pairs.theirs[cell]:.0f} what ",
@@ -171,20 +175,24 @@ def unmatched(evidence: Evidence) -> AmbiguousError | None:
         return None
     # Faint maps can rise so evenly that one decides the other, but they cover the image.
     are_ids = pairs.concentration >= 0.5 and (
-        2 * pairs.foreground < evidence.pixels or pairs.unmatched_values > shades.MANY_VALUES
+        2 * pairs.foreground < evidence.pixels
+        or pairs.unmatched_values > shades.MANY_VALUES
+        or not could_be_faint(evidence)
     )
     if not are_ids and pairs.unmatched_values <= shades.MANY_VALUES and evidence.sampled is None:
         return None
     highest = max(range(len(evidence.values)), key=lambda k: evidence.values[k].greatest)
     scales = [shades.other_scale(evidence, k) for k in range(len(evidence.values))]
-    if scales[highest] and 2 * scales.count(scales[highest]) >= len(scales):
+    if not are_ids and scales[highest] and 2 * scales.count(scales[highest]) >= len(scales):
         return other_scale(evidence, highest)
     if not are_ids and all(map(shades.is_scaled, evidence.dtypes)):
         advice: tuple[Part, ...] = ("use ", _PROBABILITIES, " if they are probabilities")
     else:
         advice = _unless_background_differs(
-            evidence, "use ", _BINARY, " for instance masks whose ids do not match"
+            evidence, *_IF_INSTANCES, ", ", _BINARY, " for their foreground alone"
         )
+        if could_be_faint(evidence):
+            advice += (", ", _PROBABILITIES, " for faint probabilities")
     return AmbiguousError(
         _member(evidence, highest),
         " shares foreground with the other members, but seldom its values; ",
@@ -209,6 +217,15 @@ def could_be_faint(evidence: Evidence) -> bool:
     return True
 
 
+def _rise_to_a_plateau(evidence: Evidence) -> bool:
+    """Whether the members agree only on their lowest or highest values, and scatter in between."""
+    pairs, top = evidence.pairs, max(each.greatest for each in evidence.values)
+    if top < _FEW_LEVELS or 2 * pairs.unmatched_values <= top or pairs.concentration >= 0.2:
+        return False
+    agreed = set(pairs.agreed.tolist())
+    return not agreed or (top in agreed and agreed <= {1, top - 1, top})
+
+
 def agree_well(evidence: Evidence) -> bool:
     """Whether the members draw much the same shapes in the same values, as no faint maps do."""
     pairs = evidence.pairs
@@ -216,6 +233,8 @@ def agree_well(evidence: Evidence) -> bool:
     counts = is_filled[pairs.first.astype(np.intp)] & is_filled[pairs.second.astype(np.intp)]
     either = pairs.pixels @ counts
     if 2 * np.count_nonzero(is_filled) <= len(is_filled) or not either:
+        return False
+    if _rise_to_a_plateau(evidence):
         return False
     # A floor of one value all over the image agrees too, and shows no shape.
     same = pairs.pixels * pairs.is_equal
@@ -228,7 +247,8 @@ def faint(evidence: Evidence) -> AmbiguousError | None:
     """Low values on which the members do not agree, and which reach different heights."""
     heights = [each.greatest for each in evidence.values]
     pairs = evidence.pairs
-    if len(set(heights)) == 1 or pairs.foreground < LEAST_PIXELS:
+    is_level = len(set(heights)) == 1 and not _rise_to_a_plateau(evidence)
+    if is_level or pairs.foreground < LEAST_PIXELS:
         return None
     if evidence.sampled is None:
         # Label maps that merely agree badly keep a diagonal, and mark a small part of the image.

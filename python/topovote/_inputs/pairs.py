@@ -190,6 +190,14 @@ class Pairs:
         total = self.pixels @ differs
         return float(self.pixels @ (differs & decides) / total) if total else 1.0
 
+    @property
+    def correlation(self) -> float:
+        """That of the values where the members differ, in the pair that differs most."""
+        differs = self.is_shared & ~self.is_equal
+        cells = differs & (self.pair == self.per_pair(differs).argmax())
+        ours, theirs = (each[cells] - each[cells].mean() for each in (self.ours, self.theirs))
+        return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
+
     def histogram(self, member: int) -> tuple[Array, Array]:
         """The values of one member but 0, in rising order, and their pixels."""
         for members, values in ((self.first, self.ours), (self.second, self.theirs)):

@@ -71,6 +71,10 @@ def are_shades(evidence: Evidence, graded: list[int]) -> bool:
         return any(_piles_up_at_the_ends(evidence, k) for k in graded)
     if agreed <= MANY_VALUES and pairs.concentration < 0.5:
         return True
+    is_decided = pairs.unmatched_values > MANY_VALUES and pairs.concentration > 0.9
+    if is_decided and pairs.correlation < 0.5:
+        # One value decides the other, and not by a rising curve: these are ids.
+        return False
     return any(_piles_up_at_the_ends(evidence, k) for k in graded)
 
 
