@@ -94,7 +94,7 @@ def test_labels_inside_their_image(fuse, way):
         write_ome_zarr(f"slide.zarr/labels/{name}", mask, axes="yx")
     names = " ".join(f"slide.zarr/labels/{name}" for name in "abc")
     fuse(f"{names} -o slide.zarr/labels/fused -r 3 {way}")
-    assert_pyramid(read_ome_zarr("slide.zarr/labels/fused")[1], FUSED)
+    assert_array_equal(read_ome_zarr("slide.zarr/labels/fused")[1], [FUSED])
     assert zarr.open_group("slide.zarr/labels").attrs["ome"]["labels"] == [*"abc", "fused"]
 
     assert "choose one with --key" in fuse(f"slide.zarr slide.zarr -o one.zarr {way}", 1)

@@ -29,6 +29,10 @@ def values_of(path):
 @EVERY_SUFFIX
 @pytest.mark.parametrize("members", [each(disc), each(organ)], ids=["masks", "labels"])
 def test_a_result_is_the_vote(suffix, members):
+    if suffix == ".pbm" and len(np.unique(members)) > 2:
+        with pytest.raises(tv.io.FileError, match="black and white only"):
+            written(members, suffix)
+        return
     tv.fuse_files(written(members, suffix), f"out{suffix}", method="arithmetic")
     assert_array_equal(values_of(f"out{suffix}"), tv.reference.arithmetic_vote(members))
 
@@ -39,7 +43,7 @@ def test_equal_content_gives_equal_files(suffix):
         parts = sorted(path.rglob("*")) if path.is_dir() else [path]
         return [part.read_bytes() for part in parts if part.is_file()]
 
-    first, second = map(Path, written([organ()] * 2, suffix))
+    first, second = map(Path, written([disc()] * 2, suffix))
     assert content(first) == content(second) != []
 
 

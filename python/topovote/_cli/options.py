@@ -54,7 +54,12 @@ reading_options = together(
         is_flag=True,
         help="Accept volumes of another extent on the same lattice, as background beyond it.",
     ),
-    click.option("--key", metavar="NAME", help="The array to take from npz files."),
+    click.option(
+        "--ignore-geometry",
+        is_flag=True,
+        help="Match pixels by index, whatever position, spacing or axes the files state.",
+    ),
+    click.option("--key", metavar="NAME", help="The array or label to take from npz and zarr."),
     click.option(
         "--max-size",
         type=size,
@@ -107,6 +112,8 @@ def take_reading(given: dict[str, Any], members: int) -> dict[str, Any]:
     everyone, some = given.pop("invert"), given.pop("invert_member")
     if any(number > members for number in some):
         raise click.UsageError(f"--invert-member {max(some)}: there are {members} members")
-    reading = {name: given.pop(name) for name in ("kind", "class_axis", "pad", "key")}
+    reading = {
+        name: given.pop(name) for name in ("kind", "class_axis", "pad", "key", "ignore_geometry")
+    }
     invert = everyone or [number - 1 for number in some]
     return reading | {"invert": invert, "max_bytes": given.pop("max_size")}

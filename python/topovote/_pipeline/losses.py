@@ -32,7 +32,8 @@ def of_layer(
     if result.is_empty:
         said = f"the result is empty, though {finders} of {len(voting)} members found something"
         return {"empty_result": said} if finders else {}
-    if ensemble.decision is None or not ensemble.decision.kind.has_labels or not result.labels:
+    has_classes = ensemble.decision is not None and ensemble.decision.kind.has_labels
+    if not (has_classes and result.labels) or ensemble.kind == "instances":
         return {}
     holders = Counter(label for k in voting for label in members[k].labels if label)
     held = set(result.labels)

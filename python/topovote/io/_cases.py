@@ -1,5 +1,6 @@
 """Which files of the members make up each case."""
 
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from topovote.io._errors import FileError, reading
-from topovote.io._formats.table import BY_SUFFIX, suffix_of
+from topovote.io._formats.table import BY_SUFFIX, DETACHED, suffix_of
 from topovote.io._image import PathLike
 from topovote.io._sources.nnunet import find_model, model_of
 from topovote.io._stores import is_folder
@@ -122,5 +123,9 @@ def find_cases(members: Sequence[PathLike], *, probabilities: bool = True) -> li
 
 def sources(path: Path) -> tuple[Path, ...]:
     """Every file that is read for the member `path`, the one with the geometry first."""
+    if (suffix := suffix_of(path)) in DETACHED:
+        # A damaged header is reported when its case is read.
+        with contextlib.suppress(FileError), reading(path):
+            return path, BY_SUFFIX[suffix].module.voxel_file(path)
     model = model_of(path)
     return (path,) if model is None else (model.label_file(path), path, *model.files)

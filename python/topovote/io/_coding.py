@@ -1,12 +1,12 @@
 """From the pixels of a mask file to one number per pixel."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from topovote.io._errors import FileError
-from topovote.io._image import Array, Image, is_grey
+from topovote.io._image import Array, Image, distinct, is_grey
 
 WHITE = 0xFFFFFF
 # How far from grey a palette may be that was meant as black and white.
@@ -27,6 +27,8 @@ class Coded:
         ink: The stored pixel for foreground, where the mask is all in the transparency.
         background: The stored number for background, if it is not 0.
         in_alpha: The numbers are the opacity.
+        on_white: The numbers are indices, and the palette shows their background as white.
+        missing: The pixels of which the file has no data. They are 0 in `values`.
     """
 
     image: Image
@@ -37,6 +39,8 @@ class Coded:
     ink: Array | None = None
     background: int = 0
     in_alpha: bool = False
+    on_white: bool = False
+    missing: Array | None = None
 
 
 def pack(colours: Array) -> Array:
@@ -52,9 +56,7 @@ def unpack(packed: Array) -> Array:
 
 
 def used_entries(image: Image) -> Array:
-    indices = image.array.ravel()
-    # Masks are made of runs, and counting one pixel of each is far quicker.
-    return np.unique(np.append(indices[:-1][indices[:-1] != indices[1:]], indices[-1]))
+    return distinct(image.array)
 
 
 def _through(coded: Coded, table: Array, coding: Literal["numbers", "colours"]) -> Coded:
@@ -92,7 +94,11 @@ def as_colours(coded: Coded) -> Coded:
     if coded.coding == "colours":
         return coded
     if coded.image.palette is not None and not coded.background:
-        return _through(coded, shown_colours(coded.image), "colours")
+        shown = _through(coded, shown_colours(coded.image), "colours")
+        if not coded.on_white:
+            return shown
+        white = int(shown_colours(coded.image)[0])
+        return replace(shown, values=flipped(shown.values, "colours", white), background=white)
     values = coded.values.astype(np.uint32) * np.uint32(0x010101)
     return replace(coded, values=values, coding="colours", background=coded.background and WHITE)
 
@@ -102,11 +108,30 @@ def by_greys(coded: Coded) -> Coded:
     return _through(coded, _greys(unpack(shown_colours(coded.image))), "numbers")
 
 
+def _is_on_white(image: Image, colours: Array, used: Array) -> bool:
+    """Whether index 0 is a background that is shown white, as ImageJ and QuPath may show it."""
+    if image.opacity is not None or unpack(colours[:1]).min() < 255 - _TINT:
+        return False
+    # An encoder that fits a palette to a white object may put that first too. It leaves no entry
+    # unused, but for black ones that pad the table, and its background is black.
+    if np.delete(colours, used[used < len(colours)]).any():
+        return True
+    if len(used) == 1:
+        return len(colours) == 2
+    border = np.concatenate([image.array[..., [0, -1]], image.array[..., [0, -1], :]], axis=None)
+    has_black = unpack(colours.take(used, mode="clip")).max(axis=1).min() <= _TINT
+    return bool(not has_black or 2 * np.count_nonzero(border) < border.size)
+
+
 def _from_palette(image: Image, palette: Array) -> Coded:
     coded, colours = Coded(image, image.array, "indices"), shown_colours(image)
-    if is_grey(palette, _TINT):
-        return by_greys(coded)
     used = used_entries(image)
+    if _is_on_white(image, colours, used):
+        return replace(coded, on_white=True)
+    if is_grey(palette, _TINT):
+        # A palette that shows two classes alike is there for display.
+        merges = len(np.unique(colours.take(used, mode="clip"))) < len(used)
+        return coded if merges and image.opacity is None and not colours[0] else by_greys(coded)
     # A palette made to fit one picture puts black anywhere, and its indices mean nothing.
     black = used[np.take(colours, used, mode="clip") == 0]
     is_fitted = np.count_nonzero(colours) <= len(used) or image.opacity is not None
@@ -145,9 +170,9 @@ def _from_channels(image: Image) -> Coded:
     return Coded(image, colours, "colours", blank=blank)
 
 
-def _whole_numbers(values: Array) -> Array:
+def _whole_numbers(values: Array, low: float) -> Array:
     """Floats as integers, or bool, if they are whole, or were before a writer rescaled them."""
-    low, high = float(values.min()), float(values.max())
+    high = float(values.max())
     if not -(2.0**53) < low <= high < 2.0**53:
         return values
     # Rescaling and resampling leave probabilities a rounding error outside their range.
@@ -175,12 +200,46 @@ def _whole_numbers(values: Array) -> Array:
     return values
 
 
-def decode(image: Image) -> Coded:
+def _numbers(image: Image) -> Coded:
     if image.palette is not None:
         return _from_palette(image, image.palette)
     coded = _from_channels(image) if image.colour else Coded(image, image.array)
-    if coded.values.dtype.kind == "f":
-        return replace(coded, values=_whole_numbers(coded.values))
+    values = coded.values
+    if values.dtype.kind != "f":
+        return coded
+    if not np.isnan(low := float(values.min())):
+        return replace(coded, values=_whole_numbers(values, low))
+    # Among whole numbers NaN marks what is left out. Among probabilities it is a fault.
+    missing = np.isnan(values)
+    blanked = np.where(missing, 0, values)
+    whole = _whole_numbers(blanked, float(blanked.min()))
+    if whole.dtype.kind == "f" or missing.all():
+        return coded
+    return replace(coded, values=whole, missing=missing)
+
+
+def declared_missing(image: Image) -> Array | None:
+    """The pixels that the file declares to hold no data. A no-data value of 0 is background."""
+    missing, stored = image.missing, image.array
+    if image.no_data:
+        marked: Any = np.isnan(stored) if np.isnan(image.no_data) else stored == image.no_data
+        marked = marked.all(axis=-1) if image.colour else marked
+        missing = marked if missing is None else missing | marked
+    return missing if missing is not None and missing.any() else None
+
+
+def decode(image: Image) -> Coded:
+    if (missing := declared_missing(image)) is None:
+        coded = _numbers(image)
+    else:
+        blanked = image.array.copy()
+        blanked[missing] = 0
+        coded = replace(_numbers(replace(image, array=blanked)), missing=missing)
+    if coded.missing is not None and coded.values.dtype.kind != "f":
+        rest = coded.values[~coded.missing]
+        if rest.size and rest.min() == rest.max() != 0:
+            # The file marks the object alone, so all else is background.
+            return replace(coded, missing=None)
     return coded
 
 
@@ -198,6 +257,8 @@ def flipped(values: Array, coding: str, background: int) -> Array:
 def invert(coded: Coded) -> Coded:
     """A mask that is drawn dark on white."""
     palette = coded.image.palette
+    if coded.on_white:
+        return coded
     if coded.background:
         raise FileError(f"{coded.image.path}: cannot be inverted: it has no white")
     if palette is not None and coded.coding == "indices":

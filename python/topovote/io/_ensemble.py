@@ -24,7 +24,10 @@ from topovote.io._errors import FileError
 from topovote.io._formats.table import NUMPY, format_of
 from topovote.io._geometry import Grid, Placement
 from topovote.io._image import Array, Image, PathLike, Segment
+from topovote.io._places import check_places
+from topovote.io._segments import with_unnamed
 from topovote.io._sources import nnunet
+from topovote.io._stores import is_label
 from topovote.io._streams import MAX_BYTES
 
 
@@ -37,7 +40,7 @@ class Ensemble:
     paths : tuple of Path
         The members' files.
     kind : str
-        ``"binary"``, ``"labels"`` or ``"probabilities"``.
+        ``"binary"``, ``"labels"``, ``"probabilities"`` or ``"instances"``.
     segments : tuple of Segment or None
         The named structures of a fused mask, if the files name any.
     truth : ndarray or None
@@ -69,6 +72,7 @@ class Ensemble:
     predictions: tuple[tuple[nnunet.Prediction, Placement], ...] = ()
     truth: Array | None = None
     ignored: Array | None = None
+    truth_is_named: bool = False
     # What each member of the first layer held as it was stored, and what that was taken for.
     values: Sequence[Values] = ()
     decision: Decision | None = None
@@ -87,7 +91,7 @@ class Ensemble:
                 each if one == full_scale(each.dtype) else _as_bool(each)
                 for each, one in zip(members, decision.on, strict=True)
             ]
-        elif decision.kind is Kind.LABELS and is_chunked(members[0]):
+        elif decision.kind in (Kind.LABELS, Kind.INSTANCES) and is_chunked(members[0]):
             members = [each.astype(decision.row_dtype) for each in members]
         on = self.on or _first_on_value(evidence.values) or default_on_value(self.style)
         return replace(
@@ -222,6 +226,8 @@ class Ensemble:
     def placed(self, image: Image, values: Array) -> Array:
         if values.ndim not in (2, 3):
             raise FileError(f"{image.path}: has shape {values.shape}, not 2 or 3 axes")
+        if not self.grid.by_index:
+            check_places([self.style.image, image])
         placement = self.grid.locate(image, values)
         if not self.grid.covers(placement):
             raise FileError(f"{image.path}: its extent is not that of {self.paths[0]}")
@@ -232,7 +238,9 @@ class Ensemble:
             raise InputError(f"shape {array.shape} is not that of the members, {self.grid.shape}")
         array, affine = self.grid.trim(array)
         like = self.style.image
-        return array, like if affine is None else replace(like, affine=affine)
+        if like.missing is not None and self.grid.shape != self.grid.home.shape:
+            like = replace(like, missing=None)
+        return array, like if affine is None else replace(like, affine=affine, other_affine=None)
 
     def mask_image(self, mask: Array, path: Path) -> Image:
         """A fused mask as the first member's file would hold it, in the format of `path`."""
@@ -241,7 +249,13 @@ class Ensemble:
         if mask.ndim > len(self.grid.shape) and not target.segments:
             raise FileError(f"{path}: cannot hold overlapping segments; write .seg.nrrd instead")
         style, on = self.style, self.on
-        like = replace(like, segments=self.segments)
+        like = replace(like, channel_axis=like.channel_axis if self.class_axis is None else None)
+        if self.segments is not None:
+            like = replace(like, segments=self.segments)
+        if self.kind == "instances":
+            like = like.geometry()
+        if is_label(path) and like.array.dtype.kind == "f":
+            like = replace(like, array=np.empty(0, mask.dtype))
         if self.kind == "probabilities" and not self.predictions:
             # Type and palette were those of probabilities.
             dtype = bool if mask.dtype == bool and target is NUMPY else np.uint8
@@ -256,6 +270,13 @@ class Ensemble:
             mask = mask.view(np.uint8) * np.min_scalar_type(on).type(on)
             if style.coding != "colours":
                 style = replace(style, background=style.background and max(on, 1))
+        if like.segments is not None:
+            segments = like.segments
+            if self.kind == "binary" and len(segments) == 1 and self.segments:
+                segments = (replace(segments[0], value=on),)
+            like = replace(
+                like, segments=with_unnamed(segments, list(mask) if mask.ndim == 4 else [mask])
+            )
         if target is like.format is NUMPY and mask.size == self.style.image.array.size:
             # Axes of length 1, such as a batch's, come back.
             mask = mask.reshape(self.style.image.array.shape)
@@ -270,12 +291,13 @@ class Ensemble:
         if self.kind == "labels":
             ends = np.array([end for own in self.values for end in (own.least, own.greatest)])
         with np.errstate(invalid="ignore"):
-            return self.kind != "probabilities" and np.array_equal(ends.astype(dtype), ends)
+            return self.kind in ("binary", "labels") and np.array_equal(ends.astype(dtype), ends)
 
     def map_image(self, values: Array, path: Path) -> Image:
         """A map of shares or indices with the first member's geometry. Classes come first."""
         target = format_of(path, writing=True)
         values, like = self._on_grid(values)
+        channel_axis = like.channel_axis if self.class_axis is None else None
         if values.ndim > len(self.grid.shape):
             if len(self.stacks) > 1:
                 fits = target.segments
@@ -291,10 +313,11 @@ class Ensemble:
                 values = np.moveaxis(values.T, -1, 0) if like.axes == "xyz" else values
                 values = np.ascontiguousarray(values[:, None] if values.ndim == 3 else values)
                 return Image(values, format=NUMPY, header=nnunet.KEY)
-            values = np.moveaxis(values, 0, self.class_axis or 0)
+            channel_axis = (self.class_axis or 0) % values.ndim
+            values = np.moveaxis(values, 0, channel_axis)
         if values.dtype.kind == "f" and not target.fractions:
             values = np.rint(values * 255).astype(np.uint8)
-        return replace(like.geometry(), array=values)
+        return replace(like.geometry(), array=values, channel_axis=channel_axis)
 
     def write(self, path: PathLike, result: ArrayLike, *, overwrite: bool = False) -> None:
         """Write a result as the first member's file would hold it, and never over a member.

@@ -13,7 +13,7 @@ from topovote.io import _stores as stores
 from topovote.io._atomic import Staging, check_output, writing
 from topovote.io._errors import FileError, as_error, reading
 from topovote.io._formats.table import ZARR, Format, format_of, suffix_of
-from topovote.io._image import Image, PathLike
+from topovote.io._image import Image, PathLike, spacing_of
 from topovote.io._streams import MAX_BYTES
 
 
@@ -78,12 +78,23 @@ def adapted(image: Image, target: Format) -> Image:
         image = replace(image, array=image.array.astype(wider))
     if target is image.format:
         return image
-    image = replace(image, header=None)
+    image = replace(image, header=None, origin=image.corner)
     if image.axes and target.axes not in (None, image.axes):
         spatial = image.array.ndim - image.colour
         order = [*reversed(range(spatial)), *range(spatial, image.array.ndim)]
-        spacing = image.spacing and image.spacing[::-1]
-        image = replace(image, array=image.array.transpose(order), spacing=spacing)
+        image = replace(
+            image,
+            array=image.array.transpose(order),
+            spacing=image.spacing and image.spacing[::-1],
+            partial_spacing=image.partial_spacing and image.partial_spacing[::-1],
+            origin=image.origin and image.origin[::-1],
+            affine=None,
+            missing=None,
+            channel_axis=None if image.channel_axis is None else order.index(image.channel_axis),
+        )
+    if target.axes == "xyz" and image.affine is None and (image.origin or image.partial_spacing):
+        affine = image.placement()
+        image = replace(image, affine=affine, spacing=spacing_of(affine, len(image.steps)))
     if image.colour and target.axes and not target.colours:
         raise FileError("this format cannot hold colours")
     return image

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from topovote._errors import Option
 from topovote.io._errors import FileError
-from topovote.io._image import Array, Image
+from topovote.io._image import LPS_TO_RAS, Array, Image
 
 # How far, in voxels, rounding in a header may move the farthest corner.
 TOLERANCE = 0.02
@@ -60,35 +60,68 @@ def _squeezed(shape: Sequence[int]) -> list[int]:
     return [length for length in shape if length > 1]
 
 
-def _by_position(first: Image, image: Image, shape: Sequence[int]) -> Placement:
-    mapping = np.linalg.solve(first.placement(), image.placement())
-    size = np.array(_three(shape))
+def off_grid(image: Image, first: Image, why: str) -> FileError:
+    return FileError(
+        f"{image.path}: not on the grid of {first.path}: {why}; resample it first, or if only a "
+        "header is wrong, use ",
+        Option("ignore_geometry", True),
+    )
+
+
+def _other_spacing(theirs: Sequence[float], ours: Sequence[float]) -> str:
+    return f"the spacing is {_extent(theirs)} mm against {_extent(ours)} mm"
+
+
+def _by_position(ours: Array, theirs: Array, shape: Sequence[int]) -> Placement | str:
+    """Where the voxels of one affine lie on the lattice of another, or why they do not."""
+    mapping, size = np.linalg.solve(ours, theirs), np.array(_three(shape))
+    if len(shape) == 2 and not (ours[2, [0, 1, 3]].any() and theirs[2, [0, 1, 3]].any()):
+        # ITK keeps no third coordinate of a 2D image.
+        mapping[2, 3] = 0
+    our_steps, their_steps = (np.linalg.norm(each[:3, :3], axis=0) for each in (ours, theirs))
+    cosines = (ours[:3, :3] / our_steps).T @ (theirs[:3, :3] / their_steps)
     # The step along an axis of one voxel is never taken, so it cannot decide anything.
-    weight = np.abs(mapping[:3, :3]) / np.linalg.norm(mapping[:3, :3], axis=0) * (size > 1)
-    order = max(itertools.permutations(range(3)), key=lambda axes: weight[range(3), axes].sum())
+    weight = np.abs(cosines) * (size > 1)
+    order = list(max(itertools.permutations(range(3)), key=lambda a: weight[range(3), a].sum()))
     steps = np.where(mapping[range(3), order] < 0, -1, 1)
     exact = np.eye(4)
-    exact[:3, :3] = np.eye(3)[list(order)] * steps[:, None]
+    exact[:3, :3] = np.eye(3)[order] * steps[:, None]
     exact[:3, 3] = np.rint(mapping[:3, 3])
     corners = np.array([(*corner, 1) for corner in itertools.product(*((0, n - 1) for n in size))])
-    error = np.abs((mapping - exact) @ corners.T).max()
-    if error > TOLERANCE:
-        shift = np.abs(mapping - exact)[:3, 3].max()
-        lengths = np.linalg.norm(mapping[:3, :3], axis=0)
-        if (np.abs(lengths - 1) * (size - 1)).max() > TOLERANCE:
-            spacings = (
-                _extent(np.round(each.spacing or (), 5).tolist()) for each in (image, first)
-            )
-            why = "the spacing is {} mm against {} mm".format(*spacings)
-        elif error - shift > TOLERANCE:
-            why = "the orientation differs"
-        else:
-            why = f"the origin is shifted by {shift:.2g} of a voxel"
-        raise FileError(f"{image.path}: not on the grid of {first.path}: {why}; resample it first")
-    start = (exact @ corners.T)[:3].min(axis=1).astype(int)
-    return Placement(
-        order, tuple(steps.tolist()), tuple(start.tolist()), tuple(size[list(order)].tolist())
-    )
+    if np.abs((mapping - exact) @ corners.T).max() <= TOLERANCE:
+        start = (exact @ corners.T)[:3].min(axis=1).astype(int)
+        return Placement(*(tuple(map(int, each)) for each in (order, steps, start, size[order])))
+    stretch = (np.abs(their_steps[order] / our_steps - 1) * (size[order] - 1)).max()
+    drift = np.abs((mapping - exact)[:3, :3] @ corners.T[:3]).max()
+    if drift < min(np.abs(mapping - exact)[:3, 3].max(), TOLERANCE):
+        shift = np.abs((mapping @ corners.T)[:3].min(axis=1)).max()
+        return f"the origin is shifted by {round(shift, 2):g} voxels"
+    if stretch > min(TOLERANCE, drift / 2):
+        return _other_spacing(
+            *(each[: len(shape)].tolist() for each in (their_steps[order], our_steps))
+        )
+    angle = np.degrees(np.arccos(weight[range(3), order][size[order] > 1].min().clip(max=1)))
+    return f"the orientation differs by {angle:.3g} degrees"
+
+
+def _is_placeholder(image: Image) -> bool:
+    """Whether its affine is what nibabel's users, or ITK itself, give an array that has none."""
+    is_default = any(np.array_equal(image.placement(), each) for each in (np.eye(4), LPS_TO_RAS))
+    return is_default and not image.cropped
+
+
+def _doubt(images: Sequence[Image]) -> str | None:
+    """Why the headers of two files may not say where their voxels lie."""
+    for image in images:
+        if image.other_affine is not None:
+            return f"the qform and the sform of {image.path} disagree"
+    for image in filter(_is_placeholder, images):
+        return f"the header of {image.path} looks like a placeholder, with 1 mm voxels at 0"
+    return None
+
+
+def _differing(ours: Array, theirs: Array) -> int:
+    return int(np.count_nonzero((ours > ours.max() / 2) != (theirs > theirs.max() / 2)))
 
 
 def _is_reversed(first: Image, image: Image, reference: Array, values: Array) -> bool:
@@ -104,8 +137,8 @@ def _is_reversed(first: Image, image: Image, reference: Array, values: Array) ->
         )
     if not (same and reverse):
         return reverse
-    ours, theirs = (np.squeeze(each > each.max() / 2) for each in (reference, values))
-    straight, turned = (np.count_nonzero(ours != each) for each in (theirs, theirs.T))
+    ours, theirs = np.squeeze(reference), np.squeeze(values)
+    straight, turned = (_differing(ours, each) for each in (theirs, theirs.T))
     if max(straight, turned) > 2 * min(straight, turned):
         return bool(turned < straight)
     if (first.axes and image.axes) or np.array_equal(values, values.T):
@@ -117,13 +150,19 @@ def _is_reversed(first: Image, image: Image, reference: Array, values: Array) ->
 
 
 def check_spacing(first: Image, image: Image, reverse: bool = False) -> None:
-    if first.spacing and image.spacing and len(first.spacing) == len(image.spacing):
-        spacing = image.spacing[:: -1 if reverse else 1]
-        if not np.allclose(spacing, first.spacing, rtol=1e-3, atol=0):
-            raise FileError(
-                f"{image.path}: not on the grid of {first.path}: the spacing is "
-                f"{_extent(spacing)} mm against {_extent(first.spacing)} mm; resample it first"
-            )
+    """Compares the sizes that both state, and the origins if a file without directions has one."""
+    if not first.steps or len(first.steps) != len(image.steps):
+        return
+    turn = slice(None, None, -1 if reverse else 1)
+    ours, theirs = np.array(first.steps), np.array(image.steps[turn])
+    known = (ours > 0) & (theirs > 0)
+    if not np.allclose(theirs[known], ours[known], rtol=1e-3, atol=0):
+        raise off_grid(image, first, _other_spacing(theirs[known].tolist(), ours[known].tolist()))
+    if (first.origin or image.origin) and first.corner and image.corner and known.all():
+        # Programs differ on the signs of the axes.
+        shift = (np.abs(np.abs(first.corner) - np.abs(image.corner[turn])) / ours).max()
+        if shift > TOLERANCE:
+            raise off_grid(image, first, f"the origin is shifted by {round(shift, 2):g} voxels")
 
 
 def _by_tag(first: Image, image: Image, reference: Array, values: Array) -> Placement:
@@ -161,17 +200,59 @@ class Grid:
     home: Array
     start: tuple[int, ...]
     shape: tuple[int, ...]
+    # Whether what the files say of their position and spacing is passed over.
+    by_index: bool = False
 
     @property
     def order(self) -> Literal["C", "F"]:
         return "F" if self.home.strides[0] < self.home.strides[-1] else "C"
 
-    def locate(self, image: Image, values: Array) -> Placement:
-        if self.first.affine is None or image.affine is None:
-            return _by_shape(self.first, image, self.home, values)
-        if np.array_equal(self.first.affine, image.affine):
+    def locate(self, image: Image, values: Array, pad: bool = False) -> Placement:
+        first = self.first
+        if self.by_index:
+            bare = Image(values, image.path, axes=image.axes, orientation=first.orientation)
+            return _by_shape(first, bare, self.home, values)
+        if first.affine is None or image.affine is None:
+            return _by_shape(first, image, self.home, values)
+        ours, theirs = (
+            [each for each in (own.affine, own.other_affine) if each is not None]
+            for own in (first, image)
+        )
+        if np.array_equal(ours, theirs):
             return _in_place(values.shape)
-        return _by_position(self.first, image, values.shape)
+        found = [_by_position(a, b, values.shape) for a, b in itertools.product(ours, theirs)]
+        fits, doubt = [each for each in found if not isinstance(each, str)], _doubt([first, image])
+        if not fits:
+            raise off_grid(image, first, ", and ".join(filter(None, (str(found[0]), doubt))))
+        return self._choose(fits, doubt, image, values, pad) if doubt else fits[0]
+
+    def _choose(
+        self, fits: Sequence[Placement], doubt: str, image: Image, values: Array, pad: bool
+    ) -> Placement:
+        """One of the places that doubtful headers allow, unless the voxels speak against it."""
+        home, as_stored = (
+            replace(self, start=(0, 0, 0), shape=self.home.shape),
+            _in_place(values.shape),
+        )
+        whole = sorted(filter(home.covers, fits), key=lambda each: not each.is_upright)
+        rivals = {*whole, *filter(home.covers, [as_stored])}
+        if whole:
+            errors = {
+                each: _differing(self.home, home.place(values, each))
+                for each in rivals
+                if len(rivals) > 1
+            }
+            if not errors or errors[whole[0]] == min(errors.values()):
+                return whole[0]
+        elif len(set(fits)) == 1 and (
+            not rivals or image.cropped or self.first.cropped or (pad and fits[0].is_upright)
+        ):
+            return fits[0]
+        raise FileError(
+            f"{image.path}: cannot be placed on {self.first.path}: {doubt}; correct that header, "
+            "or if both store their voxels alike, use ",
+            Option("ignore_geometry", True),
+        )
 
     def covers(self, placement: Placement) -> bool:
         return (placement.start, placement.shape) == (self.start, _three(self.shape))
@@ -206,17 +287,22 @@ class Grid:
 
 
 def align(
-    images: Sequence[Image], samples: Sequence[Array], pad: bool
+    images: Sequence[Image], samples: Sequence[Array], pad: bool, by_index: bool = False
 ) -> tuple[Grid, list[Placement]]:
     """The common grid of `images`, and their places on it. `samples` have only spatial axes."""
-    grid = Grid(images[0], samples[0], (0, 0, 0), samples[0].shape)
+    grid = Grid(images[0], samples[0], (0, 0, 0), samples[0].shape, by_index)
     placements = [_in_place(grid.shape)]
     for image, values in zip(images[1:], samples[1:], strict=True):
-        placements.append(grid.locate(image, values))
-        if grid.first.affine is None and image.affine is not None:
-            # Later members that have a position must agree with this one.
-            affine = image.affine[:, [*placements[-1].order, 3]]
-            grid = replace(grid, first=replace(grid.first, affine=affine))
+        placements.append(grid.locate(image, values, pad))
+        # What the first member leaves unsaid, later members must agree on with this one.
+        first, order = grid.first, placements[-1].order
+        if first.affine is None and image.affine is not None:
+            forms = {"affine": image.affine, "other_affine": image.other_affine}
+            turned: Any = {k: v[:, [*order, 3]] for k, v in forms.items() if v is not None}
+            grid = replace(grid, first=replace(first, path=image.path, **turned))
+        elif image.steps and not first.steps:
+            steps = image.steps[:: -1 if order[0] else 1]
+            grid = replace(grid, first=replace(first, path=image.path, partial_spacing=steps))
     if all(map(grid.covers, placements)):
         return grid, placements
     start = np.min([placement.start for placement in placements], axis=0)
@@ -231,10 +317,19 @@ def align(
                 for other, there in zip(images, placements, strict=True)
                 if (there.start, there.stop) != (placement.start, placement.stop)
             )
-            raise FileError(
-                f"{image.path}: its extent, {_extent(placement.shape)} from voxel "
-                f"{placement.start}, is not that of {other.path}, {_extent(there.shape)} from "
-                f"{there.start}; if what a file leaves out is background, use ",
-                Option("pad", True),
-            )
+            raise _other_extent(image, placement, other, there)
     return grid, placements
+
+
+def _other_extent(image: Image, here: Placement, other: Image, there: Placement) -> FileError:
+    said = (
+        f"{image.path}: its extent, {_extent(here.shape)} from voxel {here.start}, is not that of "
+        f"{other.path}, {_extent(there.shape)} from {there.start}"
+    )
+    padding = "; if what a file leaves out is background, use ", Option("pad", True)
+    if here.shape != there.shape:
+        return FileError(said, *padding)
+    # Files of one shape that lie far apart are seldom crops of one image.
+    apart = np.abs(np.subtract(here.start, there.start)) / here.shape
+    by_index = "; if a header is wrong, use ", Option("ignore_geometry", True)
+    return FileError(said, *by_index, *(padding if apart.max() < 0.5 else ()))

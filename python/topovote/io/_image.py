@@ -48,8 +48,14 @@ class Image:
         were saved for NumPy files. `axes` says which.
     affine : ndarray or None
         From array indices to RAS millimetres, if the file has a position.
+    other_affine : ndarray or None
+        Where a NIfTI's qform and sform disagree, the one that ITK does not take.
     spacing : tuple of float or None
-        Millimetres per spatial axis, if the file states them.
+        Millimetres per spatial axis, if the file states them all.
+    partial_spacing : tuple of float or None
+        The same with 0 for the rest, if it states only some.
+    origin : tuple of float or None
+        Millimetres along each spatial axis to the first pixel, in a file without directions.
     colour : bool
         Whether the last axis holds grey and alpha, RGB or RGBA.
     palette : ndarray or None
@@ -66,6 +72,14 @@ class Image:
         Whether the format crops a mask to its content, so that all beyond is background.
     tiled : bool
         Whether the file is stored in tiles or chunks. A TIFF like it gets tiles and a pyramid.
+    no_data : float or None
+        The value that the file declares to mark pixels without data.
+    missing : ndarray or None
+        The pixels that a mask of the file's own marks as without data.
+    keyed : bool
+        Whether a ``key`` has chosen `array`.
+    keeps_legend : bool
+        Whether what `header` says of the values, such as their colours, holds for `array`.
     header : object
         Private to the format.
     """
@@ -86,6 +100,26 @@ class Image:
     orientation: int = 1
     channel_axis: int | None = None
     cropped: bool = False
+    other_affine: Array | None = None
+    partial_spacing: tuple[float, ...] | None = None
+    origin: tuple[float, ...] | None = None
+    no_data: float | None = None
+    missing: Array | None = None
+    keyed: bool = False
+    keeps_legend: bool = True
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """Whatever is known of the spacing, with 0 for what is not."""
+        return self.spacing or self.partial_spacing or ()
+
+    @property
+    def corner(self) -> tuple[float, ...] | None:
+        """`origin`, or how far `affine` puts the first voxel along each of its own axes."""
+        if self.affine is None or not self.spacing:
+            return self.origin
+        directions = self.affine[:3, : len(self.spacing)] / self.spacing
+        return tuple((self.affine[:3, 3] @ directions).tolist())
 
     def pixels(self) -> Array:
         """The picture as it is seen: grey values, or RGB along a last axis. Alpha is dropped."""
@@ -100,13 +134,20 @@ class Image:
         """`affine`, or for a file without a position the one that ITK would assume."""
         if self.affine is not None:
             return self.affine
-        steps = np.ones(4)
-        steps[: len(self.spacing or ())] = self.spacing or ()
-        return LPS_TO_RAS * steps
+        lps = np.diag([*(step or 1.0 for step in self.steps), 1.0, 1.0, 1.0, 1.0][:4])
+        lps[: len(self.origin or ()), 3] = self.origin or ()
+        return LPS_TO_RAS @ lps
 
     def geometry(self) -> "Image":
         """This image without palette, colours or segments: the `like` for other content."""
-        return replace(self, colour=False, palette=None, opacity=None, segments=None)
+        plain = replace(self, colour=False, palette=None, opacity=None, segments=None)
+        return replace(plain, no_data=None, keeps_legend=False)
+
+
+def distinct(array: Array) -> Array:
+    """The values that occur. Masks are made of runs, and one pixel of each is quicker to sort."""
+    flat = array.ravel("K")
+    return np.unique(np.append(flat[:-1][flat[:-1] != flat[1:]], flat[-1]))
 
 
 def is_grey(colours: Array, tolerance: int = 0) -> bool:

@@ -1,13 +1,15 @@
 """One meaning for the numbers of members that code their classes in different ways."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from topovote._errors import Option
+from topovote._inputs.shades import MANY_VALUES
 from topovote.io._coding import WHITE, Coded, as_colours, by_greys, shown_colours, used_entries
 from topovote.io._errors import FileError
-from topovote.io._image import Array
+from topovote.io._image import Array, distinct
 
 
 def is_two_valued(values: Array) -> bool:
@@ -51,7 +53,7 @@ def _is_shown(coded: Coded) -> bool:
 def _show_the_greys(indexed: Sequence[Coded], members: Sequence[Coded]) -> bool:
     """Whether palette pictures show the numbers of the grey members, and their indices do not."""
     greys = [m.values for m in members if m.coding == "numbers" and m.values.dtype == np.uint8]
-    if not (indexed and greys):
+    if not (indexed and greys) or any(member.on_white for member in indexed):
         return False
     used = [used_entries(member.image) for member in indexed]
     shown = np.concatenate(
@@ -62,13 +64,29 @@ def _show_the_greys(indexed: Sequence[Coded], members: Sequence[Coded]) -> bool:
     )
     if (shown % 0x010101).any():
         return False
-    held = np.unique(np.concatenate([np.unique(values) for values in greys]))
+    held = np.unique(np.concatenate([distinct(values) for values in greys]))
     by_index, by_grey = (np.isin(held, each).sum() for each in (np.concatenate(used), shown & 255))
     return bool(by_grey > by_index)
 
 
+def _by_index_if_it_fits(member: Coded, members: Sequence[Coded]) -> Coded:
+    """A palette of greys is for display if the plain members hold its indices, and no more."""
+    if member.table is None or member.coding != "numbers" or member.background:
+        return member
+    used = used_entries(member.image)
+    greys = member.table.take(used, mode="clip")
+    if not 2 < len(used) <= MANY_VALUES or greys[0] or np.array_equal(greys, used):
+        return member
+    plain = [distinct(each.values) for each in members if each.image.palette is None]
+    held = np.unique(np.concatenate([[0], *plain]))
+    if len(held) <= MANY_VALUES and np.isin(used, held).sum() > np.isin(greys, held).sum():
+        return replace(member, values=member.image.array, table=None, coding="indices")
+    return member
+
+
 def match_colours(members: Sequence[Coded], stated: bool) -> tuple[list[Coded], bool]:
     """The members in one coding, and whether only "on" and "off" can be matched between them."""
+    members = [_by_index_if_it_fits(member, members) for member in members]
     indexed = [member for member in members if member.coding == "indices"]
     if all(member.coding != "colours" for member in members):
         if _show_the_greys(indexed, members):

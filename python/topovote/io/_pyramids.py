@@ -1,6 +1,9 @@
-"""The levels of a pyramid. Each is every second pixel of the last, so no label is invented."""
+"""The levels of a pyramid. Each is some of the pixels of the last, so no label is invented."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 TILE = 512
 
@@ -15,6 +18,12 @@ def level_shapes(
     return shapes
 
 
-def halving(larger: Sequence[int], smaller: Sequence[int]) -> tuple[slice, ...]:
-    """The index that makes one level from the one before, given their shapes."""
-    return tuple(slice(None, None, 1 + (a != b)) for a, b in zip(larger, smaller, strict=True))
+def shrunk(larger: Any, shape: Sequence[int]) -> Any:
+    """The level of this `shape` that follows a NumPy or Dask array."""
+    for axis, (length, wanted) in enumerate(zip(larger.shape, shape, strict=True)):
+        step = max(round(length / wanted), 1)
+        index: Any = slice(None, wanted * step, step)
+        if wanted not in (length // step, -(-length // step)):
+            index = np.arange(wanted) * length // wanted
+        larger = larger[*[slice(None)] * axis, index]
+    return larger

@@ -32,14 +32,17 @@ def _with_truth(
     truth = ensemble.truth
     assert truth is not None
     ignored = None if ignore is None or not np.size(ignore) else ignored_pixels(truth, ignore)
+    if ensemble.ignored is not None:
+        ignored = ensemble.ignored if ignored is None else ignored | ensemble.ignored
     truth = blanked(truth, ignored)
     if len(ensemble.stacks) == 1:
         kind = Kind.LABELS if ensemble.model else Kind(ensemble.kind)
         members, classes = ensemble.stacks[0], None
         if ensemble.class_axis is not None:
             members, kind, classes = [], Kind.CLASSES, members[0].shape[ensemble.class_axis]
-        # Segments were matched by name, so their numbers say nothing more.
-        declared = Kind.LABELS if ensemble.segments and kind is Kind.LABELS else None
+        # Segments were matched by name, and instances have ids of their own.
+        is_matched = kind is Kind.INSTANCES or (ensemble.truth_is_named and kind is Kind.LABELS)
+        declared = Kind.LABELS if is_matched else None
         declared = declared or declared_kind(reading.kind)
         truth = coded_like(members, kind, truth, classes, declared, threads)
     if invert:
@@ -172,8 +175,8 @@ def read_members(
     ignore : int or sequence of int, optional
         Values of the truth whose pixels do not count.
     **options
-        The fields of `Reading`: ``kind``, ``class_axis``, ``invert``, ``pad``, ``key`` and
-        ``max_bytes``.
+        The fields of `Reading`: ``kind``, ``class_axis``, ``invert``, ``pad``, ``key``,
+        ``max_bytes`` and ``ignore_geometry``.
 
     Returns
     -------

@@ -1,6 +1,7 @@
 """Named segments, matched between members by name."""
 
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -10,19 +11,64 @@ import numpy as np
 
 from topovote._errors import Option
 from topovote.io._errors import FileError
-from topovote.io._image import Array, Image, Segment
+from topovote.io._image import Array, Image, Segment, distinct
 
 _Key = tuple[str, int]
+_TERMINOLOGY = re.compile(r"TerminologyEntry:([^|]*)")
+# Slicer's entry has seven parts. These are the type, the region, and the modifier of each.
+_CODED_PARTS = (2, 3, 5, 6)
+
+
+def with_unnamed(segments: Sequence[Segment], layers: Sequence[Array]) -> tuple[Segment, ...]:
+    """`segments`, and one for each value that has none, as viewers show no other voxels."""
+    named = {(segment.layer, segment.value) for segment in segments}
+    return *segments, *(
+        Segment(f"Label_{value}", layer, value, {"ID": f"Label_{value}"})
+        for layer, values in enumerate(layers)
+        for value in map(int, distinct(values))
+        if value and (layer, value) not in named
+    )
+
+
+def _terms(segment: Segment) -> dict[int, tuple[str, str]]:
+    """The code and the meaning of each part of its terminology that says anything."""
+    entry = _TERMINOLOGY.search(segment.fields.get("Tags", ""))
+    terms = {}
+    for part, text in enumerate(entry[1].split("~") if entry else ()):
+        code, _, meaning = text.rpartition("^")
+        # Every new segment starts as tissue.
+        if part in _CODED_PARTS and meaning not in ("", "Tissue"):
+            terms[part] = code, meaning
+    return terms
+
+
+def _check_terms(images: Sequence[Image], names: Sequence[dict[_Key, Segment]]) -> None:
+    seen: dict[tuple[_Key, int], tuple[Image, str, str]] = {}
+    for image, named in zip(images, names, strict=True):
+        for key, segment in named.items():
+            for part, (code, meaning) in _terms(segment).items():
+                other, its_code, its_meaning = seen.setdefault((key, part), (image, code, meaning))
+                # One meaning has another code in each scheme.
+                if code != its_code and meaning.casefold() != its_meaning.casefold():
+                    raise FileError(
+                        f"{image.path}: its segment {segment.name!r} is coded as {meaning!r}, but "
+                        f"that of {other.path} as {its_meaning!r}; name the segments by what they "
+                        "are, or correct the codes"
+                    )
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def _by_name(image: Image, layers: Sequence[Array]) -> dict[_Key, Segment]:
     """Names match whatever their case. A name that is used twice matches in order."""
     seen: Counter[str] = Counter()
     named = {}
-    for segment in image.segments or ():
+    for segment in () if image.segments is None else with_unnamed(image.segments, layers):
         if not 0 <= segment.layer < len(layers):
             raise FileError(f"{image.path}: segment {segment.name!r} is in a layer that is missing")
-        name = unicodedata.normalize("NFC", segment.name).strip().casefold()
+        name = _folded(segment.name)
         named[name, seen[name]] = segment
         seen[name] += 1
     return named
@@ -48,13 +94,15 @@ def _arrange(
         if key in merged:
             continue
         taken = {other.layer for k, other in merged.items() if frozenset((key, k)) in overlaps}
-        candidates = itertools.chain([segment.layer], itertools.count())
+        candidates = itertools.chain([segment.layer] if overlaps else [], itertools.count())
         layer = next(candidate for candidate in candidates if candidate not in taken)
         values = {other.value for other in merged.values() if other.layer == layer}
-        value = segment.value if segment.value not in values else max(values) + 1
+        # A new value is none that a later segment of the first member would have kept.
+        spare = 1 + max([*values, *(s.value for s in members[0].values() if s.layer == layer), 0])
+        value = spare if segment.value in values else segment.value
         fields = segment.fields
-        if any(other.fields.get("ID") == fields.get("ID") for other in merged.values()):
-            fields = fields | {"ID": f"{fields.get('ID', 'Segment')}_{len(merged) + 1}"}
+        if "ID" in fields and any(s.fields.get("ID") == fields["ID"] for s in merged.values()):
+            fields = fields | {"ID": f"{fields['ID']}_{len(merged) + 1}"}
         merged[key] = replace(segment, layer=layer, value=value, fields=fields)
     in_use = sorted({segment.layer for segment in merged.values()})
     return {key: replace(s, layer=in_use.index(s.layer)) for key, s in merged.items()}
@@ -66,41 +114,56 @@ def _recode(
     moves = [(segment, merged[key]) for key, segment in named.items()]
     if len(layers) == count and all((a.layer, a.value) == (b.layer, b.value) for a, b in moves):
         return list(layers)
-    dtype = np.min_scalar_type(max((segment.value for segment in merged.values()), default=0))
+    ends = [end([0, *(segment.value for segment in merged.values())]) for end in (min, max)]
+    dtype = np.result_type(*map(np.min_scalar_type, ends))
     recoded = [np.zeros_like(layers[0], dtype) for _ in range(count)]
+    present = [distinct(layer).tolist() for layer in layers]
     for source, target in moves:
-        np.copyto(recoded[target.layer], target.value, where=layers[source.layer] == source.value)
+        if source.value in present[source.layer]:
+            inside = layers[source.layer] == source.value
+            np.copyto(recoded[target.layer], target.value, where=inside)
     return recoded
 
 
+def _strangers(images: Sequence[Image], members: Sequence[Sequence[Array]]) -> list[Image]:
+    """Those that have marked something, and share no name with any other that has."""
+    filled = [
+        (image, {_folded(segment.name) for segment in image.segments})
+        for image, layers in zip(images, members, strict=True)
+        if image.segments and any(layer.any() for layer in layers)
+    ]
+    return [
+        image
+        for image, names in filled
+        if len(filled) > 1 and not any(names & own for other, own in filled if other is not image)
+    ]
+
+
 def match_segments(
-    images: Sequence[Image], members: Sequence[Sequence[Array]]
+    images: Sequence[Image], members: Sequence[Sequence[Array]], are_labels: bool = False
 ) -> tuple[tuple[Segment, ...], list[list[Array]]]:
     """The segments of all members, and each member's layers with those segments' values.
 
-    A plain label map among them has the values of the first segmentation.
+    A plain label map keeps its numbers. If they `are_labels`, so does one that shares no name.
     """
-    names = [_by_name(image, layers) for image, layers in zip(images, members, strict=True)]
-    filled = [(image, named) for image, named in zip(images, names, strict=True) if named]
-    for image, named in filled:
-        others = [(i, n) for i, n in filled if i is not image]
-        if others and not any(named.keys() & theirs.keys() for _, theirs in others):
+    if strangers := _strangers(images, members):
+        other = next(image for image in images if image.segments and image is not strangers[0])
+        if not are_labels or any(len(layers) > 1 for layers in members):
             raise FileError(
-                f"{image.path}: shares no segment name with {others[0][0].path}; rename its "
+                f"{strangers[0].path}: shares no segment name with {other.path}; rename its "
                 "segments, or use ",
                 Option("kind", "binary"),
-                " to fuse all segments as one",
+                " to fuse all segments as one, or ",
+                Option("kind", "labels"),
+                " to match them by number",
             )
+        images = [
+            replace(i, segments=None) if i in strangers and i is not images[0] else i
+            for i in images
+        ]
+    names = [_by_name(image, layers) for image, layers in zip(images, members, strict=True)]
+    _check_terms(images, names)
     merged = _arrange(names, set().union(*map(_overlaps, names, members)))
-    plain = [each[0] for image, each in zip(images, members, strict=True) if image.segments is None]
-    unnamed = set().union(*(np.unique(values).tolist() for values in plain))
-    unnamed -= {0, *(segment.value for segment in merged.values())}
-    if not (len(merged) == 1 and unnamed <= {1, 255, 65535}):
-        # Slicer shows only the values that have a segment.
-        merged |= {
-            ("", int(v)): Segment(f"Label_{v}", 0, int(v), {"ID": f"Label_{v}"})
-            for v in sorted(unnamed)
-        }
     count = 1 + max((segment.layer for segment in merged.values()), default=0)
     matched = []
     for image, named, layers in zip(images, names, members, strict=True):
@@ -109,8 +172,9 @@ def match_segments(
         elif count == 1:
             matched.append(list(layers))
         else:
+            layered = next(each for each in images if each.segments)
             raise FileError(
                 f"{image.path}: has no segment names, which the overlapping segments of "
-                f"{filled[0][0].path} need"
+                f"{layered.path} need"
             )
     return tuple(merged.values()), matched

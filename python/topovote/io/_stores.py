@@ -13,7 +13,7 @@ def is_node(path: Path) -> bool:
 def is_label(path: Path) -> bool:
     """Whether `path` lies where an OME-Zarr image keeps its labels."""
     parent = path.absolute().parent
-    return parent.name == "labels" and is_node(parent)
+    return parent.name == "labels" and (is_node(parent) or is_node(parent.parent))
 
 
 def is_store(path: Path) -> bool:

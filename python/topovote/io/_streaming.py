@@ -46,10 +46,11 @@ def _store(array: Lazy, target: store.Stored) -> Any:
 
 def _shrink(levels: Sequence[store.Stored]) -> None:
     for larger, smaller in itertools.pairwise(levels):
-        steps = pyramids.halving(larger.shape, smaller.shape)
         block = layout.grown(smaller.chunks, smaller.shape, slides.CHUNK_PIXELS)
-        cuts = [n * part.step for n, part in zip(block, steps, strict=True)]
-        dask.compute(_store(layout.cut(larger, cuts)[steps], smaller))
+        steps = [max(round(a / b), 1) for a, b in zip(larger.shape, smaller.shape, strict=True)]
+        cut = layout.cut(larger, [n * step for n, step in zip(block, steps, strict=True)])
+        # Two tasks must never write to one chunk.
+        dask.compute(_store(pyramids.shrunk(cut, smaller.shape).rechunk(block), smaller))
 
 
 def stage_all(
@@ -60,7 +61,8 @@ def stage_all(
     for path, image in images.items():
         header = image.header if image.format is format_of(path) else None
         spacing = image.spacing and image.spacing[-len(source.shape) :]
-        image = replace(image, header=header, spacing=spacing)
+        steps = image.partial_spacing and image.partial_spacing[-len(source.shape) :]
+        image = replace(image, header=header, spacing=spacing, partial_spacing=steps)
         targets.append((path, image, _levels(source, image, path, staging)))
     _, computed = dask.compute(
         [_store(image.array, levels[0]) for _, image, levels in targets], also

@@ -6,6 +6,7 @@ import math
 import struct
 import zipfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any, Literal, cast
 
 import numpy as np
@@ -37,6 +38,14 @@ def check_size(shape: Sequence[int], dtype: DTypeLike, max_bytes: int) -> None:
             Option("max_bytes"),
             ")",
         )
+
+
+def file_beside(header: Path, name: str) -> Path:
+    """The file of voxels that a detached header names."""
+    path = header.parent / name
+    if Path(name).is_absolute() or ".." in Path(name).parts or not path.is_file():
+        raise FileError(f"its voxels are in {name!r}, which is not one file in its folder")
+    return path
 
 
 def read_array(

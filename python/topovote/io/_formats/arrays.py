@@ -47,7 +47,7 @@ def read(path: Path, max_bytes: int, key: str | None) -> Image:
         check_size(shape, dtype, max_bytes)
         array = read_array(stream, shape, dtype, order)
         read_to_end(stream)
-    return Image(array, header=key)
+    return Image(array, header=key, keyed=key is not None)
 
 
 def write(file: IO[bytes], suffix: str, image: Image) -> None:

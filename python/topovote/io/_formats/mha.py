@@ -1,5 +1,6 @@
 """MetaImage, through SimpleITK."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -11,10 +12,10 @@ from isal import isal_zlib
 
 from topovote.io._errors import FileError
 from topovote.io._image import LPS_TO_RAS, Image, spacing_of
-from topovote.io._streams import check_size
+from topovote.io._streams import check_size, file_beside
 
-_HEADER_END = re.compile(rb"(?m)^ElementDataFile *= *(?i:LOCAL)\r?\n")
-_FIELD = re.compile(r"\s*([^=:]+?)\s*=\s*(.*?)\s*")
+_HEADER_END = re.compile(rb"(?m)^ElementDataFile *= *(.+?) *(?:\r?\n|\Z)")
+_FIELD = re.compile(r"\s*([^=:]+?)\s*[=:]\s*(.*?)\s*")
 _ELEMENT_TYPE = re.compile(r"MET_(U?(CHAR|SHORT|INT|LONG|LONG_LONG)|FLOAT|DOUBLE)(_ARRAY)?")
 # How many numbers a field holds, as a power of the number of axes.
 _NUMBERS = dict.fromkeys(("DimSize", "ElementSpacing", "Offset", "CenterOfRotation"), 1)
@@ -42,8 +43,12 @@ def _is_sound(fields: dict[str, str]) -> bool:
     )
 
 
-def _find_voxels(path: Path) -> tuple[int, int | None]:
-    """Where the voxels start, and how many bytes they take if they are compressed.
+def voxel_file(path: Path) -> Path:
+    return _find_voxels(path)[0]
+
+
+def _find_voxels(path: Path) -> tuple[Path, int, int | None]:
+    """The file of the voxels, where they start, and how many bytes they take if compressed.
 
     Given a damaged header, ITK prints its own lines or reads on with zeros.
     """
@@ -57,11 +62,17 @@ def _find_voxels(path: Path) -> tuple[int, int | None]:
     fields = {match[1]: match[2] for match in matches if match}
     if not (all(matches) and _is_sound(fields)):
         raise ValueError("its MetaImage header is damaged")
+    offset = end.end()
+    if end[1].upper() != b"LOCAL":
+        path, offset = (
+            file_beside(path, os.fsdecode(end[1])),
+            max(int(fields.get("HeaderSize", 0)), 0),
+        )
     if not fields.get("CompressedData", "").startswith(("T", "t", "1")):
-        return end.end(), None
-    if "CompressedDataSize" not in fields:
+        return path, offset, None
+    if offset and "CompressedDataSize" not in fields:
         raise FileError("is compressed but states no CompressedDataSize, which ITK needs")
-    return end.end(), int(fields["CompressedDataSize"])
+    return path, offset, int(fields.get("CompressedDataSize", path.stat().st_size))
 
 
 def _check_voxels(path: Path, offset: int, packed: int | None, size: int) -> None:
@@ -87,7 +98,7 @@ def _check_voxels(path: Path, offset: int, packed: int | None, size: int) -> Non
 
 def read(path: Path, max_bytes: int) -> Image:
     sitk = _simpleitk()
-    offset, packed = _find_voxels(path)
+    voxels = _find_voxels(path)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
@@ -95,7 +106,7 @@ def read(path: Path, max_bytes: int) -> Image:
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
     shape = (reader.GetNumberOfComponents(), *reader.GetSize())
     check_size(shape[shape[0] == 1 :], dtype, max_bytes)
-    _check_voxels(path, offset, packed, int(np.prod(shape)) * dtype.itemsize)
+    _check_voxels(*voxels, int(np.prod(shape)) * dtype.itemsize)
     try:
         volume = reader.Execute()
     except RuntimeError as error:
@@ -137,7 +148,7 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
         path = Path(folder, "volume.mha")
         try:
             sitk.WriteImage(volume, str(path), True, 1)
-            _check_voxels(path, *_find_voxels(path), array.nbytes)
+            _check_voxels(*_find_voxels(path), array.nbytes)
         except (RuntimeError, EOFError, ValueError) as error:
             raise FileError(f"no complete copy could be made in {path.parents[1]}") from error
         with open(path, "rb") as written:

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from topovote.io._errors import FileError
+from topovote.io._image import Image
+from topovote.io._units import millimetres
 
-_MILLIMETRES = {"meter": 1e3, "centimeter": 10.0, "millimeter": 1.0, "inch": 25.4}
-_MILLIMETRES |= {"micrometer": 1e-3, "nanometer": 1e-6, "angstrom": 1e-7, "picometer": 1e-9}
 _TYPES = {"t": "time", "c": "channel"} | dict.fromkeys("zyx", "space")
 
 
@@ -23,26 +23,29 @@ def attributes(content: dict[str, Any], zarr_format: int) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Axis:
-    """`shown` is false for a stored axis of length 1, which the array in memory leaves out."""
-
     name: str
     type: str | None = None
     unit: str | None = None
     scale: float = 1.0
     translation: float = 0.0
-    shown: bool = True
+    length: int = 1
 
     @property
-    def millimetres(self) -> float | None:
-        """The length of its unit."""
-        return _MILLIMETRES.get(self.unit or "")
+    def millimetres(self) -> float:
+        """The length of its unit, or 0."""
+        return millimetres(self.unit)
 
 
 @dataclass(frozen=True)
 class Multiscale:
-    """Where the finest level lies, how many levels there are, and the labels' colours and names."""
+    """Where the finest level lies, how many levels there are, and the labels' colours and names.
+
+    `shown` numbers the `axes` that the array in memory has, in its order. It leaves out most of
+    those of length 1.
+    """
 
     axes: tuple[Axis, ...]
+    shown: tuple[int, ...]
     levels: int = 1
     legend: Mapping[str, Any] | None = None
 
@@ -64,56 +67,71 @@ class Multiscale:
             zip(multiscale.get("axes", "tczyx"), shape, strict=True)
         ):
             axis = {"name": axis} if isinstance(axis, str) else axis
-            name, is_plane = axis["name"], k >= len(shape) - 2
-            kind = axis.get("type", _TYPES.get(name))
+            kind = axis.get("type", _TYPES.get(axis["name"].lower()))
             place = float(scale[k]), float(translation[k])
-            axes.append(Axis(name, kind, axis.get("unit"), *place, extent > 1 or is_plane))
+            axes.append(Axis(axis["name"], kind, axis.get("unit"), *place, extent))
+        space = [k for k, axis in enumerate(axes) if axis.type == "space"]
+        names = "".join(axes[k].name.lower() for k in space)
+        if sorted(names) in ([*"xy"], [*"xyz"]) and not names.startswith("xy"):
+            space.sort(key=lambda k: axes[k].name.lower(), reverse=True)
+        plane = [k for k in space if axes[k].name.lower() != "z"][-2:]
+        order = [k for k in range(len(axes)) if k not in space]
+        # An axis that is not space keeps its place.
+        order = [k if k in order else space.pop(0) for k in range(len(axes))]
+        shown = tuple(k for k in order if axes[k].length > 1 or k in plane)
         label = group.get("image-label") or {}
         legend = {key: label[key] for key in ("colors", "properties") if key in label}
-        return cls(tuple(axes), len(datasets) - level, legend)
+        return cls(tuple(axes), shown, len(datasets) - level, legend)
 
     @classmethod
-    def plain(cls, ndim: int, spacing: Sequence[float] | None) -> Self:
-        """For an array whose last axes have this `spacing`. An axis before them is classes."""
-        names = "zyx"[-len(spacing or range(ndim)) :]
-        steps = [float(f"{step * 1e3:.12g}") for step in spacing or ()] or [1.0] * len(names)
-        unit = "micrometer" if spacing else None
-        space = [Axis(name, "space", unit, step) for name, step in zip(names, steps, strict=True)]
-        return cls((*[Axis("c", "channel")] * (ndim > len(names)), *space))
-
-    @property
-    def shown(self) -> list[Axis]:
-        return [axis for axis in self.axes if axis.shown]
+    def plain(cls, image: Image) -> Self:
+        """For an image from another format. Its classes are stored first, as OME-Zarr demands."""
+        ndim, classes = image.array.ndim, image.channel_axis
+        if classes is None and ndim > len(image.steps or "zyx"):
+            classes = 0
+        names = "zyx"[-(ndim - (classes is not None)) :]
+        steps, origin = (each or [0.0] * len(names) for each in (image.steps, image.origin))
+        axes = [Axis("c", "channel")] * (classes is not None)
+        for name, *place in zip(names, steps, origin, strict=False):
+            step, start = (float(f"{each * 1e3:.12g}") for each in place)
+            axes.append(Axis(name, "space", "micrometer" if step else None, step or 1.0, start))
+        shown = list(range(classes is not None, len(axes)))
+        if classes is not None:
+            shown.insert(classes, 0)
+        return cls(tuple(axes), tuple(shown))
 
     @property
     def space(self) -> list[Axis]:
-        return [axis for axis in self.shown if axis.type == "space"]
+        return [self.axes[k] for k in self.shown if self.axes[k].type == "space"]
 
     @property
-    def spacing(self) -> tuple[float, ...] | None:
-        steps = tuple(axis.scale * (axis.millimetres or 0) for axis in self.space)
-        return steps if all(steps) else None
+    def channel_axis(self) -> int | None:
+        return next((n for n, k in enumerate(self.shown) if self.axes[k].type != "space"), None)
 
     def without_classes(self) -> Self:
-        axes = (replace(axis, shown=axis.shown and axis.type == "space") for axis in self.axes)
+        return replace(self, shown=tuple(k for k in self.shown if self.axes[k].type == "space"))
+
+    def halved(self, plane: Sequence[int], level: int) -> Self:
+        """That of a later level, which keeps the first pixel, and so the origin."""
+        axes = (
+            replace(a, scale=a.scale * 2 ** (level * (k in plane))) for k, a in enumerate(self.axes)
+        )
         return replace(self, axes=tuple(axes))
 
-    def describe(self, levels: int, is_label: bool, zarr_format: int) -> dict[str, Any]:
-        """The attributes of a group whose arrays 0, 1, ... halve the last two axes in turn."""
-        version = {"version": "0.4"} if zarr_format == 2 else {}
-        datasets = []
-        for level in range(levels):
-            scale = [axis.scale for axis in self.axes]
-            scale[-2:] = [step * 2**level for step in scale[-2:]]
-            steps = [{"type": "scale", "scale": scale}]
-            # A level keeps the first pixel of the one before, so all have one origin.
-            if any(translation := [axis.translation for axis in self.axes]):
-                steps.append({"type": "translation", "translation": translation})
-            datasets.append({"path": str(level), "coordinateTransformations": steps})
-        axes = [
-            {key: value for key in ("name", "type", "unit") if (value := getattr(axis, key))}
-            for axis in self.axes
-        ]
-        multiscale = version | {"axes": axes, "datasets": datasets, "type": "nearest"}
-        label = {"image-label": version | dict(self.legend or {})} if is_label else {}
-        return attributes({"multiscales": [multiscale], **label}, zarr_format)
+
+def describe(levels: Sequence[Multiscale], is_label: bool, zarr_format: int) -> dict[str, Any]:
+    """The attributes of a group whose arrays 0, 1, ... are these levels."""
+    version = {"version": "0.4"} if zarr_format == 2 else {}
+    datasets = []
+    for number, level in enumerate(levels):
+        steps = [{"type": "scale", "scale": [axis.scale for axis in level.axes]}]
+        if any(translation := [axis.translation for axis in level.axes]):
+            steps.append({"type": "translation", "translation": translation})
+        datasets.append({"path": str(number), "coordinateTransformations": steps})
+    axes = [
+        {key: value for key in ("name", "type", "unit") if (value := getattr(axis, key))}
+        for axis in levels[0].axes
+    ]
+    multiscale = version | {"axes": axes, "datasets": datasets, "type": "nearest"}
+    label = {"image-label": version | dict(levels[0].legend or {})} if is_label else {}
+    return attributes({"multiscales": [multiscale], **label}, zarr_format)

@@ -1,4 +1,4 @@
-"""NIfTI 1 and 2, through nibabel."""
+"""NIfTI 1 and 2, and FreeSurfer's MGH, through nibabel."""
 
 import contextlib
 import functools
@@ -10,7 +10,8 @@ import nibabel
 import numpy as np
 
 from topovote.io._errors import FileError
-from topovote.io._image import Array, Image, spacing_of, with_normal
+from topovote.io._formats import caret
+from topovote.io._image import Array, Image, Segment, spacing_of, with_normal
 from topovote.io._streams import (
     check_size,
     gzip_reader,
@@ -22,17 +23,36 @@ from topovote.io._streams import (
 
 _MILLIMETRES = {1: 1e3, 3: 1e-3}
 _HEADER_BYTES = 1 << 28
+_SCANNER = 1
+# The share of a voxel by which the two forms may differ through rounding.
+_ROUNDING = 0.01
 
 
 def _unit(header: Any) -> float:
     return _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1.0)
 
 
-def _affine(header: Any) -> Array | None:
+def _forms(header: Any) -> tuple[Array | None, Array | None]:
+    """The affine, and the other one if qform and sform disagree. Then ITK's choice is first."""
     if not (header["sform_code"] or header["qform_code"]):
-        return None
-    affine: Array = np.diag([_unit(header)] * 3 + [1.0]) @ header.get_best_affine()
-    return affine if affine[:3, 2].any() else with_normal(affine)
+        return None, None
+
+    def in_millimetres(form: Array) -> Array:
+        affine: Array = np.diag([_unit(header)] * 3 + [1.0]) @ form
+        return affine if affine[:3, 2].any() else with_normal(affine)
+
+    best = in_millimetres(header.get_best_affine())
+    if header["sform_code"] and header["qform_code"]:
+        # A quaternion that is no rotation, or a negative spacing, leaves only the sform.
+        with contextlib.suppress(ValueError, nibabel.spatialimages.HeaderDataError):
+            qform = in_millimetres(header.get_qform())
+            if np.abs(qform - best).max() > _ROUNDING * min(spacing_of(best, 3)):
+                return (best, qform) if header["sform_code"] == _SCANNER else (qform, best)
+    return best, None
+
+
+def _label_table(header: Any) -> tuple[Segment, ...] | None:
+    return next(filter(None, (caret.parse(each.content) for each in header.extensions)), None)
 
 
 @functools.lru_cache(maxsize=16)
@@ -57,9 +77,26 @@ def _read_header(stream: IO[bytes]) -> Any:
     return header
 
 
+def _read_mgh(stream: IO[bytes], max_bytes: int) -> Image:
+    # The tags after the voxels are not needed, and nibabel's own reader would seek to them.
+    start = stream.read(nibabel.freesurfer.mghformat.DATA_OFFSET)
+    header = nibabel.freesurfer.mghformat.MGHHeader(start)
+    shape, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
+    check_size(shape, dtype, max_bytes)
+    array, affine = read_array(stream, shape, dtype, "F"), header.get_affine().astype(float)
+    while stream.read(1 << 20):
+        pass
+    series = 3 if array.ndim > 3 else None
+    return Image(
+        array, axes="xyz", affine=affine, spacing=spacing_of(affine, 3), channel_axis=series
+    )
+
+
 def read(path: Path, max_bytes: int) -> Image:
     with open(path, "rb") as file:
         stream = gzip_reader(file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        if path.suffix.lower() in (".mgz", ".mgh"):
+            return _read_mgh(stream, max_bytes)
         header = _read_header(stream)
         shape, dtype = header.get_data_shape(), header.get_data_dtype()
         slope, intercept = header.get_slope_inter()
@@ -71,14 +108,21 @@ def read(path: Path, max_bytes: int) -> Image:
             read_to_end(stream)
     if scaled:
         array = array * np.float32(slope) + np.float32(intercept)
-    affine = _affine(header)
+    affine, other_affine = _forms(header)
     if affine is None:
         spacing = tuple(float(step) * _unit(header) for step in header.get_zooms()[:3])
     else:
         spacing = spacing_of(affine, array.ndim)
     series = 3 if array.ndim > 3 else None
     return Image(
-        array, axes="xyz", affine=affine, spacing=spacing, header=header, channel_axis=series
+        array,
+        axes="xyz",
+        affine=affine,
+        spacing=spacing,
+        header=header,
+        channel_axis=series,
+        other_affine=other_affine,
+        segments=_label_table(header),
     )
 
 
@@ -93,7 +137,7 @@ def _header_for(image: Image) -> Any:
         header.set_xyzt_units("mm")
         return header
     header = image.header.copy()
-    stored = _affine(header)
+    stored = _forms(header)[0]
     if stored is not None and image.affine is not None and not np.array_equal(stored, image.affine):
         # Padding has moved the first voxel.
         shift = np.rint(np.linalg.solve(stored, image.affine))
@@ -104,17 +148,31 @@ def _header_for(image: Image) -> Any:
     return header
 
 
+def _name_labels(header: Any, segments: tuple[Segment, ...] | None) -> None:
+    if _label_table(header) != (segments or None):
+        header.extensions[:] = [each for each in header.extensions if not caret.parse(each.content)]
+        if segments:
+            table = nibabel.nifti1.Nifti1Extension(caret.EXTENSION_CODE, caret.compose(segments))
+            header.extensions.insert(0, table)
+
+
 def write(file: IO[bytes], suffix: str, image: Image) -> None:
     header = _header_for(image)
     array = image.array
     stored = header.get_data_shape()
-    if array.ndim == 3 and set(stored[3:]) == {1}:
-        array = array.reshape(array.shape + stored[3:])
-    if array.shape != stored:
+    if array.shape == stored[:3] + tuple(length for length in stored[3:] if length > 1):
+        array = array.reshape(stored)
+    is_same_shape = array.shape == stored
+    if not is_same_shape:
         header.set_data_shape(array.shape)
-    if array.dtype.kind != header.get_data_dtype().kind:
-        # The display range and the intent were those of other content.
-        header["cal_min"] = header["cal_max"] = header["intent_code"] = 0
+    # The display range and the intent may have been those of other content.
+    if array.dtype.kind != header.get_data_dtype().kind or not (
+        image.keeps_legend and is_same_shape
+    ):
+        header["cal_min"] = header["cal_max"] = 0
+        if not (is_same_shape and image.channel_axis):
+            header["intent_code"] = 0
+    _name_labels(header, image.segments)
     header.set_data_dtype(array.dtype)
     header.set_slope_inter(1, 0)
     header["magic"] = header.single_magic

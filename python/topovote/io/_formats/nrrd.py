@@ -1,6 +1,7 @@
 """NRRD and 3D Slicer's .seg.nrrd, through pynrrd."""
 
 import bz2
+import contextlib
 import io
 import re
 import string
@@ -15,12 +16,19 @@ import numpy as np
 
 from topovote.io._errors import FileError
 from topovote.io._image import LPS_TO_RAS, Array, Image, Segment, spacing_of, with_normal
-from topovote.io._streams import check_size, gzip_reader, gzip_writer, read_array, read_to_end
+from topovote.io._streams import (
+    check_size,
+    file_beside,
+    gzip_reader,
+    gzip_writer,
+    read_array,
+    read_to_end,
+)
+from topovote.io._units import millimetres
 
 _SEGMENT_FIELD = re.compile(r"Segment(\d+)_(.+)")
 _SPACES = {"ras": (1, 1, 1), "right-anterior-superior": (1, 1, 1)}
 _SPACES |= {"las": (-1, 1, 1), "left-anterior-superior": (-1, 1, 1)}
-_UNITS = {"m": 1e3, "cm": 10.0, "um": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3, "nm": 1e-6}
 _DECODERS: dict[str, Any] = {"gzip": gzip_reader, "gz": gzip_reader}
 _DECODERS |= {"bzip2": bz2.BZ2File, "bz2": bz2.BZ2File}
 _SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
@@ -31,8 +39,16 @@ _OFFSET = "Segmentation_ReferenceImageExtentOffset"
 
 def _to_ras(header: dict[str, Any]) -> Array:
     signs = _SPACES.get(header.get("space", "").lower(), (-1, -1, 1))
-    unit = _UNITS.get(header.get("space units", ["mm"])[0], 1.0)
-    return np.diag([*np.multiply(signs, unit), 1.0])
+    units = [millimetres(unit) or 1.0 for unit in header.get("space units") or ["mm"]]
+    return np.diag([*np.multiply(signs, (units + units[-1:] * 2)[:3]), 1.0])
+
+
+def _per_axis(header: dict[str, Any], name: str) -> list[float]:
+    """A field of the older kind, in millimetres, for the axes that have a spacing."""
+    spacings = header.get("spacings", ())
+    units = header.get("units") or ["mm"] * len(spacings)
+    fields = zip(header.get(name, ()), spacings, units, strict=False)
+    return [float(v) * (millimetres(unit) or 1) for v, step, unit in fields if np.isfinite(step)]
 
 
 def _directions(header: dict[str, Any]) -> dict[int, Array]:
@@ -43,12 +59,16 @@ def _directions(header: dict[str, Any]) -> dict[int, Array]:
 
 def _affine(header: dict[str, Any]) -> Array | None:
     steps = np.array(list(_directions(header).values()))[:3]
+    origin = header.get("space origin", np.zeros(3))
     if not steps.size:
-        return None
+        spacings, lows = _per_axis(header, "spacings")[:3], _per_axis(header, "axis mins")
+        if not (np.isfinite(lows).any() or min(spacings, default=0) < 0):
+            return None
+        steps, origin = np.diag(spacings), np.nan_to_num(lows or origin)
     affine = np.eye(4)
     width = min(steps.shape[1], 3)
     affine[:width, : len(steps)] = steps.T[:width]
-    affine[:width, 3] = header.get("space origin", np.zeros(3))[:width]
+    affine[:width, 3] = origin[:width]
     return _to_ras(header) @ (with_normal(affine) if len(steps) == 2 else affine)
 
 
@@ -69,9 +89,24 @@ def _take_segments(header: dict[str, Any], layered: bool) -> tuple[Segment, ...]
     )
 
 
+def _read_header(file: IO[bytes]) -> dict[str, Any]:
+    # Given bytes, pynrrd drops what is not ASCII.
+    lines = (line.decode("utf-8", "surrogateescape") for line in iter(file.readline, b""))
+    header = dict(nrrd.read_header(lines))
+    return header | {"encoding": header["encoding"].lower()}
+
+
+def _take_voxel_file(path: Path, header: dict[str, Any]) -> Path:
+    name = header.pop("data file", None) or header.pop("datafile", None)
+    return file_beside(path, name) if name else path
+
+
+def voxel_file(path: Path) -> Path:
+    with open(path, "rb") as file:
+        return _take_voxel_file(path, _read_header(file))
+
+
 def _read_voxels(file: IO[bytes], header: dict[str, Any], max_bytes: int) -> Array:
-    if "data file" in header or "datafile" in header:
-        raise FileError("its voxels are in another file; save it as a single .nrrd")
     # pynrrd names the dtype only by reading a voxel.
     probe = {"type": header["type"], "endian": header.get("endian", "little"), "encoding": "raw"}
     probe |= {"dimension": 1, "sizes": np.array([1])}
@@ -103,16 +138,13 @@ def _channel_axis(header: dict[str, Any]) -> int | None:
 
 def read(path: Path, max_bytes: int) -> Image:
     with open(path, "rb") as file:
-        # Given bytes, pynrrd drops what is not ASCII.
-        lines = (line.decode("utf-8", "surrogateescape") for line in iter(file.readline, b""))
-        header = dict(nrrd.read_header(lines))
-        array = _read_voxels(file, header, max_bytes)
-    affine = _affine(header)
-    spacing = None
-    if affine is not None:
+        header = _read_header(file)
+        voxels = _take_voxel_file(path, header)
+        with contextlib.nullcontext(file) if voxels == path else open(voxels, "rb") as stream:
+            array = _read_voxels(stream, header, max_bytes)
+    affine, spacing = _affine(header), tuple(map(abs, _per_axis(header, "spacings")))
+    if affine is not None and _directions(header):
         spacing = spacing_of(affine, len(_directions(header)))
-    elif "spacings" in header:
-        spacing = tuple(float(step) for step in header["spacings"] if np.isfinite(step))
     segments = _take_segments(header, array.ndim == 4)
     is_slicer = segments or any(name.startswith("Segmentation_") for name in header)
     return Image(
@@ -136,7 +168,7 @@ def _segment_fields(image: Image, moved: bool) -> dict[str, str]:
         extent, layer = segment.fields.get("Extent", whole), layers[segment.layer]
         bounds = np.array(extent.split(), int).reshape(-1, 2).clip(-1)
         inside = layer[tuple(slice(max(low, 0), high + 1) for low, high in bounds)]
-        if moved or np.count_nonzero(inside) != np.count_nonzero(layer):
+        if moved or (extent != whole and np.count_nonzero(inside) != np.count_nonzero(layer)):
             extent = whole
         own = {"ID": f"Segment_{index + 1}"} | segment.fields
         own |= {"Name": segment.name, "Extent": extent}
@@ -150,6 +182,11 @@ def _header_for(image: Image) -> dict[str, Any]:
     if image.header and len(_directions(image.header)) > ndim:
         # ITK counts the axis of a series as space, and that axis is gone.
         image = replace(image, header=None)
+    elif image.header and not _directions(image.header):
+        # Only the newer fields can say where padding has moved the first voxel.
+        stored = _affine(image.header)
+        if image.affine is not None and (stored is None or (stored != image.affine).any()):
+            image = replace(image, header=None)
     header = {name: value for name, value in (image.header or {}).items() if name not in _SKIPS}
     moved = False
     if image.header is None and (image.affine is not None or image.spacing):

@@ -11,13 +11,14 @@ from isal import isal_zlib
 from PIL import PngImagePlugin
 
 from topovote.io._errors import FileError
-from topovote.io._image import Array, Image
+from topovote.io._image import Array, Image, distinct
 from topovote.io._streams import check_size, read_array
 
 _PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
 _KEPT_INFO = ("dpi", "icc_profile", "transparency")
 _ORIENTATION = 274
 _PNG_CHUNK = 1 << 30
+_TAIL = 1 << 16
 _pixel_limit_lock = threading.Lock()
 
 
@@ -89,19 +90,27 @@ def read(path: Path, max_bytes: int) -> Image:
             raise FileError("holds several frames; save a stack as TIFF")
         array = _pixels(picture, path, shape, deep)
         palette, opacity = _palette(picture)
+        # Pillow finds a PNG's EXIF after the pixels only by decoding them.
+        has_exif = "exif" in picture.info or (
+            picture.format == "PNG" and b"eXIf" in path.read_bytes()[-_TAIL:]
+        )
         return Image(
             array,
             axes="zyx",
             colour=bands > 1,
             palette=palette,
             opacity=opacity,
-            orientation=picture.getexif().get(_ORIENTATION, 1) if "exif" in picture.info else 1,
+            orientation=picture.getexif().get(_ORIENTATION, 1) if has_exif else 1,
             lossy=picture.format in ("JPEG", "MPO"),
             header={name: picture.info[name] for name in _KEPT_INFO if name in picture.info},
         )
 
 
 def _storable(array: Array, suffix: str) -> Array:
+    if suffix == ".pbm" and array.dtype != bool:
+        if array.ndim > 2 or not set(distinct(array).tolist()) <= {0, array.max()} & {0, 1, 255}:
+            raise FileError(".pbm holds black and white only; write .png instead")
+        array = array != 0
     if array.dtype == bool:
         return array if suffix in (".png", ".bmp", ".pbm") else array.astype(np.uint8) * 255
     limit = 65535 if suffix in (".png", ".pgm", ".ppm") else 255
@@ -154,7 +163,9 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
         image.palette if array.dtype == np.uint8 and suffix in (".png", ".gif", ".bmp") else None
     )
     if palette is None:
-        options.pop("transparency", None)
+        is_grey_key = image.opacity is None and isinstance(options.get("transparency"), int)
+        if is_colour or not (is_grey_key and image.keeps_legend and suffix == ".png"):
+            options.pop("transparency", None)
         if not is_colour:
             options.pop("icc_profile", None)
         if suffix == ".png" and array.dtype != bool:

@@ -1,6 +1,8 @@
 """Zarr arrays and OME-Zarr images, whose files are folders."""
 
+import itertools
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,29 +34,31 @@ class Header:
 
 
 class Stored:
-    """The zarr array in `folder`, without the axes of length 1 that are not `shown`."""
+    """The zarr array in `folder`, with only the axes that `shown` numbers, and in that order."""
 
-    def __init__(self, folder: Path, array: Any, shown: Sequence[bool]) -> None:
+    def __init__(self, folder: Path, array: Any, shown: Sequence[int]) -> None:
         self.folder, self.array, self.shown = folder, array, shown
         self.shape, self.chunks = (
-            tuple(n for n, is_shown in zip(lengths, shown, strict=True) if is_shown)
-            for lengths in (array.shape, array.chunks)
+            tuple(each[k] for k in shown) for each in (array.shape, array.chunks)
         )
         self.dtype, self.ndim = array.dtype, len(self.shape)
 
     def __getitem__(self, box: Sequence[slice]) -> Array:
         with reading(self.folder):
-            return np.asarray(self.array[self._index(box)])
+            stored = np.asarray(self.array[self._index(box)])
+        return stored.transpose(np.argsort(np.argsort(self.shown)))
 
     def __setitem__(self, box: Sequence[slice], values: Array) -> None:
-        self.array[self._index(box)] = values
+        self.array[self._index(box)] = (
+            values.transpose(np.argsort(self.shown)) if np.ndim(values) else values
+        )
 
     def _index(self, box: Sequence[slice]) -> tuple[slice | int, ...]:
         # Zarr would read a folder that is not there as background, and write to a new one.
         if not self.folder.is_dir():
             raise FileError("not found; on a cluster, every worker must see it under this path")
-        parts = iter(box)
-        return tuple(next(parts, slice(None)) if is_shown else 0 for is_shown in self.shown)
+        parts = dict(itertools.zip_longest(self.shown, box, fillvalue=slice(None)))
+        return tuple(parts.get(k, 0) for k in range(self.array.ndim))
 
 
 def _one_of(names: Sequence[str], key: str | None, what: str) -> str:
@@ -63,23 +67,45 @@ def _one_of(names: Sequence[str], key: str | None, what: str) -> str:
     raise FileError(f"holds the {what} {sorted(names)}; choose one with ", Option("key"))
 
 
-def _find(folder: Path, key: str | None) -> tuple[Path, Any]:
-    """The mask's array. In an image that has labels it is one of those, never the picture."""
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).is_absolute() or not Path(name).parts or ".." in Path(name).parts:
+        raise FileError(f"{name!r} is not inside it")
+    return folder / name
+
+
+def _find(folder: Path, key: str | None) -> tuple[Path, Any, bool]:
+    """The mask's array, and whether `key` chose it. Of an image that has labels it is one of those.
+
+    The folders are asked, as consolidated metadata lacks what was added later.
+    """
     node = zarr.open(folder, mode="r")
     if isinstance(node, zarr.Array):
-        return folder, node
+        return folder, node, False
     fields = ngff.fields(node.attrs)
-    if "labels" in fields:
+    is_path = key is not None and stores.is_node(_inside(folder, key))
+    if "labels" in fields and (key in fields["labels"] or not is_path):
         name = _one_of(fields["labels"], key, "labels")
-    elif "labels" in node and isinstance(node["labels"], zarr.Group):
-        name = "labels"
+    elif (
+        "multiscales" in fields
+        and stores.is_node(folder / "labels")
+        and not (is_path and "/" in str(key))
+    ):
+        return _find(folder / "labels", key)
+    elif is_path:
+        name = str(key)
+    elif stores.is_node(folder / "labels") and isinstance(
+        zarr.open(folder / "labels", mode="r"), zarr.Group
+    ):
+        return _find(folder / "labels", key)
     elif "multiscales" in fields:
-        name = fields["multiscales"][0]["datasets"][0]["path"]
+        if key is not None and "image-label" not in fields and not stores.is_label(folder):
+            raise FileError("has no labels, so ", Option("key", key), " chooses nothing")
+        return _find(_inside(folder, fields["multiscales"][0]["datasets"][0]["path"]), None)
     else:
-        name = _one_of([each for each in node if each != "OME"], key, "arrays")
-    if Path(name).is_absolute() or not Path(name).parts or ".." in Path(name).parts:
-        raise FileError(f"its metadata names {name!r}, which is not inside it")
-    return _find(folder / name, key)
+        names = [each.name for each in folder.iterdir() if stores.is_node(each)]
+        names = [each for each in names if each != "OME" and not each.startswith(".")]
+        return _find(folder / _one_of(names, None if len(names) == 1 else key, "arrays"), key)
+    return *_find(_inside(folder, name), None)[:2], key is not None
 
 
 def _multiscale(folder: Path, shape: Sequence[int]) -> Multiscale | None:
@@ -98,20 +124,25 @@ def open_lazily(path: Path, key: str | None) -> Image:
     if not stores.is_node(path):
         path.stat()
         raise FileError("is not a zarr array or group")
-    folder, array = _find(path.absolute(), key)
-    multiscale = _multiscale(folder, array.shape)
-    shown = [axis.shown for axis in multiscale.axes] if multiscale else [True] * array.ndim
-    for axis, extent in enumerate(array.shape):
-        shown[axis] &= extent != 1 or sum(shown) <= 3 or multiscale is not None
+    folder, array, keyed = _find(path.absolute(), key)
     if array.dtype.kind not in "buif" or not array.size:
         raise FileError(f"holds {array.dtype} of shape {array.shape}, which is not a mask")
-    names = [axis.name for axis in multiscale.space] if multiscale else []
+    multiscale = _multiscale(folder, array.shape)
+    spare = [k for k, length in enumerate(array.shape) if length == 1][: max(array.ndim - 3, 0)]
+    shown = multiscale.shown if multiscale else [k for k in range(array.ndim) if k not in spare]
+    space = multiscale.space if multiscale else []
+    steps = tuple(axis.scale * axis.millimetres for axis in space)
+    origin = tuple(axis.translation * axis.millimetres for axis in space)
     stored: Any = Stored(folder, array, shown)
     return Image(
         stored,
-        axes="xyz" if names[:2] == ["x", "y"] else "zyx",
-        spacing=multiscale.spacing if multiscale else None,
+        axes="xyz" if [axis.name.lower() for axis in space[:2]] == ["x", "y"] else "zyx",
+        spacing=steps if steps and all(steps) else None,
+        partial_spacing=steps if any(steps) else None,
+        origin=origin if any(origin) else None,
+        channel_axis=multiscale.channel_axis if multiscale else None,
         tiled=True,
+        keyed=keyed,
         header=Header(array.metadata.zarr_format, multiscale),
     )
 
@@ -128,14 +159,57 @@ def _layout(path: Path, image: Image) -> Header:
     multiscale = header.multiscale
     if multiscale and len(multiscale.shown) != ndim:
         multiscale = multiscale.without_classes()
-    is_ome = image.spacing or path.name.lower().endswith(".ome.zarr") or stores.is_label(path)
+    is_ome = image.steps or path.name.lower().endswith(".ome.zarr") or stores.is_label(path)
     if not multiscale and is_ome:
-        multiscale = Multiscale.plain(ndim, image.spacing)
+        multiscale = Multiscale.plain(image)
     if multiscale and len(multiscale.shown) != ndim:
         raise FileError(f"OME-Zarr with {len(multiscale.shown)} axes cannot hold {ndim}")
-    if stores.is_label(path):
-        return Header(zarr.open(path.absolute().parent, mode="r").metadata.zarr_format, multiscale)
-    return Header(header.zarr_format, multiscale)
+    if multiscale and not image.keeps_legend:
+        multiscale = replace(multiscale, legend=None)
+    if not stores.is_label(path):
+        return Header(header.zarr_format, multiscale)
+    if image.array.dtype.kind == "f":
+        raise FileError("the labels of an image are whole numbers; write a map elsewhere")
+    above = next(filter(stores.is_node, path.absolute().parents))
+    return Header(zarr.open(above, mode="r").metadata.zarr_format, multiscale)
+
+
+def _levels_of_picture(path: Path) -> list[Multiscale]:
+    """The pyramid of the image among whose labels `path` lies, if there is one."""
+    folder = path.absolute().parents[1]
+    if not (stores.is_label(path) and stores.is_node(folder)):
+        return []
+    fields = ngff.fields(zarr.open(folder, mode="r").attrs)
+    names = (
+        [each["path"] for each in fields["multiscales"][0]["datasets"]]
+        if "multiscales" in fields
+        else []
+    )
+    shapes = [zarr.open_array(_inside(folder, name), mode="r").shape for name in names]
+    return [
+        Multiscale.parse(fields, *each).without_classes()
+        for each in zip(names, shapes, strict=True)
+    ]
+
+
+def _pyramid(
+    path: Path, own: Multiscale, shape: tuple[int, ...]
+) -> tuple[list[Multiscale], list[tuple[int, ...]]]:
+    """The place and the shape of each level. Viewers pair a label's with those of its picture."""
+    picture = _levels_of_picture(path)
+    shapes = [tuple(level.axes[k].length for k in level.shown) for level in picture]
+    if shapes[:1] == [shape]:
+        return [replace(level, legend=own.legend) for level in picture], shapes
+    if picture and not any(axis.unit or axis.scale != 1 for axis in own.space):
+        raise FileError(f"its image has the shape {shapes[0]}, and the result {shape}")
+    space = [n for n, k in enumerate(own.shown) if own.axes[k].type == "space"]
+    plane = [n for n in space if own.axes[own.shown[n]].name.lower() != "z"][-2:]
+    shapes = pyramids.level_shapes(
+        shape, plane, len(picture) or (own.levels if own.levels > 1 else None)
+    )
+    return [
+        own.halved([own.shown[n] for n in plane], level) for level in range(len(shapes))
+    ], shapes
 
 
 def create_levels(
@@ -143,11 +217,11 @@ def create_levels(
 ) -> list[Stored]:
     """Empty arrays 0, 1, ... in `folder`, or one that is `folder` itself if it needs no group."""
     axes = header.multiscale.axes if header.multiscale else None
-    shown = [axis.shown for axis in axes] if axes else [True] * len(chunks)
+    shown = header.multiscale.shown if header.multiscale else range(len(chunks))
 
     def stored(lengths: Sequence[int]) -> tuple[int, ...]:
-        each = iter(lengths)
-        return tuple(next(each) if is_shown else 1 for is_shown in shown)
+        by_axis = dict(zip(shown, lengths, strict=True))
+        return tuple(by_axis.get(k, 1) for k in range(len(axes or shown)))
 
     levels = []
     for level, shape in enumerate(shapes):
@@ -176,10 +250,9 @@ def create(folder: Path, path: Path, image: Image, chunks: Sequence[int]) -> lis
     folder, multiscale = folder.absolute(), header.multiscale
     if multiscale is None:
         return create_levels(folder, [shape], dtype, chunks, header)
-    # Viewers pair the levels of a label image with those of its picture.
-    count = multiscale.levels if multiscale.levels > 1 else None
-    shapes = pyramids.level_shapes(shape, range(len(shape))[-2:], count)
-    attributes = multiscale.describe(len(shapes), dtype.kind != "f", header.zarr_format)
+    levels, shapes = _pyramid(path, multiscale, shape)
+    header = replace(header, multiscale=levels[0])
+    attributes = ngff.describe(levels, dtype.kind != "f", header.zarr_format)
     zarr.create_group(folder, zarr_format=header.zarr_format, attributes=attributes)
     return create_levels(folder, shapes, np.uint8 if dtype.kind == "b" else dtype, chunks, header)
 
@@ -188,13 +261,26 @@ def write(folder: Path, path: Path, image: Image) -> None:
     array = image.array
     side = math.floor(_CHUNK_PIXELS ** (1 / array.ndim) + 0.5)
     for level in create(folder, path, image, [1 << side.bit_length() - 1] * array.ndim):
-        array = array[pyramids.halving(array.shape, level.shape)]
+        array = pyramids.shrunk(array, level.shape)
         level[()] = array
+
+
+def _is_consolidated(folder: Path) -> bool:
+    return zarr.open_group(folder, mode="r").metadata.consolidated_metadata is not None
 
 
 def announce(path: Path) -> None:
     """Lists a finished label image in its group, where viewers look for it."""
-    group = zarr.open_group(path.absolute().parent, mode="r+")
+    folder, zarr_format = path.absolute().parent, zarr.open(path, mode="r").metadata.zarr_format
+    holders = [
+        each
+        for each in path.absolute().parents[:3]
+        if stores.is_node(each) and _is_consolidated(each)
+    ]
+    group = zarr.open_group(folder, mode="a", zarr_format=zarr_format)
     fields = ngff.fields(group.attrs)
     names = list(dict.fromkeys([*fields.get("labels", ()), path.name]))
-    group.attrs.update(ngff.attributes(fields | {"labels": names}, group.metadata.zarr_format))
+    group.attrs.update(ngff.attributes(fields | {"labels": names}, zarr_format))
+    with warnings.catch_warnings(action="ignore"):
+        for holder in holders:
+            zarr.consolidate_metadata(holder)

@@ -56,8 +56,14 @@ ZARR = Format(
     "store", (".ome.zarr", ".zarr"), "zyx", any_dtype=True, chunks=True, keys=True, is_folder=True
 )
 FORMATS = (
-    Format("nifti", (".nii.gz", ".nii"), "xyz"),
-    Format("nrrd", (".seg.nrrd", ".nrrd"), "xyz", {".seg.nrrd": ".nrrd"}, segments=True),
+    Format("nifti", (".nii.gz", ".nii", ".mgz", ".mgh"), "xyz"),
+    Format(
+        "nrrd",
+        (".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"),
+        "xyz",
+        {".seg.nrrd": ".nrrd"},
+        segments=True,
+    ),
     Format(
         "tiff",
         (".ome.tiff", ".ome.tif", ".tiff", ".tif"),
@@ -78,11 +84,14 @@ FORMATS = (
     ),
     NUMPY,
     ZARR,
-    Format("mha", (".mha",), "xyz", classes=False),
+    Format("mha", (".mha", ".mhd"), "xyz", classes=False),
 )
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 # A suffix that is never written, and the one that is written in its place.
-READ_ONLY = {".jpg": ".png", ".jpeg": ".png"}
+READ_ONLY = {".jpg": ".png", ".jpeg": ".png", ".mgz": ".nii.gz", ".mgh": ".nii.gz"}
+# These headers keep their voxels in another file, which their module's `voxel_file` finds.
+DETACHED = {".mhd": ".mha", ".nhdr": ".nrrd", ".seg.nhdr": ".seg.nrrd"}
+READ_ONLY |= DETACHED
 
 
 def suffix_of(path: str | os.PathLike[str]) -> str:
@@ -98,5 +107,6 @@ def format_of(path: str | os.PathLike[str], *, writing: bool = False) -> Format:
     if not suffix:
         raise FileError(f"{path}: unknown file type; the name must end in {', '.join(BY_SUFFIX)}")
     if writing and suffix in READ_ONLY:
-        raise FileError(f"{path}: JPEG would change the values; write {READ_ONLY[suffix]} instead")
+        why = "JPEG would change the values" if ".jp" in suffix else f"{suffix} is only read"
+        raise FileError(f"{path}: {why}; write {READ_ONLY[suffix]} instead")
     return BY_SUFFIX[suffix]

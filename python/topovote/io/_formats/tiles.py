@@ -13,6 +13,7 @@ import numpy as np
 import tifffile
 
 from topovote.io._errors import reading
+from topovote.io._formats.tiff_tags import opened
 from topovote.io._image import Array
 from topovote.io._pyramids import TILE
 
@@ -23,7 +24,7 @@ _RUN = 8
 @functools.lru_cache(maxsize=64)
 def _directory(path: Path, *version: int) -> tuple[Any, Array, Array]:
     """The decoder, and per page each tile's offset and size. Parsed once in each process."""
-    with tifffile.TiffFile(path, _multifile=False) as tiff:
+    with opened(path) as tiff:
         series: Any = tiff.series[0]
         offsets, sizes = (
             np.array([getattr(page, name) for page in series], np.int64)
@@ -86,7 +87,9 @@ def write_pyramid(
     # Bio-Formats looks for the levels under each page, and OpenSlide after it.
     nested = ome or finest.ndim > 2
     is_big = np.prod(finest.shape, dtype=float) * dtype.itemsize >= 2**31
-    resolution = options.pop("resolution", None)
+    resolution, tags = options.pop("resolution", None), options.pop("extratags")
+    # OpenSlide opens no pyramid of single bits.
+    dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
     with tifffile.TiffWriter(file, bigtiff=bool(is_big), ome=ome) as tiff:
         for number, level in enumerate(levels):
             tiff.write(
@@ -100,6 +103,7 @@ def write_pyramid(
                 subfiletype=int(number > 0),
                 metadata=metadata if ome and not number else None,
                 resolution=resolution and tuple(each / 2**number for each in resolution),
+                extratags=[tag for tag in tags if not (number and tag[-1])],
                 maxworkers=threads,
                 buffersize=32 << 20,
                 **options,

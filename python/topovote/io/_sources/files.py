@@ -13,11 +13,10 @@ from topovote.io._coding import Coded
 from topovote.io._ensemble import Ensemble, default_on_value
 from topovote.io._errors import FileError
 from topovote.io._geometry import Grid, Placement, align
-from topovote.io._image import Array, Segment
+from topovote.io._image import Array, Image
 from topovote.io._palettes import is_two_valued, match_colours
-from topovote.io._segments import match_segments
-from topovote.io._sources import nnunet
-from topovote.io._sources.member import Reading, read_classes, read_mask
+from topovote.io._sources import names, nnunet
+from topovote.io._sources.member import Reading, check_key, read_classes, read_mask
 from topovote.io._streams import check_size
 
 
@@ -32,7 +31,11 @@ def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None
                 f"{other}: is no nnU-Net prediction, but {path} is; use ", Option("kind", "labels")
             )
         if (model.labels, model.regions_class_order) != (first.labels, first.regions_class_order):
-            raise FileError(f"{model.files[0]}: its labels are not those of {first.files[0]}")
+            raise FileError(
+                f"{model.files[0]}: its labels are not those of {first.files[0]}; to match the "
+                "label files by name, use ",
+                Option("kind", "labels"),
+            )
     if reading.invert:
         raise FileError(f"{path}: nnU-Net predictions cannot be inverted")
     return models
@@ -41,8 +44,6 @@ def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None
 def _on_value(members: Sequence[Coded]) -> int:
     """The foreground of a binary result, or 0 if the members' values are to tell it."""
     first = members[0]
-    if first.image.segments:
-        return first.image.segments[0].value
     alike = [member.values for member in members if member.coding == first.coding]
     if len(alike) == len(members):
         return 0
@@ -58,17 +59,62 @@ def _place_classes(stack: Array, grid: Grid, placement: Placement, axis: int) ->
     return np.moveaxis(stack.reshape(-1, *grid.shape), 0, axis)
 
 
+def _on_a_real_grid(members: Sequence[Coded]) -> list[Coded]:
+    """Slicer saves a segmentation without content as one voxel, which lies nowhere."""
+
+    def is_blank(member: Coded) -> bool:
+        values = member.values
+        return member.image.cropped and values.shape[-3:] == (1, 1, 1) and not values.any()
+
+    model = next((member for member in members if not is_blank(member)), members[0])
+
+    def moved(own: Image) -> Coded:
+        segments = tuple(replace(segment, layer=0) for segment in own.segments or ())
+        image = replace(model.image.geometry(), path=own.path, segments=segments, cropped=True)
+        return Coded(image, np.zeros_like(model.values, np.uint8, shape=model.values.shape[-3:]))
+
+    return [moved(member.image) if is_blank(member) else member for member in members]
+
+
+def _without_data(
+    members: Sequence[Coded], gaps: Sequence[Array | None], layers: Sequence[Sequence[Array]]
+) -> Array | None:
+    """Where no member has data. Elsewhere a gap may pass for background if all others say so."""
+    for member, gap in zip(members, gaps, strict=True):
+        for other, own in zip(members, layers, strict=True):
+            if gap is not None and (count := np.count_nonzero(own[0][gap])):
+                raise FileError(
+                    f"{member.image.path}: has NaN or no data at {count:,} pixels that "
+                    f"{other.image.path} marks, and a member must vote everywhere; fill them in"
+                )
+    known = [gap for gap in gaps if gap is not None]
+    return np.all(known, axis=0) if len(known) == len(gaps) else None
+
+
+def _read_truth(path: Path, reading: Reading) -> Coded:
+    own = Reading(max_bytes=reading.max_bytes, ignore_geometry=reading.ignore_geometry)
+    try:
+        return read_mask(path, own, inverted=False)
+    except FileError as error:
+        if error.option != "key" or reading.key is None:
+            raise
+    return read_mask(path, replace(own, key=reading.key), inverted=False)
+
+
 def _place(
     members: Sequence[Coded], by_class: int, reading: Reading
 ) -> tuple[Grid, list[Placement], list[list[Array]]]:
     """Each member's layers on the common grid. The first `by_class` members hold classes."""
     images = [member.image for member in members]
-    places.check_places(images)
+    if not reading.ignore_geometry:
+        places.check_places(images)
     stacks = [
         member.values if index < by_class or member.values.ndim == 4 else member.values[None]
         for index, member in enumerate(members)
     ]
-    grid, placements = align(images, [stack[0] for stack in stacks], reading.pad)
+    grid, placements = align(
+        images, [stack[0] for stack in stacks], reading.pad, reading.ignore_geometry
+    )
     try:
         check_size(grid.shape, stacks[0].dtype, reading.max_bytes)
     except FileError as error:
@@ -94,16 +140,23 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
 
     def read_one(index: int) -> Coded:
         if truth is not None and index == count:
-            return read_mask(truth, Reading(max_bytes=reading.max_bytes), inverted=False)
+            return _read_truth(truth, reading)
         if reading.class_axis is not None:
             return read_classes(paths[index], reading, reading.class_axis)
         path = model.label_file(paths[index]) if (model := models[index]) else paths[index]
-        return read_mask(path, reading, index in reading.invert)
+        coded = read_mask(path, reading, index in reading.invert)
+        return replace(coded, image=nnunet.with_spacing(coded.image)) if model else coded
 
     members = in_threads(read_one, range(count + (truth is not None)), threads)
-    kind = "binary" if reading.kind == "binary" else ""
+    if not any(models):
+        check_key([member.image for member in members], reading)
+    if not by_class:
+        members = _on_a_real_grid(members)
+    kind = reading.kind if reading.kind in ("binary", "instances") else ""
     if by_class or (all(models) and not reading.is_hard):
         kind = "probabilities"
+    elif kind == "instances":
+        members = list(map(names.own_ids, members))
     elif not kind and reading.kind != "probabilities":
         members, only_on = match_colours(members, stated=reading.kind is not None)
         kind = "binary" if only_on else ""
@@ -112,34 +165,37 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
         reading = replace(reading, class_axis=0)
     grid, placements, layers = _place(members, by_class, reading)
 
+    gaps = [
+        None
+        if member.missing is None
+        else grid.place(member.missing.reshape(member.values.shape), placement)
+        for member, placement in zip(members, placements, strict=True)
+    ]
     images, on = [member.image for member in members], _on_value(members)
-    segments: tuple[Segment, ...] | None = None
+    named, first = names.Named(layers, None, kind), images[0]
     if kind == "binary":
-        layers = [[np.any(each, axis=0)] if len(each) > 1 else each for each in layers]
-        if images[0].segments is not None:
-            on = on or 1
-            named = next((image.segments for image in images if image.segments), ())
-            segments = tuple(replace(segment, layer=0, value=on) for segment in named[:1])
-            if len(named) > 1:
-                segments = (Segment("Foreground", 0, on),)
-    elif any(image.segments is not None for image in images) and not kind:
-        segments, layers = match_segments(images, layers)
-        kind = "labels" if len(segments) > 1 else ""
-        on = segments[0].value if segments and images[0].segments is not None else on
-    true = layers[-1] if truth else None
+        named, first = names.as_one(images, layers), replace(first, segments=None)
+    elif not kind and reading.kind != "probabilities":
+        named = names.by_name(images, layers, count, reading.kind)
+    if named.segments and len(named.segments) == 1 and images[0].segments is not None:
+        on = named.segments[0].value
+    first = replace(first, missing=_without_data(members[:count], gaps[:count], layers[:count]))
+    true = named.layers[-1] if truth else None
     return Ensemble(
         paths=tuple(paths),
-        kind=kind,
-        stacks=[list(layer) for layer in zip(*layers[:count], strict=True)],
+        kind=named.kind,
+        stacks=[list(layer) for layer in zip(*named.layers[:count], strict=True)],
         grid=grid,
-        style=members[0],
+        style=replace(members[0], image=first),
         on=on,
         class_axis=reading.class_axis,
-        segments=segments,
+        segments=named.segments,
         predictions=tuple(
             (nnunet.Prediction(paths[k], model, images[k], reading.max_bytes), placements[k])
             for k, model in enumerate(models)
             if model and kind == "probabilities"
         ),
         truth=None if true is None else true[0] if len(true) == 1 else np.stack(true),
+        ignored=gaps[-1] if truth else None,
+        truth_is_named=named.segments is not None and images[-1].segments is not None,
     )

@@ -1,5 +1,6 @@
 """One member's file as a 2D or 3D mask, or as a stack of classes or layers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,8 +23,8 @@ class Reading:
 
     Attributes
     ----------
-    kind : {"binary", "labels", "probabilities"}, optional
-        What the values mean. By default their content tells.
+    kind : {"binary", "labels", "probabilities", "instances"}, optional
+        What the values mean. By default their content tells, which is never "instances".
     class_axis : int, optional
         The axis of a member that holds one probability per class.
     invert : tuple of int
@@ -34,6 +35,8 @@ class Reading:
         The array to take from npz files and zarr groups that hold several.
     max_bytes : int
         The limit on one decoded file, or on one class of an nnU-Net prediction.
+    ignore_geometry : bool
+        Whether to match pixels by their index, whatever position, spacing or axes a file states.
     """
 
     kind: str | None = None
@@ -42,6 +45,7 @@ class Reading:
     pad: bool = False
     key: str | None = None
     max_bytes: int = MAX_BYTES
+    ignore_geometry: bool = False
 
     def __post_init__(self) -> None:
         declared_kind(self.kind)
@@ -55,14 +59,12 @@ class Reading:
         return self.kind in ("binary", "labels", "instances")
 
 
-def _check_axes(image: Image, class_axis: int | None) -> None:
-    places.check_axes(image, class_axis)
-    axis, shape = image.channel_axis, image.array.shape
-    if axis is not None and class_axis not in (axis, axis - len(shape)):
+def check_key(images: Sequence[Image], reading: Reading) -> None:
+    if reading.key is not None and not any(image.keyed for image in images):
         raise FileError(
-            f"{image.path}: is {len(shape)}D, with shape {shape}, and axis {axis} is not space; "
-            "split a series into volumes, or for classes use ",
-            Option("class_axis", axis),
+            f"{images[0].path}: no member holds arrays or labels by name, so ",
+            Option("key", reading.key),
+            " chooses nothing",
         )
 
 
@@ -75,7 +77,9 @@ def _spare_axes(shape: tuple[int, ...], ndim: int) -> tuple[int, ...]:
 
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
-    _check_axes(image, axis)
+    places.check_axes(image, axis, by_index=False)
+    if coding.declared_missing(image) is not None:
+        raise FileError(f"{path}: has pixels without data; give those to class 0 first")
     shape = image.array.shape
     if not -len(shape) <= axis < len(shape):
         raise FileError(f"{path}: shape {shape} has no class axis {axis}")
@@ -85,6 +89,10 @@ def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
         raise FileError(f"{path}: shape {shape} is not 2D or 3D with a class axis {axis}")
     if image.spacing and len(image.spacing) == len(shape):
         image = replace(image, spacing=tuple(np.delete(image.spacing, axis).tolist()))
+    elif len(image.steps) == len(shape):
+        # A stack without a size in z, whose pages are the classes.
+        steps = tuple(np.delete(image.steps, axis).tolist())
+        image = replace(image, spacing=steps if all(steps) else None, partial_spacing=steps)
     if values.dtype.kind != "f" and values.max() <= 1:
         values = values.astype(np.float32)
     return Coded(image, values)
@@ -127,12 +135,16 @@ def _class_axes(values: Array) -> list[int]:
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
     coded = coding.decode(files.read(path, max_bytes=reading.max_bytes, key=reading.key))
-    _check_axes(coded.image, None)
+    places.check_axes(coded.image, None, reading.ignore_geometry)
+    if coded.values.dtype.kind == "f" and not coded.image.cropped:
+        # A map may have inherited the label table of another file's header.
+        coded = replace(coded, image=replace(coded.image, segments=None))
+    is_layered = coded.image.cropped
     values, own_axes = coded.values, list(range(coded.values.ndim))
-    if spare := _spare_axes(values.shape, 3 if coded.image.segments is None else 4):
+    if spare := _spare_axes(values.shape, 4 if is_layered else 3):
         values, own_axes = values.squeeze(spare), [axis for axis in own_axes if axis not in spare]
         coded = replace(coded, values=values)
-    if values.ndim not in ((2, 3) if coded.image.segments is None else (3, 4)):
+    if values.ndim not in ((3, 4) if is_layered else (2, 3)):
         shape = f"{path}: is {values.ndim}D, with shape {values.shape}, and a mask is 2D or 3D"
         if values.ndim < 2:
             raise FileError(shape)
@@ -146,4 +158,6 @@ def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
         )
     if inverted:
         coded = coding.invert(coded)
+        if coded.missing is not None:
+            coded = replace(coded, values=coded.values * ~coded.missing.reshape(values.shape))
     return _unring(coded, reading.kind) if coded.image.lossy else coded

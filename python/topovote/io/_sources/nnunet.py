@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ import numpy as np
 from topovote._errors import Option
 from topovote.io._errors import FileError, reading
 from topovote.io._formats.arrays import open_array, read_header
-from topovote.io._image import Array, Image
+from topovote.io._image import Array, Image, Segment
 from topovote.io._streams import check_size, read_array, read_to_end
 
 KEY = "probabilities"
@@ -36,7 +36,8 @@ class Model:
 
     @property
     def channels(self) -> int:
-        return len(self.regions_class_order or self.labels)
+        # Two names may stand for one label.
+        return len(self.regions_class_order or set(map(str, self.labels.values())))
 
     def label_file(self, probabilities: Path) -> Path:
         return probabilities.with_name(probabilities.stem + self.file_ending)
@@ -50,8 +51,11 @@ def _load(path: Path) -> dict[str, Any]:
 
 def find_model(folder: Path) -> Model | None:
     """The model that wrote `folder`, if it is one of nnU-Net's."""
-    if folder.name == "validation" and not (folder / "dataset.json").is_file():
-        folder = folder.absolute().parent.parent
+    if not (folder / "dataset.json").is_file():
+        real = folder.resolve() if folder.is_symlink() else folder.absolute()
+        if real.name != "validation":
+            return None
+        folder = real.parent.parent
     files = tuple(
         path for name in ("dataset", "plans") if (path := folder / f"{name}.json").is_file()
     )
@@ -73,6 +77,39 @@ def find_model(folder: Path) -> Model | None:
 def model_of(path: Path) -> Model | None:
     """The model of a file of probabilities; None for any other file."""
     return find_model(path.parent) if path.suffix.lower() == ".npz" else None
+
+
+def segments_in(folder: Path) -> tuple[Segment, ...]:
+    """What dataset.json calls the labels of a folder of predictions, or of a data set's truths."""
+    model = find_model(folder.parent if folder.name in ("labelsTr", "labelsTs") else folder)
+    labels = model.labels if model and not model.has_regions else {}
+    first_names = {int(np.max(value)): name for name, value in reversed(labels.items())}
+    return tuple(Segment(name, 0, value) for value, name in sorted(first_names.items()) if value)
+
+
+def with_spacing(labels: Image) -> Image:
+    """nnU-Net keeps the voxel size of a TIFF in a JSON file beside it."""
+    beside = labels.path.with_suffix(".json")
+    if labels.axes != "zyx" or labels.spacing or not beside.is_file():
+        return labels
+    stated = _load(beside).get("spacing", ())
+    with reading(beside):
+        spacing = tuple(map(float, stated))
+    fits = len(spacing) == labels.array.ndim and all(0 < step < np.inf for step in spacing)
+    return replace(labels, spacing=spacing, header=None) if fits else labels
+
+
+def _nearest_axes(affine: Array) -> Array:
+    """An oblique affine made square as ITK does it: the axis that is nearest to square first."""
+    cosines, square = (
+        affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0),
+        np.diag([0.0, 0, 0, 1]),
+    )
+    for _ in range(3):
+        row, column = divmod(int(np.abs(cosines).argmax()), 3)
+        square[row, column] = np.sign(cosines[row, column])
+        cosines[row] = cosines[:, column] = 0
+    return square
 
 
 def paint(regions: Iterable[Array], order: tuple[int, ...]) -> Array:
@@ -147,7 +184,12 @@ class Prediction:
         if in_ras and self.labels.affine is not None and len(shape) == channel.ndim == 3:
             from nibabel import orientations
 
-            ras, stored = map(orientations.io_orientation, (np.eye(4), self.labels.affine))
+            affine, other = self.labels.affine, self.labels.other_affine
+            if (self.model.reader or "").startswith("SimpleITK"):
+                affine = _nearest_axes(affine)
+            elif self.model.reader and other is not None:
+                affine = self.labels.header.get_best_affine()
+            ras, stored = map(orientations.io_orientation, (np.eye(4), affine))
             channel = orientations.apply_orientation(
                 channel, orientations.ornt_transform(ras, stored)
             )

@@ -24,7 +24,7 @@ from topovote.io._errors import FileError
 from topovote.io._files import open_lazily
 from topovote.io._geometry import Grid
 from topovote.io._image import Image
-from topovote.io._sources.member import Reading
+from topovote.io._sources.member import Reading, check_key
 
 CHUNK_PIXELS = 1 << 20
 _GUESSED_BLOCKS = 4
@@ -64,10 +64,10 @@ class Slides:
         self.images = [_open(path, reading.key) for path in paths]
         self.first, self.reading, axis = self.images[0], reading, reading.class_axis
         for image in self.images:
-            places.check_axes(image, axis)
-        places.check_places(self.images)
+            places.check_axes(image, axis, reading.ignore_geometry)
+        check_key(self.images, reading)
         shapes = [_spatial(image, image.array.shape, axis) for image in self.images]
-        places.check_grid(self.images, shapes)
+        places.check_grid(self.images, shapes, reading.ignore_geometry)
         self.shape = shapes[0]
         self.class_axis = None if axis is None else axis % self.first.array.ndim
 
@@ -84,8 +84,8 @@ class Slides:
     def aligned(self, path: Path) -> Lazy:
         """Another file on this grid, such as a map of regions."""
         image = _open(path, None)
-        places.check_places([self.first, image])
-        places.check_grid([self.first, image], [self.shape, image.array.shape])
+        shapes = [self.shape, image.array.shape]
+        places.check_grid([self.first, image], shapes, self.reading.ignore_geometry)
         return layout.cut(image.array, self.block)
 
     def guess(self, meaning: Meaning | None) -> Ensemble | None:

@@ -1,0 +1,88 @@
+"""What the members' files call their labels, and what follows for the vote and the result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from topovote._inputs.evidence import ON_VALUES
+from topovote.io._coding import Coded
+from topovote.io._errors import FileError
+from topovote.io._image import Array, Image, Segment, distinct
+from topovote.io._segments import match_segments
+from topovote.io._sources import nnunet
+
+
+class Named(NamedTuple):
+    """The layers of each member and of the truth. `kind` is empty unless the names tell it."""
+
+    layers: list[list[Array]]
+    segments: tuple[Segment, ...] | None = None
+    kind: str = ""
+
+
+def _differ(images: Sequence[Image]) -> bool:
+    tables = {
+        frozenset((segment.value, segment.name) for segment in image.segments)
+        for image in images
+        if image.segments
+    }
+    return len(tables) > 1
+
+
+def _is_mask(values: Array) -> bool:
+    marks = set(distinct(values).tolist()) - {0}
+    return len(marks) < 2 and marks <= set(ON_VALUES)
+
+
+def by_name(
+    images: Sequence[Image], layers: list[list[Array]], count: int, kind: str | None
+) -> Named:
+    """Gives equal names equal numbers. The first `count` images are the members."""
+    folders = {
+        folder: nnunet.segments_in(folder) for folder in {each.path.parent for each in images}
+    }
+    images = [
+        replace(image, segments=listed)
+        if image.segments is None
+        and (listed := folders[image.path.parent])
+        and own[0].dtype.kind != "f"
+        else image
+        for image, own in zip(images, layers, strict=True)
+    ]
+    if not (any(image.cropped for image in images) or _differ(images)):
+        return Named(layers)
+    segments, layers = match_segments(images, layers, are_labels=kind == "labels")
+    plain = [k for k, image in enumerate(images) if image.segments is None]
+    plain_members = [layers[k][0] for k in plain if k < count]
+    if len(segments) > 1:
+        # The numbers of a plain member must stand the same checks as any others.
+        return Named(layers, segments, "" if plain_members else "labels")
+    is_binary = segments and plain and kind is None and all(map(_is_mask, plain_members))
+    return Named(layers, segments, "binary" if is_binary else "")
+
+
+def as_one(images: Sequence[Image], layers: list[list[Array]]) -> Named:
+    """All segments as one object, which keeps its name if it had only one."""
+    layers = [[np.any(each, axis=0)] if len(each) > 1 else each for each in layers]
+    if not images[0].cropped:
+        return Named(layers, None, "binary")
+    named = next((image.segments for image in images if image.segments), ())
+    segments = (Segment("Foreground", 0, named[0].value),) if len(named) > 1 else named
+    return Named(layers, tuple(replace(segment, layer=0) for segment in segments), "binary")
+
+
+def own_ids(coded: Coded) -> Coded:
+    """An instance mask as plain ids, which owe nothing to another member's colours or names."""
+    image, values = coded.image, coded.values
+    if image.cropped and values.ndim == 4:
+        values, *more = match_segments([image], [list(values)])[1][0]
+        if more:
+            raise FileError(f"{image.path}: its segments overlap, which instances cannot")
+    elif coded.coding == "colours":
+        colours = np.union1d(distinct(values), np.uint32(0))
+        values = np.searchsorted(colours, values).astype(np.min_scalar_type(len(colours) - 1))
+    if image.colour or image.palette is not None:
+        image = replace(image, array=values)
+    return Coded(image.geometry(), values, missing=coded.missing)
