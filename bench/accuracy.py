@@ -1,76 +1,87 @@
-"""Mean Jaccard against the truth on real ensembles, checked against figures from a NumPy trial."""
+"""Every method beside the mean, STAPLE and the best member, on each real ensemble with a truth.
+
+    TOPOVOTE_DATA=FOLDER python -m bench.accuracy [SET ...]
+
+The mean's column is its score in points, which are hundredths of the mean Jaccard index over the
+cases. The other columns are points gained over it.
+"""
 
 import argparse
-import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
-from types import ModuleType
 
 import numpy as np
+from skimage.measure import label
 
 import topovote as tv
-from bench import cases
+from bench import atlases, cases
 from bench.cases import Array
 
-TOLERANCE = 0.0005
-DATA = {
-    "drive_unets": partial(cases.drive, "drive_unets"),
-    "drive_published": partial(cases.drive, "drive_published"),
-    "salt": cases.salt,
+VOTES: dict[str, Callable[..., Array]] = {
+    "consensus": tv.consensus_vote,
+    "hybrid": tv.hybrid_vote,
+    "hybrid r=5": partial(tv.hybrid_vote, radius=5),
+    "topological": tv.topological_vote,
+    "weighted": tv.weighted_vote,
+    "SIMPLE": tv.simple,
+    "STAPLE": tv.staple,
 }
-# Column: the function, its options, and the expected figure for each data set above.
-COLUMNS = {
-    "average member": (None, {}, (0.6530, 0.5935, 0.7049)),
-    "mean": ("arithmetic_vote", {}, (0.6593, 0.6868, 0.7389)),
-    "STAPLE": ("staple", {}, (0.6618, 0.6476, 0.6850)),
-    "topological": ("topological_vote", {}, (0.6531, 0.6481, 0.7310)),
-    "topological r=5": ("topological_vote", {"radius": 5}, (0.6594, 0.6459, 0.7384)),
-    "hybrid H=2": ("hybrid_vote", {"threshold": 2}, (0.6593, 0.6859, 0.7423)),
-    "hybrid H=3": ("hybrid_vote", {"threshold": 3}, (0.6593, 0.6868, 0.7478)),
-    "hybrid r=5 H=2": ("hybrid_vote", {"radius": 5}, (0.6597, 0.6813, 0.7433)),
-}
+COLUMNS = ["mean", "best member", *VOTES, "joint"]
 
 
-def mean_jaccard(fuse: Callable[[Array], Array], maps: Array, truths: Array) -> float:
-    scores = []
-    for case, truth in zip(maps, truths, strict=True):
-        mask = fuse(case)
-        overlap, union = (mask & truth).sum(axis=(-2, -1)), (mask | truth).sum(axis=(-2, -1))
-        scores.append(np.where(union, overlap / np.maximum(union, 1), 1))
-    return float(np.mean(scores))
+def _masks(members: Array, kind: str) -> Iterator[tuple[str | int, Array]]:
+    """Each column's mask, and each member's own under its number."""
+    if kind == "instances":
+        # Ids cannot be averaged, so a script votes on the foreground and numbers its pieces.
+        yield "mean", label(tv.arithmetic_vote(members, kind="binary"))
+        yield "consensus", tv.consensus_vote(members, kind=kind)
+        yield from enumerate(members)
+        return
+    yield "mean", tv.arithmetic_vote(members, kind=kind)
+    for name, vote in VOTES.items():
+        yield name, vote(members, kind=kind)
+    for k in range(len(members)):
+        yield k, tv.arithmetic_vote(members[k : k + 1], kind=kind)
 
 
-def print_row(votes: ModuleType, name: str) -> bool:
-    """Returns whether every figure is the expected one."""
-    maps, truths = DATA[name]()
-    cells, reproduced = [], True
-    for function, options, figures in COLUMNS.values():
-        if function is None:
-            score = mean_jaccard(lambda case: case > 127, maps, truths)
-        else:
-            vote = partial(getattr(votes, function), kind="probabilities", **options)
-            score = mean_jaccard(vote, maps, truths)
-        expected = figures[list(DATA).index(name)]
-        close = abs(score - expected) <= TOLERANCE
-        cells.append(f"{score:.4f}" + ("" if close else f" (EXPECTED {expected:.4f})"))
-        reproduced &= close
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    return reproduced
+def points(name: str) -> dict[str, float]:
+    """The best member is the one with the highest score over all cases, known only afterwards."""
+    kind, scores = cases.WITH_TRUTH[name], defaultdict(list)
+    metric = tv.metrics.mean_precision if kind == "instances" else tv.metrics.jaccard
+    metric = partial(metric, kind=kind) if kind == "labels" else metric
+    for members, truth in cases.labelled(name):
+        for column, mask in _masks(members, kind):
+            scores[column].append(metric(mask, truth))
+    if name.startswith("atlas_"):
+        for case in atlases.cases(name.removeprefix("atlas_")):
+            mask = tv.joint_vote(case.masks, case.images, case.target, kind=kind)
+            scores["joint"].append(metric(mask, case.truth))
+    means = {column: 100 * float(np.mean(each)) for column, each in scores.items()}
+    best = max(mean for column, mean in means.items() if isinstance(column, int))
+    return {column: means[column] for column in COLUMNS if column in means} | {"best member": best}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reference", action="store_true", help="vote with topovote.reference")
-    votes = tv.reference if parser.parse_args().reference else tv
-    print(f"| data | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
-    reproduced = True
-    for name in DATA:
+def _print(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("sets", nargs="*", default=cases.WITH_TRUTH, metavar="SET")
+    _print("ensemble", *COLUMNS)
+    print("|---" * (1 + len(COLUMNS)) + "|")
+    for name in parser.parse_args().sets:
         try:
-            reproduced &= print_row(votes, name)
+            found = points(name)
         except cases.MissingData as reason:
-            print(f"| {name} | skipped: {reason} |")
-    return 0 if reproduced else 1
+            _print(name, f"skipped: {reason}")
+            continue
+        gains = (
+            f"{found[each] - found['mean']:+z.2f}" if each in found else "" for each in COLUMNS
+        )
+        _print(name, f"{found['mean']:.1f}", *list(gains)[1:])
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -2,13 +2,25 @@
 
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import topovote as tv
+
 Array = NDArray[Any]
+
+# The real ensembles that can be scored, and their kinds. In lidc and cfos the members are raters.
+WITH_TRUTH = {
+    **dict.fromkeys(("salt", "drive_unets", "drive_published"), "probabilities"),
+    **dict.fromkeys(("change_dsifn", "change_levir", "coco_crowd", "dibco"), "binary"),
+    **dict.fromkeys(("segthor", "brain_forests", "atlas_hippocampus", "atlas_mouse"), "labels"),
+    **dict.fromkeys(("lidc", "cfos"), "binary"),
+    "nuclei": "instances",
+}
 
 
 class MissingData(Exception):
@@ -46,6 +58,25 @@ def salt() -> tuple[Array, Array]:
     folder = data_folder("salt")
     maps = [np.load(file)["maps"] for file in sorted(folder.glob("fold*.npz"))]
     return np.stack(maps, axis=1), np.load(folder / "truth.npz")["maps"]
+
+
+def labelled(name: str) -> Iterator[tuple[Array, Array]]:
+    """The stacked members and the truth of each case. Each rater in turn is the others' truth."""
+    if name == "salt":
+        maps, truths = salt()
+        yield from zip(maps, truths != 0, strict=True)
+        return
+    root, kind = data_folder(name), WITH_TRUTH[name]
+    parent = root / "labels" if name.startswith("atlas") else root
+    folders = [each for each in sorted(parent.iterdir()) if each.name not in ("truth", "images")]
+    for index, paths in enumerate(zip(*(sorted(each.iterdir()) for each in folders), strict=True)):
+        true = sorted((root / "truth").iterdir())[index] if (root / "truth").exists() else None
+        read = tv.io.read_members(paths, truth=true, kind=kind)
+        masks = np.array(read.masks, {"binary": bool, "labels": np.uint8}.get(kind))
+        if read.truth is not None:
+            yield masks, np.asarray(read.truth, masks.dtype if kind == "labels" else None)
+        else:
+            yield from ((np.delete(masks, k, 0), masks[k]) for k in range(len(masks)))
 
 
 def brats(name: str = "six_algorithms") -> list[Array]:

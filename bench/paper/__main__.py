@@ -13,7 +13,6 @@ PARTS = {
     "table5": tables.table5,
     "continuity": tables.continuity,
     "failures": tables.failures,
-    "peers": tables.peers,
     "convergence": simulations.convergence,
     "curves": simulations.curves,
 }

@@ -137,26 +137,3 @@ def failures() -> Rows:
             spoilt = [[*own, *(each[k] for each in failed)] for k, own in enumerate(maps)]
             plain, ours = (scores(vote, (spoilt, truths)) for vote in (mean, hybrid))
             yield [name, what, f"{plain.mean():.4f}", f"{ours.mean():.4f}", gain(ours, plain)]
-
-
-def peers() -> Rows:
-    """Each method's gain over the arithmetic vote, in Jaccard points"""
-    ensembles = {
-        "salt": cases.salt(),
-        "DRIVE, U-Nets": cases.drive("drive_unets"),
-        "DRIVE, published": cases.drive("drive_published"),
-    }
-    votes = {
-        "topological": topological,
-        "topological r=5": partial(topological, radius=5),
-        "hybrid H=2": hybrid,
-        "hybrid H=2 r=5": partial(hybrid, radius=5),
-        "weighted": tv.weighted_vote,
-        "staple": tv.staple,
-        "simple": tv.simple,
-    }
-    plain = [(data, scores(mean, data)) for data in ensembles.values()]
-    yield ["", *ensembles]
-    yield ["arithmetic, Jaccard", *(f"{baseline.mean():.4f}" for _, baseline in plain)]
-    for name, vote in votes.items():
-        yield [name, *(gain(scores(vote, data), baseline) for data, baseline in plain)]

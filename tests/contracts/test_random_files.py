@@ -92,7 +92,8 @@ def fused(paths, kind):
     try:
         tv.fuse_files(paths, output)
     except tv.InputError as error:
-        assert Option("kind", kind) in error.args, error
+        if Option("kind", kind) not in error.args:
+            raise
         tv.fuse_files(paths, output, kind=kind)
     return tv.io.read(output).array
 
