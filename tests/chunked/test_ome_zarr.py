@@ -127,6 +127,13 @@ def test_a_label_follows_the_pyramid_of_its_image(fuse, way, zarr_format, versio
     assert ours == theirs
 
 
+def test_a_label_takes_the_axes_of_its_image(fuse, way):
+    write_image("image.zarr", [CUBE.T], "xyz")
+    write_image("a.zarr", [CUBE], "zyx")
+    fuse(f"a.zarr a.zarr -o image.zarr/labels/fused -m arithmetic {way}")
+    assert_array_equal(read_ome_zarr("image.zarr/labels/fused")[1], [CUBE.T])
+
+
 def test_a_map_takes_no_legend(fuse, way):
     write_image("a.zarr", [MASK], "yx", zarr_format=2)
     legend = {"properties": [{"label-value": 1, "class": "tumour"}]}

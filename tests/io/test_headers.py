@@ -65,7 +65,15 @@ def test_forms_that_disagree_never_mirror_in_silence(volume):
 
 
 @pytest.mark.parametrize("pad", [False, True])
-@pytest.mark.parametrize("real", [np.diag([-1.0, -1, 1, 1]), mirrored(np.eye(4), range(40)), SCAN])
+@pytest.mark.parametrize(
+    "real",
+    [
+        np.diag([-1.0, -1, 1, 1]),
+        mirrored(np.eye(4), range(40)),
+        np.eye(4) - 19 * np.eye(4, k=3),
+        SCAN,
+    ],
+)
 def test_a_placeholder_is_named_and_can_be_passed_over(real, pad, volume, majority):
     paths = [save("a.nii", volume, real), save("b.nii", volume, np.eye(4))]
     with pytest.raises(io.FileError, match=r"placeholder.*ignore_geometry=True$"):
@@ -175,6 +183,12 @@ def test_no_data_is_no_class_and_is_kept(marking, labels, majority):
     assert_array_equal(fused[valid], (labels if array.dtype == "u1" else (labels > 0) * 255)[valid])
 
 
+def test_a_copy_keeps_its_no_data_value(labels):
+    image = io.read(geotiff("a.tif", labels, nodata=2))
+    io.write("out.tif", image.array, like=image)
+    assert_array_equal(as_gdal_reads("out.tif")[0].mask, labels == 2)
+
+
 def test_no_data_is_not_scored_and_casts_no_vote(labels):
     geotiff("gap.tif", np.where(labels == 2, 9, labels).astype("u1"), nodata=9)
     ensemble = io.read_members([geotiff("a.tif", labels, nodata=0)] * 2, truth="gap.tif")
@@ -229,14 +243,24 @@ def test_itk_reads_a_vector_per_voxel_back(volume):
     assert nib.load("d.nii").header.get_intent()[0] == "none"
 
 
-@pytest.mark.parametrize("shape", [[60, 70], [80, 50], [20, 25], [5, 40, 50], "ome"])
+@pytest.mark.parametrize("shape", [[60, 70], [80, 50], [20, 25], [5, 40, 50], "ome", "imagej"])
 def test_a_stale_description_is_passed_over(shape, labels):
     description = json.dumps({"shape": shape})
-    if shape == "ome":
-        tifffile.imwrite("whole.tif", np.zeros((60, 70), "u1"), ome=True)
+    if isinstance(shape, str):
+        tifffile.imwrite("whole.tif", np.zeros((5, 60, 70), "u1"), **{shape: True})
         description = tifffile.tiffcomment("whole.tif")
     Image.fromarray(labels).save("a.tif", description=description)
     assert_array_equal(io.read("a.tif").array, labels)
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"software": "other"}])
+@pytest.mark.parametrize("truncate", [False, True])
+def test_a_stack_that_was_cut_short_is_not_stale(options, truncate, volume):
+    tifffile.imwrite("a.tif", volume.T, truncate=truncate, **options)
+    assert_array_equal(io.read("a.tif").array, volume.T)
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:9000])
+    with pytest.raises(io.FileError, match="truncated"):
+        io.read("a.tif")
 
 
 def test_an_ome_tiff_does_not_lead_into_other_files(labels):

@@ -108,10 +108,11 @@ def by_greys(coded: Coded) -> Coded:
     return _through(coded, _greys(unpack(shown_colours(coded.image))), "numbers")
 
 
-def _is_on_white(image: Image, colours: Array, used: Array) -> bool:
+def _is_on_white(image: Image, colours: Array) -> bool:
     """Whether index 0 is a background that is shown white, as ImageJ and QuPath may show it."""
     if image.opacity is not None or unpack(colours[:1]).min() < 255 - _TINT:
         return False
+    used = used_entries(image)
     # An encoder that fits a palette to a white object may put that first too. It leaves no entry
     # unused, but for black ones that pad the table, and its background is black.
     if np.delete(colours, used[used < len(colours)]).any():
@@ -123,15 +124,22 @@ def _is_on_white(image: Image, colours: Array, used: Array) -> bool:
     return bool(not has_black or 2 * np.count_nonzero(border) < border.size)
 
 
+def _merges_classes(image: Image, colours: Array) -> bool:
+    """Whether it shows two indices alike, as only a palette for display would."""
+    lit = colours[colours > 0]
+    if colours[0] or image.opacity is not None or len(np.unique(lit)) == len(lit):
+        return False
+    shown = colours.take(used_entries(image), mode="clip")
+    return len(np.unique(shown)) < len(shown)
+
+
 def _from_palette(image: Image, palette: Array) -> Coded:
     coded, colours = Coded(image, image.array, "indices"), shown_colours(image)
-    used = used_entries(image)
-    if _is_on_white(image, colours, used):
+    if _is_on_white(image, colours):
         return replace(coded, on_white=True)
     if is_grey(palette, _TINT):
-        # A palette that shows two classes alike is there for display.
-        merges = len(np.unique(colours.take(used, mode="clip"))) < len(used)
-        return coded if merges and image.opacity is None and not colours[0] else by_greys(coded)
+        return coded if _merges_classes(image, colours) else by_greys(coded)
+    used = used_entries(image)
     # A palette made to fit one picture puts black anywhere, and its indices mean nothing.
     black = used[np.take(colours, used, mode="clip") == 0]
     is_fitted = np.count_nonzero(colours) <= len(used) or image.opacity is not None

@@ -22,8 +22,9 @@ from topovote.io import _files as files
 from topovote.io._atomic import check_output
 from topovote.io._errors import FileError
 from topovote.io._formats.table import NUMPY, format_of
-from topovote.io._geometry import Grid, Placement
+from topovote.io._geometry import Grid
 from topovote.io._image import Array, Image, PathLike, Segment
+from topovote.io._lattice import Placement
 from topovote.io._places import check_places
 from topovote.io._segments import with_unnamed
 from topovote.io._sources import nnunet

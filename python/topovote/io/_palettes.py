@@ -73,9 +73,11 @@ def _by_index_if_it_fits(member: Coded, members: Sequence[Coded]) -> Coded:
     """A palette of greys is for display if the plain members hold its indices, and no more."""
     if member.table is None or member.coding != "numbers" or member.background:
         return member
+    if len(np.unique(member.table)) > MANY_VALUES:
+        return member
     used = used_entries(member.image)
     greys = member.table.take(used, mode="clip")
-    if not 2 < len(used) <= MANY_VALUES or greys[0] or np.array_equal(greys, used):
+    if len(used) <= 2 or greys[0] or np.array_equal(greys, used):
         return member
     plain = [distinct(each.values) for each in members if each.image.palette is None]
     held = np.unique(np.concatenate([[0], *plain]))

@@ -7,8 +7,8 @@ import numpy as np
 
 from topovote._errors import Option
 from topovote.io._errors import FileError
-from topovote.io._geometry import TOLERANCE, check_spacing, off_grid
 from topovote.io._image import Image
+from topovote.io._lattice import TOLERANCE, check_spacing, extent, off_grid
 
 
 def _space(image: Image) -> Sequence[Any]:
@@ -16,7 +16,7 @@ def _space(image: Image) -> Sequence[Any]:
     return [axis for axis in multiscale.axes if axis.type == "space"] if multiscale else ()
 
 
-def check_axes(image: Image, class_axis: int | None, by_index: bool) -> None:
+def check_axes(image: Image, class_axis: int | None, by_index: bool = False) -> None:
     """Channels and times that a file declares are never taken for slices unasked."""
     axis, shape = image.channel_axis, image.array.shape
     if axis is None or class_axis in (axis, axis - len(shape)):
@@ -71,7 +71,7 @@ def check_grid(images: Sequence[Image], shapes: Sequence[Sequence[int]], by_inde
         check_places(images)
     for image, shape in zip(images, shapes, strict=True):
         if tuple(shape) != tuple(shapes[0]):
-            ours, theirs = (" x ".join(map(str, each)) for each in (shapes[0], shape))
+            ours, theirs = extent(shapes[0]), extent(shape)
             raise FileError(
                 f"{image.path}: its shape is {theirs}, but that of {first.path} is {ours}"
             )

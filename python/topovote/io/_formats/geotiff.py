@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from topovote.io._geometry import TOLERANCE
 from topovote.io._image import Array
+from topovote.io._lattice import TOLERANCE
 
 _SCALE, _TIE_POINTS, _TRANSFORM, _KEYS = 33550, 33922, 34264, 34735
 _TAGS = (_SCALE, _TIE_POINTS, _TRANSFORM, _KEYS, 34736, 34737)

@@ -75,9 +75,8 @@ class Multiscale:
         if sorted(names) in ([*"xy"], [*"xyz"]) and not names.startswith("xy"):
             space.sort(key=lambda k: axes[k].name.lower(), reverse=True)
         plane = [k for k in space if axes[k].name.lower() != "z"][-2:]
-        order = [k for k in range(len(axes)) if k not in space]
         # An axis that is not space keeps its place.
-        order = [k if k in order else space.pop(0) for k in range(len(axes))]
+        order = [space.pop(0) if axis.type == "space" else k for k, axis in enumerate(axes)]
         shown = tuple(k for k in order if axes[k].length > 1 or k in plane)
         label = group.get("image-label") or {}
         legend = {key: label[key] for key in ("colors", "properties") if key in label}
@@ -110,6 +109,14 @@ class Multiscale:
 
     def without_classes(self) -> Self:
         return replace(self, shown=tuple(k for k in self.shown if self.axes[k].type == "space"))
+
+    def ordered_as(self, other: Self) -> Self:
+        """For an array with the axes of space that `other` shows, if this has them all."""
+        numbers = {axis.name.lower(): k for k, axis in enumerate(self.axes)}
+        names = [axis.name.lower() for axis in other.space]
+        if not {axis.name.lower() for axis in self.space} <= set(names) <= numbers.keys():
+            return self.without_classes()
+        return replace(self, shown=tuple(numbers[name] for name in names))
 
     def halved(self, plane: Sequence[int], level: int) -> Self:
         """That of a later level, which keeps the first pixel, and so the origin."""

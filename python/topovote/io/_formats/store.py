@@ -186,17 +186,14 @@ def _levels_of_picture(path: Path) -> list[Multiscale]:
         else []
     )
     shapes = [zarr.open_array(_inside(folder, name), mode="r").shape for name in names]
-    return [
-        Multiscale.parse(fields, *each).without_classes()
-        for each in zip(names, shapes, strict=True)
-    ]
+    return [Multiscale.parse(fields, *each) for each in zip(names, shapes, strict=True)]
 
 
 def _pyramid(
     path: Path, own: Multiscale, shape: tuple[int, ...]
 ) -> tuple[list[Multiscale], list[tuple[int, ...]]]:
     """The place and the shape of each level. Viewers pair a label's with those of its picture."""
-    picture = _levels_of_picture(path)
+    picture = [level.ordered_as(own) for level in _levels_of_picture(path)]
     shapes = [tuple(level.axes[k].length for k in level.shown) for level in picture]
     if shapes[:1] == [shape]:
         return [replace(level, legend=own.legend) for level in picture], shapes

@@ -161,16 +161,56 @@ def _with_no_data(image: Image) -> tuple[Array, Array | None, list[Any]]:
     array, value, missing = image.array, image.no_data, image.missing
     if missing is not None and missing.shape != array.shape[: array.ndim - image.colour]:
         missing = None
-    if value is not None and (missing is not None or not value):
+    if value is not None and not image.colour:
         with np.errstate(invalid="ignore"):
             fill = np.array(value).astype(array.dtype)
-        is_free = np.array_equal(fill, value, equal_nan=True) and not (
-            value and (array == fill).any()
-        )
-        if is_free and not image.colour:
+        is_taken = value and missing is not None and (array[~missing] == fill).any()
+        if np.array_equal(fill, value, equal_nan=True) and not is_taken:
             marked = array if missing is None else np.where(missing, fill, array)
             return marked, None, [(tiff_tags.NO_DATA, "s", 0, f"{value:.17g}", False)]
     return array, None if missing is None or missing.ndim > 2 else ~missing, []
+
+
+def _lettered(image: Image, array: Array, imagej: bool, by_plane: bool) -> tuple[Array, str]:
+    """The array and the letters of its axes. An axis of classes moves if it must."""
+    ndim, axis = array.ndim - image.colour, image.channel_axis
+    if axis is None:
+        return array, "CZYX"[-ndim:]
+    letter = image.header.channel if image.header else "C"
+    # ImageJ has its channels just before the planes.
+    place = ndim - 3 if imagej and letter == "C" else 0 if by_plane and axis > ndim - 3 else axis
+    space = "ZYX"[1 - ndim :]
+    moved = array if place == axis else np.moveaxis(array, axis, place)
+    return moved, space[:place] + letter + space[place:]
+
+
+def _ome_sizes(steps: Sequence[float], is_slide: bool) -> dict[str, Any]:
+    # Slide viewers expect micrometres.
+    unit, per_mm = ("µm", 1e3) if is_slide else ("mm", 1)
+    sizes: dict[str, Any] = {}
+    for axis, step in zip("XYZ", reversed(steps), strict=False):
+        if step:
+            sizes |= {f"PhysicalSize{axis}": step * per_mm, f"PhysicalSize{axis}Unit": unit}
+    return sizes
+
+
+def _display(image: Image, ome: bool, imagej: bool) -> dict[str, Any]:
+    """tifffile's options for how the numbers are shown."""
+    array = image.array
+    if image.colour and array.shape[-1] == 2:
+        return {
+            "photometric": "minisblack",
+            "planarconfig": "contig",
+            "extrasamples": ["unassalpha"],
+        }
+    if image.colour:
+        return {"photometric": "rgb"}
+    if image.palette is not None and array.dtype.char in "BH" and not ome:
+        colormap = np.zeros((3, 256**array.itemsize), np.uint16)
+        colormap[:, : len(image.palette)] = image.palette.T.astype(np.uint16) * 257
+        return {"photometric": "palette", "colormap": colormap}
+    is_white = image.header and image.header.white_is_zero and array.dtype.kind != "f"
+    return {"photometric": "miniswhite" if is_white and not imagej else "minisblack"}
 
 
 def write(
@@ -186,15 +226,7 @@ def write(
     is_foreign = not image.header or (header.imagej and not imagej)
     ome = suffix.startswith(".ome") or header.ome or bool(image.steps and is_foreign)
     imagej &= not ome
-    axes = "CZYX"[-(array.ndim - image.colour) :]
-    if (axis := image.channel_axis) is not None:
-        # These need the planes last, and ImageJ the channels just before them.
-        place = len(axes) - 3 if imagej and header.channel == "C" else axis
-        if (ome or imagej or is_pyramid) and place > len(axes) - 3:
-            place = 0
-        array = array if place == axis else np.moveaxis(array, axis, place)
-        axes = axes[1:].replace("C", "Z")
-        axes = axes[:place] + header.channel + axes[place:]
+    array, axes = _lettered(image, array, imagej, ome or imagej or is_pyramid)
     array = array if levels else np.ascontiguousarray(array)
     if ome:
         if array.dtype.kind in "iu" and array.itemsize == 8:
@@ -203,45 +235,31 @@ def write(
             dtype = np.result_type(*map(np.min_scalar_type, (min(ends), max(ends))))
             array = array.astype(dtype)
         if not header.ome:
-            # Slide viewers expect micrometres.
-            metadata, (unit, per_mm) = {}, ("µm", 1e3) if is_pyramid else ("mm", 1)
-            for name, step in zip("XYZ", reversed(image.steps), strict=False):
-                size = {f"PhysicalSize{name}": step * per_mm, f"PhysicalSize{name}Unit": unit}
-                metadata |= size if step else {}
+            metadata = _ome_sizes(image.steps, is_pyramid)
         # The default identifier holds the time, and equal content must give equal files.
         digest = hashlib.sha256()
         for part in tiles.in_order(levels[-1]) if levels else [array]:
             digest.update(np.ascontiguousarray(part).data)
         metadata["UUID"] = str(uuid.UUID(bytes=digest.digest()[:16]))
-    if ome or imagej or axis is not None:
+    if ome or imagej or image.channel_axis is not None:
         metadata["axes"] = axes + "S" * image.colour
-    options: dict[str, Any] = {"photometric": "minisblack"}
-    if image.colour and array.shape[-1] == 2:
-        options |= {"planarconfig": "contig", "extrasamples": ["unassalpha"]}
-    elif image.colour:
-        options["photometric"] = "rgb"
-    elif image.palette is not None and array.dtype.char in "BH" and not ome:
-        colormap = np.zeros((3, 256**array.itemsize), np.uint16)
-        colormap[:, : len(image.palette)] = image.palette.T.astype(np.uint16) * 257
-        options = {"photometric": "palette", "colormap": colormap}
-    elif header.white_is_zero and array.dtype.kind != "f" and not imagej:
-        options["photometric"] = "miniswhite"
+    options = _display(image, ome, imagej)
     if header.resolution and all(header.resolution[0]):
         options["resolution"], options["resolutionunit"] = header.resolution
     if image.orientation != 1:
         tags.append((_ORIENTATION, "H", 1, image.orientation, False))
     options["extratags"] = [*tags, *(header.geo.tags if header.geo else ())]
     if not is_pyramid:
-        # A mask page is no part of what OME and ImageJ describe.
+        # OME and ImageJ have no place for a mask page.
         has_mask = valid is not None and not (ome or imagej)
-        is_big = array.nbytes > 2**32 - 2**25 and not imagej
-        with tifffile.TiffWriter(file, bigtiff=is_big, ome=ome, imagej=imagej) as tiff:
-            tiff.write(
-                array, metadata=None if has_mask else metadata, compression="zlib", **options
-            )
+        options |= {"compression": "zlib", "metadata": None if has_mask else metadata}
+        with tifffile.TiffWriter(
+            file, bigtiff=array.nbytes >= 2**32 and not imagej, ome=ome, imagej=imagej
+        ) as tiff:
+            tiff.write(array, **options)
             if has_mask:
                 tiff.write(
-                    valid, metadata=None, photometric="mask", subfiletype=4, compression="zlib"
+                    valid, photometric="mask", subfiletype=4, metadata=None, compression="zlib"
                 )
         return
     if not levels:

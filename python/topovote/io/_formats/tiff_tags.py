@@ -45,12 +45,25 @@ def _shape_is_stale(tiff: Any) -> bool:
     declared, real = ([n for n in each if n > 1] for each in (shape, page.shape))
     if declared[len(declared) - len(real) :] != real:
         return True
-    if page.software == "tifffile.py" or declared == real:
+    return page.software != "tifffile.py" and _lost_pages(
+        tiff, math.prod(declared) // math.prod(real)
+    )
+
+
+def _lost_pages(tiff: Any, declared: int) -> bool:
+    """Whether pages were taken out of it, as opposed to its being cut short."""
+    if declared == 1 or len(tiff.pages) == declared:
         return False
-    # Unlike a stack that was cut short, one with fewer pages ends its list of them properly.
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
-    is_whole = tiff.filehandle.read(4) == bytes(4)
-    return is_whole and len(tiff.pages) * math.prod(real) != math.prod(declared)
+    page, file = tiff.pages.first, tiff.filehandle
+    # A large stack may list only its first page, and have the pixels of the rest follow.
+    if (
+        len(tiff.pages) == 1
+        and page.is_contiguous
+        and file.size >= page.dataoffsets[0] + 2 * page.nbytes
+    ):
+        return False
+    file.seek(tiff.pages.next_page_offset)
+    return bool(file.read(4) == bytes(4))
 
 
 def _ome_is_of_others(tiff: Any) -> bool:
@@ -70,6 +83,8 @@ def opened(path: Path) -> Iterator[Any]:
     with tifffile.TiffFile(path) as tiff:
         flags: dict[str, Any] = {"is_shaped": False} if _shape_is_stale(tiff) else {}
         flags |= {"is_ome": False} if tiff.is_ome and _ome_is_of_others(tiff) else {}
+        if tiff.is_imagej and _lost_pages(tiff, (tiff.imagej_metadata or {}).get("images", 1)):
+            flags["is_imagej"] = False
         if not flags:
             yield tiff
             return

@@ -12,8 +12,9 @@ from topovote.io import _places as places
 from topovote.io._coding import Coded
 from topovote.io._ensemble import Ensemble, default_on_value
 from topovote.io._errors import FileError
-from topovote.io._geometry import Grid, Placement, align
+from topovote.io._geometry import Grid, align
 from topovote.io._image import Array, Image
+from topovote.io._lattice import Placement
 from topovote.io._palettes import is_two_valued, match_colours
 from topovote.io._sources import names, nnunet
 from topovote.io._sources.member import Reading, check_key, read_classes, read_mask
@@ -179,7 +180,10 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
         named = names.by_name(images, layers, count, reading.kind)
     if named.segments and len(named.segments) == 1 and images[0].segments is not None:
         on = named.segments[0].value
-    first = replace(first, missing=_without_data(members[:count], gaps[:count], layers[:count]))
+    missing = _without_data(members[:count], gaps[:count], layers[:count])
+    # A value that marks no gap in the result may be one of its labels.
+    no_data = None if missing is None and first.no_data else first.no_data
+    first = replace(first, missing=missing, no_data=no_data)
     true = named.layers[-1] if truth else None
     return Ensemble(
         paths=tuple(paths),

@@ -77,7 +77,7 @@ def _spare_axes(shape: tuple[int, ...], ndim: int) -> tuple[int, ...]:
 
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
-    places.check_axes(image, axis, by_index=False)
+    places.check_axes(image, axis)
     if coding.declared_missing(image) is not None:
         raise FileError(f"{path}: has pixels without data; give those to class 0 first")
     shape = image.array.shape
@@ -144,7 +144,7 @@ def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
     if spare := _spare_axes(values.shape, 4 if is_layered else 3):
         values, own_axes = values.squeeze(spare), [axis for axis in own_axes if axis not in spare]
         coded = replace(coded, values=values)
-    if values.ndim not in ((3, 4) if is_layered else (2, 3)):
+    if values.ndim not in ((2, 3, 4) if is_layered else (2, 3)):
         shape = f"{path}: is {values.ndim}D, with shape {values.shape}, and a mask is 2D or 3D"
         if values.ndim < 2:
             raise FileError(shape)
