@@ -1,13 +1,13 @@
 """What tuning gains on cases that it has not seen, and its time: python -m bench.tuning"""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
 import topovote as tv
-from bench import cases
+from bench import cases, ensembles
 from bench.cases import Array
 from bench.measure import Line, measure_once, report, side_by_side
 
@@ -71,29 +71,33 @@ def load(name: str) -> list[Case]:
     return [_cropped(*case) for case in _read(name)]
 
 
-def _tune(name: str, labelled: list[Case]) -> tv.Recipe:
-    return tv.tune(*zip(*labelled, strict=True), kind=SETS[name][0])
+def _tune(kind: str, labelled: list[Case]) -> tv.Recipe:
+    return tv.tune(*zip(*labelled, strict=True), kind=kind)
 
 
-def _points(fuse: Callable[..., Array], name: str, labelled: list[Case]) -> list[float]:
-    kind = SETS[name][0]
+def _points(fuse: Callable[..., Array], kind: str, labelled: list[Case]) -> list[float]:
     return [100 * tv.metrics.jaccard(fuse(m, kind=kind), t) for m, t in labelled]
+
+
+def _gain(recipe: tv.Recipe, kind: str, labelled: list[Case]) -> float:
+    tuned, plain = (_points(fuse, kind, labelled) for fuse in (recipe, tv.consensus_vote))
+    return float(np.mean(tuned) - np.mean(plain))
 
 
 def two_fold() -> Iterator[Line]:
     """Tunes on half of the cases and scores the others, both ways round, for each split."""
     leads = []
-    for name, (_, earlier) in SETS.items():
+    for name, (kind, earlier) in SETS.items():
         labelled, tuned = load(name), []
         for split in SPLITS:
             order, scores = np.arange(len(labelled)), []
             order = np.random.default_rng(split).permutation(order) if split else order
             halves = [[labelled[k] for k in order[first::2]] for first in (0, 1)]
             for seen, unseen in (halves, halves[::-1]):
-                run = measure_once(partial(_tune, name, seen))
-                scores += _points(run.result, name, unseen)
+                run = measure_once(partial(_tune, kind, seen))
+                scores += _points(run.result, kind, unseen)
             tuned.append(np.mean(scores))
-        plain = np.mean(_points(tv.consensus_vote, name, labelled))
+        plain = np.mean(_points(tv.consensus_vote, kind, labelled))
         leads.append(np.subtract(tuned, earlier))
         figure = f"{_listed(leads[-1])} over 0.1.0; {_listed(tuned - plain)} over the consensus"
         met = min(*leads[-1], *(tuned - plain)) >= -0.2
@@ -102,7 +106,7 @@ def two_fold() -> Iterator[Line]:
     yield Line("all sets", run, "0.1.0", _listed(means), ">= +0.5", min(means) >= 0.5)
 
 
-def _listed(points: Array) -> str:
+def _listed(points: Iterable[float]) -> str:
     return " ".join(f"{each:+.2f}" for each in points)
 
 
@@ -112,7 +116,7 @@ def draws(count: int = 200, seed: int = 11) -> Iterator[Line]:
     A draw has all members or 2 to 5 of them, and 2 to 40 cases, but at most half of the set.
     """
     claims: list[tuple[float, float]] = []
-    for place, name in enumerate(SETS):
+    for place, (name, (kind, _)) in enumerate(SETS.items()):
         labelled, before = load(name), len(claims)
         members, most = len(labelled[0][0]), min(_MOST_CASES, len(labelled) // 2)
         for number in range(place, count, len(SETS)):
@@ -122,12 +126,9 @@ def draws(count: int = 200, seed: int = 11) -> Iterator[Line]:
                 (labelled[k][0][chosen], labelled[k][1]) for k in rng.permutation(len(labelled))
             ]
             seen = int(np.exp(rng.uniform(np.log(2), np.log(most + 1))))
-            run = measure_once(partial(_tune, name, drawn[:seen]))
+            run = measure_once(partial(_tune, kind, drawn[:seen]))
             if not run.result.is_plain:
-                tuned, plain = (
-                    _points(f, name, drawn[seen:]) for f in (run.result, tv.consensus_vote)
-                )
-                claims.append((100 * run.result.gain, np.mean(tuned) - np.mean(plain)))
+                claims.append((100 * run.result.gain, _gain(run.result, kind, drawn[seen:])))
         yield Line(name, run, "consensus", _summary(claims[before:]))
     real = np.array(claims)[:, 1]
     met = np.mean(real <= -0.3) <= 0.1 and real.min() > -1.5
@@ -145,11 +146,22 @@ def _summary(claims: list[tuple[float, float]]) -> str:
     )
 
 
+def distorted(trials: int = 8) -> Iterator[Line]:
+    """The gain on new cases for each draw from each family of `bench.ensembles`."""
+    for family, (kind, _) in ensembles.FAMILIES.items():
+        gains = []
+        for trial in range(trials):
+            labelled, new = ensembles.draw(family, "check", trial)
+            run = measure_once(partial(_tune, kind, labelled))
+            gains.append(_gain(run.result, kind, new))
+        yield Line(family, run, "consensus", f"{np.mean(gains):+.2f} points: {_listed(gains)}")
+
+
 def applying() -> Iterator[Line]:
     """A recipe that corrects the consensus, beside a local vote."""
     for name in ("drive_published", "change_dsifn", "segthor"):
         labelled, kind = load(name), SETS[name][0]
-        recipe, masks = _tune(name, labelled), labelled[0][0]
+        recipe, masks = _tune(kind, labelled), labelled[0][0]
         ours, local = side_by_side(
             partial(recipe, masks), partial(tv.hybrid_vote, masks, 5, kind=kind)
         )
@@ -158,4 +170,4 @@ def applying() -> Iterator[Line]:
 
 
 if __name__ == "__main__":
-    report({row.__name__: row for row in (two_fold, draws, applying)}, __doc__)
+    report({row.__name__: row for row in (two_fold, draws, distorted, applying)}, __doc__)

@@ -73,7 +73,7 @@ void CorrectionTile::load() {
   const Ensemble& ensemble = scene_.ensemble;
   const bool are_labels = ensemble.kind == Kind::labels;
   const Index planes = Index(ensemble.size()) * ensemble.classes;
-  const Index needed = grid_.plane_step * grid_.shape[0];
+  const Index needed = grid_.plane_step * grid_.shape[0] + chunk;
   const Index consensus_bytes = item_size(scene_.consensus.dtype);
   if (needed > pixels_) {
     // Lanes past a row's end are computed and dropped, so they must hold harmless values.

@@ -18,12 +18,11 @@ TV_INLINE void each_row(const Grid& grid, const Patch& patch, Step step) {
   }
 }
 
-// Calls step(x) for whole blocks, which spares a scalar tail. The last may use a row's spare
-// values.
-template <class Step>
+// Calls step(x) up to a multiple of `width`, which spares a scalar tail.
+template <int width = lanes, class Step>
 TV_INLINE void in_blocks(int length, Step step) {
-  for (Index start = 0; start < length; start += lanes) {
-    TV_EACH(i, lanes) step(start + i);
+  for (Index start = 0; start < length; start += width) {
+    TV_EACH(i, width) step(start + i);
   }
 }
 
@@ -56,7 +55,7 @@ void mark(const Grid& grid, const Patch& patch, const void* plane, Dtype dtype, 
     each_row(grid, patch, [=](int, int, Index at, int length) {
       const T* values = static_cast<const T*>(plane) + at;
       uint8_t* row = supports + at;
-      in_blocks(length, [=](Index x) { row[x] = values[x] == wanted ? if_equal : if_not; });
+      in_blocks<chunk>(length, [=](Index x) { row[x] = values[x] == wanted ? if_equal : if_not; });
     });
   });
 }
@@ -65,13 +64,12 @@ void add_up(const Grid& grid, const Patch& patch, const uint8_t* const* supports
             bool others, int32_t* total) {
   const int32_t flip = others ? full_vote : 0;
   each_row(grid, patch, [=](int, int, Index at, int length) {
-    for (Index x = at; x < at + length; x += lanes) {
-      int32_t sums[lanes] = {};
-      for (int k = 0; k < members; ++k) {
-        const uint8_t* own = supports[k] + x;
-        TV_EACH(i, lanes) sums[i] += own[i] ^ flip;
-      }
-      memcpy(total + x, sums, sizeof sums);
+    const int padded = int(round_up(length, chunk));
+    int32_t* sums = total + at;
+    TV_EACH(x, padded) sums[x] = 0;
+    for (int k = 0; k < members; ++k) {
+      const uint8_t* own = supports[k] + at;
+      TV_EACH(x, padded) sums[x] += own[x] ^ flip;
     }
   });
 }
@@ -211,8 +209,11 @@ void of_member(const Grid& grid, const uint8_t* supports, const Integral& integr
   each_spot(to, [&](Spot spot, Index point, auto emit) TV_INLINE_LAMBDA {
     const uint8_t* own = supports + offset(grid, spot.z, spot.y, spot.x);
     float values[lanes], means[lanes], *lows = to.least + point, *highs = to.greatest + point;
+    // Widened on their own, or the bytes would narrow the vectors of the loops below.
+    int32_t levels[lanes];
+    TV_EACH(i, lanes) levels[i] = own[i];
     TV_EACH(i, lanes) {
-      values[i] = centred(float(own[i]));
+      values[i] = centred(float(levels[i]));
       lows[i] = least(lows[i], values[i]);
       highs[i] = greatest(highs[i], values[i]);
     }
@@ -222,7 +223,7 @@ void of_member(const Grid& grid, const uint8_t* supports, const Integral& integr
       emit([&](int i) { return values[i] - centred(means[i]); });
     }
     if (!is_soft) return;
-    emit([&](int i) { return to.logits[own[i]]; });
+    emit([&](int i) { return to.logits[levels[i]]; });
     emit([&](int i) { return magnitude(values[i]) - 1; });
   });
 }

@@ -14,7 +14,8 @@ constexpr int shared_features = 3 + 2 * wide_windows + 2;
 constexpr int hard_features = 3, soft_features = 5;
 constexpr int32_t no_label = -1;
 
-// The layout that all planes of a tile share. Each row has `lanes` spare values at its end.
+// The layout that all planes of a tile share. A row has `lanes` spare values at its end, and a
+// plane has a chunk. `mark` and `add_up` may spoil values outside their patch.
 struct Grid {
   int shape[3];
   Index row_step, plane_step;

@@ -4,6 +4,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import zarr
 from PIL import Image
 
 import topovote as tv
@@ -106,3 +107,16 @@ def test_one_member_and_instances_are_refused(run, labelled):
     assert "two or more members" in run("tune a --truth truth -o r.json", code=2)
     said = run(f"{TUNE} --kind instances", code=1)
     assert "instance masks cannot be tuned; --kind binary" in said
+
+
+def test_a_recipe_streams_a_case_past_the_memory_limit(run, labelled):
+    cases = labelled()
+    run(TUNE)
+    maps = np.tile(cases["case0"][0], (1, 6, 3))
+    for name, member in zip("cab", maps[[2, 0, 1]], strict=True):
+        zarr.create_array(f"{name}.zarr", data=member, chunks=(140, 20))
+    paths = ["c.zarr", "a.zarr", "b.zarr"]
+    tv.fuse_files(paths, "out.zarr", recipe="r.json", kind="probabilities", max_bytes=1000)
+    expected = tv.Recipe.load("r.json")(maps)
+    assert not np.array_equal(expected, tv.consensus_vote(maps, kind="probabilities"))
+    assert np.array_equal(tv.io.read("out.zarr").array != 0, expected)

@@ -92,6 +92,19 @@ def test_labels_of_any_dtype_and_one_that_the_consensus_lacks(dtype, adds_labels
     assert (9 in assert_follows_the_reference(recipe, masks, kind="labels")) == adds_labels
 
 
+def test_more_members_than_a_byte_counts():
+    masks = np.tile(case("binary", 0, (9, 20))[0], (100, 1, 1))
+    recipe = random_recipe("binary", members=((0.01, -0.01, 0.02) * 100,) * 3)
+    assert_follows_the_reference(dataclasses.replace(recipe, members=300, names=None), masks)
+
+
+@EVERY_CONTENT
+def test_an_image_without_pixels(content):
+    masks = case(content, 0)[0][:, :0]
+    kind = Kind(content).option
+    assert random_recipe(content)(masks, kind=kind).shape == (0, 36)
+
+
 def test_binary_masks_keep_their_foreground_value_and_may_stand_for_probabilities():
     masks, recipe = case("binary", 0)[0], random_recipe("binary")
     assert_array_equal(recipe(masks * np.uint8(255)), recipe(masks) * np.uint8(255), strict=True)

@@ -63,7 +63,7 @@ class CaseError(InputError):
 
 
 class Cases:
-    """Cases that can be gone through again. Those from an iterator wait in temporary files.
+    """Cases, of which a doubtful kind takes further passes. An iterator's are kept in files.
 
     `meaning` is what the clear cases show, once a case in doubt has made that needed.
     """
@@ -86,7 +86,8 @@ class Cases:
         self.meaning: Meaning | None = None
         self._spooled: list[Path] = []
         self._folder = None
-        if isinstance(cases, Iterator) or isinstance(truths, Iterator):
+        self.may_be_in_doubt = kind is None
+        if self.may_be_in_doubt and (isinstance(cases, Iterator) or isinstance(truths, Iterator)):
             self._folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
             self._cases, self._truths = iter(cases), iter(truths)
         self._counts: tuple[int, int | None] | None = None

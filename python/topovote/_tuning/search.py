@@ -41,8 +41,8 @@ _PARAMETERS = VOTE_PARAMETERS | {
     "cases": """iterable
         For each of two or more cases, the members as the votes take them, always in one order.
         Cases may differ in shape. They are read one at a time, so a sequence may load them on
-        demand. Those of an iterator are kept in temporary files, as a doubt of their kind
-        takes another pass.""",
+        demand. Without `kind`, those of an iterator are kept in temporary files, as a doubt of
+        their kind takes another pass.""",
     "truths": """iterable of array_like
         One mask or label map per case. The masked pixels of a masked array do not count.""",
     "metric": """{"jaccard", "dice"}, default "jaccard"
@@ -159,7 +159,8 @@ def _gather(labelled: Cases, names: Sequence[str] | None) -> tuple[list[Sample],
     try:
         samples, kinds = _sample_each(labelled, names)
     except CaseError as error:
-        if labelled.meaning or not isinstance(error.cause, AmbiguousError):
+        is_doubt = labelled.may_be_in_doubt and isinstance(error.cause, AmbiguousError)
+        if labelled.meaning or not is_doubt:
             raise
         kinds = set(Kind)
     # A case of label maps or probabilities can look binary, or be in doubt, by chance.

@@ -1,7 +1,6 @@
 """`topovote.tune` on files, read one case at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,16 +13,6 @@ from topovote._tuning.scoring import Metric
 from topovote._tuning.search import InvertedTruthError, tune
 from topovote.io import Case, Ensemble, FileError
 from topovote.io._image import Array
-
-
-class _OnDemand:
-    """One thing of each case. Unlike an iterator it can be gone through again."""
-
-    def __init__(self, cases: Sequence[Case], get: Callable[[Case], Any]) -> None:
-        self.cases, self.get = cases, get
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.get, self.cases)
 
 
 def _check(ensemble: Ensemble, kind: str) -> None:
@@ -71,8 +60,8 @@ def fit(labelled: Labelled, names: Sequence[str], metric: Metric, threads: int) 
 
     try:
         return tune(
-            _OnDemand(cases, members_of),
-            _OnDemand(cases, lambda case: truths.pop(case.name)),
+            map(members_of, cases),
+            (truths.pop(case.name) for case in cases),
             metric=metric,
             names=names,
             kind=kind,  # type: ignore[arg-type]
