@@ -66,6 +66,14 @@ def test_a_few_emptied_cases_are_no_evidence():
     assert judge([emptied] * 20 + [unchanged] * 40) is not None
 
 
+def test_large_changes_are_allowed_only_if_they_clearly_gain():
+    def outcomes(*pairs):
+        return [Outcome(5000, 0.45, gain, change, gain, change) for gain, change in pairs]
+
+    assert judge(outcomes((0.6, 0.9), (0.65, 0.9), (-0.01, 0.03), (-0.17, 0.4))) is None
+    assert judge(outcomes((0.6, 0.65), (0.5, 0.55), (0.4, 0.45), (0.4, 0.45))).limit > 0.65
+
+
 def test_members_that_never_reach_a_half_are_raised():
     rng, truths = np.random.default_rng(0), [np.tri(64, k=k, dtype=bool) for k in range(4)]
     masks = [0.2 * truth + rng.uniform(0, 0.1, (3, 64, 64)) for truth in truths]

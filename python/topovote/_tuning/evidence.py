@@ -31,8 +31,8 @@ _HARMLESS_LOSS = 0.003
 _LIMIT_PER_MEDIAN = 2.0
 _CASES_TO_TRUST_GREATEST = 5
 _LIMIT_PER_GREATEST = 1.5
-# A few large changes do not lift the limit past this: the next may empty a true find.
-_GREATEST_LIMIT = 0.5
+# A greater change may empty a true find, so it takes the evidence of a bold step.
+_CAUTIOUS_LIMIT = 0.5
 _CASES_WITHOUT_LIMIT = 100
 
 _LEAST_SPREAD_PER_CHANGE = 0.25
@@ -97,41 +97,40 @@ def judge(outcomes: Sequence[Outcome]) -> Verdict | None:
         Verdict(1.0, True, gains_with_new, changes_with_new),
     ):
         extra = bolder.gains - (verdict.gains if verdict else 0)
-        if not extra.any():
-            continue
-        # A poor consensus has little to lose.
-        lost_case = min(np.median(bolder.changes[extra != 0]), scores.mean())
-        if _assured(extra, _ERRORS_FOR_BOLD_STEPS, lost_case) > _LEAST_GAIN:
+        if extra.any() and _is_clear(extra, np.median(bolder.changes[extra != 0]), scores):
             verdict = bolder
     return verdict
 
 
 def _first_step(areas: Array, scores: Array, gains: Array, changes: Array) -> Verdict | None:
-    is_changed = changes > 0
-    if not is_changed.any():
+    def within(limit: float) -> Verdict:
+        counts = changes <= limit
+        return Verdict(round(float(limit), 6), False, gains * counts, changes * counts)
+
+    seen = changes[changes > 0]
+    if not len(seen):
         return None
-    limit = _limit(gains[is_changed], changes[is_changed])
-    counts = is_changed & (changes <= limit)
-    verdict = Verdict(limit, False, gains * counts, changes * counts)
+    limit = min(_LIMIT_PER_MEDIAN * np.median(seen), 1)
+    if limit > _CAUTIOUS_LIMIT and _is_clear(within(limit).gains, limit, scores):
+        return within(limit)
+    if len(seen) >= _CASES_TO_TRUST_GREATEST:
+        limit = max(limit, _LIMIT_PER_GREATEST * changes.max(where=gains > 0, initial=0))
+    verdict = within(1 if len(seen) >= _CASES_WITHOUT_LIMIT else min(limit, _CAUTIOUS_LIMIT))
+    counts = verdict.changes > 0
     if counts.sum() < 2 or verdict.gains.mean() <= _LEAST_GAIN:
         return None
     doubt = _SMALL_AREA / (_SMALL_AREA + np.median(areas[counts]))
     doubt += _DOUBT_OF_EMPTY * np.mean((areas == 0) & (scores == 1))
     # The next case may lose all that the limit allows, whatever the few that were seen did.
-    at_stake = limit if limit < 1 else np.median(changes[counts])
+    at_stake = verdict.limit if verdict.limit < 1 else np.median(seen)
     assured = _assured(gains[counts], _ERRORS_FOR_FIRST_STEP, doubt * at_stake)
     allowed = _HARMLESS_LOSS if counts.sum() >= _CASES_TO_TRUST_SPREAD else 0
     return verdict if assured > -allowed else None
 
 
-def _limit(gains: Array, changes: Array) -> float:
-    """A little more than the usual change, or than the greatest that paid."""
-    if len(changes) >= _CASES_WITHOUT_LIMIT:
-        return 1.0
-    limit = _LIMIT_PER_MEDIAN * np.median(changes)
-    if len(changes) >= _CASES_TO_TRUST_GREATEST:
-        limit = max(limit, _LIMIT_PER_GREATEST * changes.max(where=gains > 0, initial=0))
-    return round(float(min(limit, _GREATEST_LIMIT)), 6)
+def _is_clear(gains: Array, at_stake: float, scores: Array) -> bool:
+    """Whether the gains justify a bold step. A poor consensus has little to lose."""
+    return _assured(gains, _ERRORS_FOR_BOLD_STEPS, min(at_stake, scores.mean())) > _LEAST_GAIN
 
 
 def _assured(gains: Array, errors: float, lost_case: float) -> float:
