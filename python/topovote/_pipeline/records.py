@@ -3,7 +3,7 @@
 import hashlib
 import json
 import stat
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +35,9 @@ class Record:
         return path.exists() and self.outputs.get(product) == digest(path)
 
     def save(self, path: Path) -> None:
-        # A record that a power cut damages vouches for nothing, which is safe.
         with Staging() as staging:
-            with staging.open(path, durable=False) as file:
-                file.write(json_bytes({"version": VERSION, **asdict(self)}))
+            with staging.open(path, is_record=True) as file:
+                file.write(json_bytes({"version": VERSION, **vars(self)}))
             staging.commit()
 
 
@@ -78,13 +77,13 @@ def digest_of(facts: Any) -> str:
 
 def _given(reading: dict[str, Any]) -> dict[str, Any]:
     """Leaves out defaults, so that an option added later does not change a digest."""
-    defaults = asdict(Reading())
+    defaults = vars(Reading())
     return {name: value for name, value in reading.items() if value != defaults[name]}
 
 
 def options_of(settings: Settings) -> dict[str, Any]:
     """All that decides a result, apart from the files."""
-    vote, reading = settings.vote, asdict(settings.reading)
+    vote, reading = settings.vote, dict(vars(settings.reading))
     del reading["max_bytes"]
     options = {
         name: str(value) if isinstance(value, Radius) else value

@@ -44,24 +44,29 @@ class Staging:
         self._scratch.clear()
         self._locks.close()
 
-    def _part(self, path: Path) -> Path:
+    def _part(self, path: Path, is_locked: bool = True) -> Path:
         """A hidden name beside `path`, with a lock that keeps other runs from clearing it away."""
         refuse_url(path)
         part = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._locks.enter_context(locked(part.with_suffix(_LOCK)))
+        if is_locked:
+            self._locks.enter_context(locked(part.with_suffix(_LOCK)))
         return part
 
     @contextlib.contextmanager
-    def open(self, path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
-        """A durable file is on the disk, and would outlast a power cut, before it is renamed."""
+    def open(self, path: Path, *, is_record: bool = False) -> Iterator[IO[bytes]]:
+        """The file is on the disk, and would outlast a power cut, before it is renamed.
+
+        A record needs neither that nor a lock: a damaged one vouches for nothing, and only the run
+        that has claimed its folder writes it.
+        """
         with writing(path):
-            part = self._part(path)
+            part = self._part(path, is_locked=not is_record)
             with open(part, "x+b") as file:
                 self.parts[path] = part
                 yield file
                 file.flush()
-                if durable:
+                if not is_record:
                     os.fsync(file.fileno())
 
     def folder(self, path: Path, *, is_scratch: bool = False) -> Path:
