@@ -10,7 +10,7 @@ import pytest
 import topovote as tv
 from topovote._pipeline.report.pictures import _numbered_like
 
-ROWS = {"a": "0111222003", "b": "0333111000", "c": "0222222001", "truth": "0777444000"}
+ROWS = {"a": "0888999003", "b": "0999888000", "c": "0222222001", "truth": "0777444000"}
 FUSE = "fuse a b c -o fused --kind instances"
 EVALUATE = "evaluate a b c --truth truth --kind instances"
 
@@ -71,6 +71,18 @@ def test_stores_are_read_whole_or_refused(run, monkeypatch):
     np.testing.assert_array_equal(tv.io.read("fused.zarr").array, image("0111222003"))
     said = run(f"{command} -o other.zarr --max-size 10", 1)
     assert "--kind instances cannot work in chunks" in said
+
+
+@pytest.mark.parametrize("flags", ["", "--metric all"])
+def test_evaluate_scores_objects(run, flags):
+    assert "vs consensus" in run(f"{EVALUATE} {flags} -o scores.json --report page.html")
+    rows = json.loads(Path("scores.json").read_text())["case_scores"]
+    precision = {row["name"]: row["mean_precision"][0] for row in rows}
+    assert precision == pytest.approx({"a": 2 / 3, "b": 1, "c": 0, "consensus": 2 / 3})
+    assert rows[0]["object_f1"] == pytest.approx([4 / 5, 1])
+    page = Path("page.html").read_text()
+    assert "arithmetic" not in page
+    assert "No pictures" not in page
 
 
 @pytest.mark.parametrize(

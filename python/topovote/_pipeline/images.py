@@ -15,7 +15,6 @@ from topovote.io import Ensemble, FileError, Image, read
 from topovote.io._cases import list_cases, pick
 from topovote.io._errors import reading
 from topovote.io._image import Array, PathLike
-from topovote.io._places import check_axes, check_places
 from topovote.io._stores import is_folder
 
 # Images and the work on them take about this multiple of the memory of a case without them.
@@ -58,16 +57,15 @@ def planes_of(image: Image) -> list[Array]:
 
 def _read_grey(ensemble: Ensemble, path: Path, max_bytes: int) -> Array:
     image, first = read(path, max_bytes=max_bytes), ensemble.grid.first
-    check_axes(image, None)
-    check_places([first, image])
     planes = planes_of(image)
     grey: Any = planes[0] if len(planes) == 1 else np.mean(planes, axis=0, dtype=np.float32)
-    if image.channel_axis is not None or grey.dtype.kind not in "buif":
+    has_channels = image.channel_axis is not None and not ensemble.grid.by_index
+    if has_channels or grey.dtype.kind not in "buif":
         raise FileError(f"{path}: must hold one real number for each pixel")
     # Masks settle this doubt by their overlap, which says nothing of an image.
     shape = grey.squeeze().shape
-    has_no_position = first.affine is None or image.affine is None
-    if has_no_position and (first.axes == "xyz") != (image.axes == "xyz") and shape == shape[::-1]:
+    is_by_shape = ensemble.grid.by_index or first.affine is None or image.affine is None
+    if is_by_shape and (first.axes == "xyz") != (image.axes == "xyz") and shape == shape[::-1]:
         raise FileError(
             f"{path}: cannot tell whether its axes are those of {first.path} or their reverse; "
             "save both in one format"
