@@ -84,16 +84,18 @@ def brats() -> Iterator[Line]:
     stored = cases.brats()
     maps = [member.astype(np.uint8) for member in stored]
     images = [SimpleITK.GetImageFromArray(member.T) for member in maps]
-    peer, topological, hybrid, mixed = side_by_side(
+    peer, topological, hybrid, mixed, agreeing = side_by_side(
         partial(SimpleITK.LabelVoting, images),
         partial(tv.topological_vote, maps, 3),
         partial(tv.hybrid_vote, maps, 3),
         partial(tv.topological_vote, stored, 3),
+        partial(tv.consensus_vote, maps),
     )
     name = "SimpleITK LabelVoting, uint8"
     yield speedup("BraTS, uint8, topological, radius 3", topological, name, peer, 10)
     yield speedup("BraTS, uint8, hybrid, radius 3", hybrid, name, peer, 10)
     yield speedup("BraTS, uint8 and floats as stored, topological, radius 3", mixed, name, peer, 10)
+    yield speedup("BraTS, uint8, consensus", agreeing, name, peer, 5)
 
 
 def whole() -> Iterator[Line]:
@@ -101,6 +103,22 @@ def whole() -> Iterator[Line]:
     ours, baseline = tv.topological_vote, baselines.packbits_topological
     work = "vessels, whole-image topological"
     yield race(work, partial(ours, masks), "packbits + bitwise_count", partial(baseline, masks), 2)
+
+
+def consensus() -> Iterator[Line]:
+    def against_hybrid(work: str, masks: Array | list[Array], kind: str | None = None) -> Line:
+        votes = (tv.consensus_vote, tv.hybrid_vote)
+        ours, hybrid = side_by_side(*(partial(vote, masks, kind=kind) for vote in votes))
+        ratio = ours.seconds / hybrid.seconds
+        return cost_against(f"{work}, consensus", ours, f"hybrid: {hybrid}", ratio, 2)
+
+    yield against_hybrid("coin flips", cases.noise(8, (1024, 1024)))
+    yield against_hybrid("coin flips, 4 labels", cases.noise(8, (512, 512), labels=4), "labels")
+    yield against_hybrid("vessels", cases.vessels())
+    yield against_hybrid("vessels, float32", cases.vessels(soft=True))
+    yield against_hybrid("BraTS as stored", cases.brats())
+    for name in ("dibco", "coco_crowd", "segthor", "brain_forests"):
+        yield against_hybrid(f"{name}, first case", next(cases.labelled(name))[0])
 
 
 def arithmetic() -> Iterator[Line]:
@@ -191,7 +209,7 @@ def fortran() -> Iterator[Line]:
 
 
 ROWS = (hard, soft, noise, radii, growth, plain, brats, whole, arithmetic, salt, threads, memory)
-ROWS += (members, labels, fortran)
+ROWS += (members, labels, fortran, consensus)
 
 if __name__ == "__main__":
     report({row.__name__: row for row in ROWS}, __doc__)

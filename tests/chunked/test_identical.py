@@ -11,6 +11,7 @@ from fusion.ensembles import FORMS, FUNCTIONS, ensemble, options_for
 from numpy.testing import assert_array_equal
 
 import topovote as tv
+from topovote._fusion import consensus
 from topovote._fusion.chunked import layout
 
 SHAPES = [(1, 9), (13, 17), (31, 33), (3, 65), (50, 41), (1, 6, 7), (9, 8, 7), (14, 17, 19)]
@@ -81,6 +82,26 @@ def test_a_radius_past_the_chunks_in_3d(radius, order):
     masks = [np.asarray(mask, order=order) for mask in speckled((50, 19, 47), 3)]
     lazy = [da.from_array(mask, (5, 10, 7)) for mask in masks]
     assert assert_identical("hybrid_vote", masks, lazy, radius=radius, threshold=1.6)
+
+
+@pytest.mark.parametrize("labels", [1, 3])
+@pytest.mark.parametrize(
+    ("shape", "chunks"), [((7, 9), 1), ((7, 9), 2), ((5, 7, 8), (1, 3, 4))], ids=str
+)
+def test_the_consensus_counts_each_pixel_of_thin_chunks_once(shape, chunks, labels, monkeypatch):
+    masks = np.random.default_rng(0).integers(0, labels + 1, (5, *shape), "u1")
+    lazy = [da.from_array(mask, chunks) for mask in masks]
+    totals, choose_cuts = [], consensus.choose_cuts
+
+    def spy(voters, model, counts):
+        totals.append(sorted(counts.tolist()))
+        return choose_cuts(voters, model, counts)
+
+    monkeypatch.setattr(consensus, "choose_cuts", spy)
+    assert assert_identical("consensus_vote", masks, lazy, kind="labels")
+    tv.consensus_vote(da.from_array(masks), kind="labels").compute()
+    in_chunks, whole = totals
+    assert in_chunks == whole
 
 
 def test_zarr_members_with_different_chunks():

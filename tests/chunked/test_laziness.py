@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -42,9 +43,11 @@ def test_a_member_of_weight_0_is_not_read():
     assert [member.reads.max() for member in members] == [1, 0, 1]
 
 
-@pytest.mark.parametrize("radius", [None, 2])
+@pytest.mark.parametrize(
+    "vote", [tv.hybrid_vote, partial(tv.hybrid_vote, radius=2), tv.consensus_vote]
+)
 @pytest.mark.parametrize("stacked", [False, True])
-def test_chunks_are_let_go_at_once(radius, stacked):
+def test_chunks_are_let_go_at_once(vote, stacked):
     alive, most = [], []
 
     def load(block):
@@ -55,7 +58,7 @@ def test_chunks_are_let_go_at_once(radius, stacked):
 
     masks = speckled((100, 100), 3)
     members = [da.from_array(mask, 10).map_blocks(load, meta=mask) for mask in masks]
-    tv.hybrid_vote(da.stack(members) if stacked else members, radius).compute(scheduler="sync")
+    vote(da.stack(members) if stacked else members).compute(scheduler="sync")
     assert len(most) >= 300
     assert max(most) <= 9
 

@@ -3,7 +3,7 @@
 import numpy as np
 from robustness.dice import DTYPES, INTEGERS
 
-from topovote._core import fusion, instances, patterns, texture
+from topovote._core import consensus, fusion, instances, patterns, texture
 
 Kind, Product, Rule = fusion.Kind, fusion.Product, fusion.Rule
 
@@ -92,6 +92,21 @@ def region_vote(dice):
     dice.call(fusion.share_vote, e.core, regions, shares, product, e.out(product), 1.0, e.threads)
 
 
+def consensus_vote(dice):
+    e, product = Ensemble(dice), dice.choice([Product.mask, Product.probability])
+    is_soft = dice.one_in(2)
+    (sums,) = fusion.region_sums(e.core, e.scoring(), None, 1, e.threads)
+    weights = dice.call(consensus.member_weights, sums, e.weights, is_soft)
+    if dice.one_in(2):
+        dice.call(consensus.vote, e.core, weights, product, e.out(product), 1.0, e.threads)
+        return
+    halos = [[dice.randint(0, extent // 2) for extent in e.shape] for _ in range(2)]
+    counts = dice.call(consensus.count_levels, e.core, weights, *halos, e.threads)
+    counts = dice.call(consensus.merge_counts, np.concatenate([counts] * dice.randint(1, 3)))
+    cuts = dice.call(consensus.choose_cuts, counts, weights, is_soft)
+    dice.call(consensus.paint, e.core, weights, cuts, product, e.out(product), 1.0, e.threads)
+
+
 def joint_vote(dice):
     e = Ensemble(dice, ["binary", "labels"])
     product = dice.choice([Product.mask, Product.probability])
@@ -164,6 +179,7 @@ TARGETS = [
     survey,
     local_vote,
     region_vote,
+    consensus_vote,
     joint_vote,
     instance_vote,
     paint,
