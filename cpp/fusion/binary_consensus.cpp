@@ -12,6 +12,13 @@
 namespace tv {
 namespace {
 
+// Makes the usual numbers of planes constants in `f`, so that the loops over them unroll.
+template <class F>
+void with_planes(int planes, F f) {
+  if (planes == 1) return f(std::integral_constant<int, 1>{});
+  planes == 2 ? f(std::integral_constant<int, 2>{}) : f(planes);
+}
+
 // The supports and levels of a band's disputed pixels.
 class Weigher {
  public:
@@ -27,36 +34,39 @@ class Weigher {
     }
   }
 
-  const uint16_t* supports(const BitBand& band) {
-    supports_.reserve(band.disputed_count());
-    has_z_ ? weigh<true>(band) : weigh<false>(band);
-    return supports_.data();
+  // Calls use(position, support, level, planes) for each disputed pixel in turn.
+  template <class Use>
+  void each(const BitBand& band, Use use) const {
+    with_planes(band.planes(), [&](auto planes) {
+      has_z_ ? weigh<true>(band, planes, use) : weigh<false>(band, planes, use);
+    });
   }
 
-  // The multiplication is exact, as supports have 16 bits.
-  int level_of(uint16_t support) const { return int(support * levels_per_support_ >> 32); }
-
  private:
-  template <bool has_z>
-  void weigh(const BitBand& band) {
+  template <bool has_z, class Planes, class Use>
+  void weigh(const BitBand& band, Planes planes, Use use) const {
     const uint8_t *bits = band.bits(), *front = band.bits(-1), *back = band.bits(1);
     const uint8_t* neighbours = band.neighbours_along_x();
-    const Index width = band.width(), step = band.plane_step(), end = band.planes() * step;
-    const int32_t* positions = band.disputed();
-    uint16_t* supports = supports_.data();
-    for (int i = 0, count = band.disputed_count(); i < count; ++i) {
-      const Index x = positions[i], before = neighbours[x] & 1, after = neighbours[x] >> 1;
-      const uint16_t* weight = byte_weights_.data();
+    const Index width = band.width(), step = band.plane_step();
+    const uint16_t* const tables = byte_weights_.data();
+    const uint64_t levels_per_support = levels_per_support_;
+    const int limit = most_shift_;
+    for (const int32_t *next = band.disputed(), *end = next + band.disputed_count(); next < end;
+         ++next) {
+      const Index x = *next, before = neighbours[x] & 1, after = neighbours[x] >> 1;
       int own = 0, around = 0;
-      for (Index at = x; at < end; at += step, weight += 256) {
+      for (int plane = 0; plane < planes; ++plane) {
+        const uint16_t* weight = tables + plane * 256;
+        const Index at = x + plane * step;
         own += weight[bits[at]];
         around += weight[bits[at - before]] + weight[bits[at + after]];
         around += weight[bits[at - width]] + weight[bits[at + width]];
         if (has_z) around += weight[front[at]] + weight[back[at]];
       }
-      const int shift =
-          std::min(std::max(around - (has_z ? 6 : 4) * own, -most_shift_), most_shift_);
-      supports[i] = uint16_t(support_unit * own + shift);
+      const int shift = std::min(std::max(around - (has_z ? 6 : 4) * own, -limit), limit);
+      const unsigned support = support_unit * own + shift;
+      // The multiplication is exact, as supports have 16 bits.
+      use(x, support, support * levels_per_support >> 32, planes);
     }
   }
 
@@ -64,7 +74,6 @@ class Weigher {
   const int most_shift_;
   const uint64_t levels_per_support_;
   std::vector<uint16_t> byte_weights_;
-  Buffer<uint16_t> supports_;
 };
 
 // One thread's part of a pass. With a cut it paints. Without one it counts levels, and if it has an
@@ -78,33 +87,54 @@ class BandReading {
         full_support_(full_support(weights)),
         band_(ensemble),
         weigher_(weights, ensemble.shape[0] > 1),
-        counts_(ensemble.size()) {}
+        members_(ensemble.size()),
+        pixels_(cut ? 0 : (band_.planes() * 256 - 256 + (2 << (members_ - 1) % 8)) * level_count) {}
 
   void operator()(const Tile& tile) {
     band_.enter(tile);
     for (Index z = tile.core[0].begin; z < tile.core[0].end; ++z) {
       checkpoint();
       band_.load(z);
-      const uint16_t* supports = weigher_.supports(band_);
-      if (!cut_) count(supports);
-      if (!output_) continue;
-      output_->product == Product::mask ? write_mask(tile, z, supports)
-                                        : write_probability(tile, z, supports);
+      if (!cut_) {
+        count(tile, z);
+      } else {
+        output_->product == Product::mask ? write_mask(tile, z) : write_probability(tile, z);
+      }
     }
   }
 
-  LevelCounts& counts() { return counts_; }
+  void add_to(LevelCounts& counts) const {
+    counts.add_agreed(1, agreed_);
+    for (size_t level = 0; level < level_count; ++level) {
+      std::vector<uint64_t> row(LevelCounts::row_width(members_));
+      row[0] = 1, row[1] = level;
+      for (size_t entry = 0; entry < pixels_.size() / level_count; ++entry) {
+        const uint64_t pixels = pixels_[entry * level_count + level];
+        if (pixels == 0) continue;
+        if (entry < 256) row[2] += pixels;
+        for (size_t voters = entry % 256, k = entry / 256 * 8; voters; voters /= 2, ++k) {
+          row[3 + k] += voters % 2 * pixels;
+        }
+      }
+      if (row[2] > 0) counts.add_rows(row.data(), 1);
+    }
+  }
 
  private:
-  void count(const uint16_t* supports) {
-    counts_.add_agreed(1, scan_kernels().count_flags(band_.agreed(), band_.size()));
-    const int32_t* positions = band_.disputed();
-    const uint8_t* bits = band_.bits();
-    const Index step = band_.plane_step();
-    const LevelCounts::Label foreground = counts_.label(1);
-    for (int i = 0, count = band_.disputed_count(); i < count; ++i) {
-      counts_.add(foreground, weigher_.level_of(supports[i]), bits + positions[i], step);
-    }
+  void count(const Tile& tile, Index z) {
+    uint8_t* const bytes = band_.agreed();
+    agreed_ += scan_kernels().count_flags(bytes, band_.size());
+    weigher_.each(band_, [bytes, bits = band_.bits(), step = band_.plane_step(),
+                          pixels = pixels_.data()](Index x, unsigned, uint64_t level, auto planes) {
+      for (Index plane = 0; plane < planes; ++plane) {
+        ++pixels[(plane * 256 + bits[x + plane * step]) * level_count + level];
+      }
+      bytes[x] = uint8_t(first_level_byte + level);
+    });
+    if (!output_) return;
+    each_run(tile, z, [&](int position, int length, char* target) {
+      std::memcpy(target, bytes + position, length);
+    });
   }
 
   // Calls write(position, length, target) for the runs of the band's core in the output.
@@ -122,29 +152,25 @@ class BandReading {
     }
   }
 
-  void write_mask(const Tile& tile, Index z, const uint16_t* supports) {
-    uint8_t* bytes = band_.agreed();
-    const int32_t* positions = band_.disputed();
-    for (int i = 0, count = band_.disputed_count(); i < count; ++i) {
-      bytes[positions[i]] = uint8_t(first_level_byte + weigher_.level_of(supports[i]));
-    }
-    if (cut_) consensus_kernels().cut_levels(bytes, band_.size(), *cut_, 1);
+  void write_mask(const Tile& tile, Index z) {
+    uint8_t* const bytes = band_.agreed();
+    weigher_.each(band_, [bytes, cut = *cut_](Index x, unsigned, uint64_t level, auto) {
+      bytes[x] = int(level) >= cut;
+    });
     each_run(tile, z, [&](int position, int length, char* target) {
-      if (!cut_) return void(std::memcpy(target, bytes + position, length));
       convert_kernels().scale_counts(bytes + position, length, output_->on, output_->array.dtype,
                                      target);
     });
   }
 
-  void write_probability(const Tile& tile, Index z, const uint16_t* supports) {
-    const int32_t* positions = band_.disputed();
-    int i = 0;
+  void write_probability(const Tile& tile, Index z) {
+    float* const values = values_.reserve(band_.size());
+    std::copy_n(band_.agreed(), band_.size(), values);
+    weigher_.each(band_, [&](Index x, unsigned support, uint64_t level, auto) {
+      values[x] = on_side_of_half(float(support / full_support_), int(level) >= *cut_);
+    });
     each_run(tile, z, [&](int position, int length, char* target) {
-      convert_kernels().scale_counts(band_.agreed() + position, length, 1, Dtype::f32, target);
-      for (; i < band_.disputed_count() && positions[i] < position + length; ++i) {
-        reinterpret_cast<float*>(target)[positions[i] - position] = on_side_of_half(
-            float(supports[i] / full_support_), weigher_.level_of(supports[i]) >= *cut_);
-      }
+      std::memcpy(target, values + position, length * sizeof(float));
     });
   }
 
@@ -153,7 +179,11 @@ class BandReading {
   const double full_support_;
   BitBand band_;
   Weigher weigher_;
-  LevelCounts counts_;
+  const int members_;
+  // How many pixels there are, by plane, then the byte there, then level.
+  std::vector<uint64_t> pixels_;
+  uint64_t agreed_ = 0;
+  Buffer<float> values_;
 };
 
 LevelCounts read_bands(const Ensemble& ensemble, const MemberWeights& weights, const Box& box,
@@ -167,7 +197,7 @@ LevelCounts read_bands(const Ensemble& ensemble, const MemberWeights& weights, c
   });
   LevelCounts counts(ensemble.size());
   for (auto& reading : readings) {
-    if (reading) counts.absorb(std::move(reading->counts()));
+    if (reading && !cut) reading->add_to(counts);
   }
   return counts;
 }

@@ -139,7 +139,7 @@ class Reading {
     const uint8_t* voters = claims_.voters();
     const int planes = claims_.planes();
     for (const Claim& claim : claims_) {
-      if (claim.label != 0) counts_.add(counts_.label(claim.label), claim.level, voters, 1);
+      if (claim.label != 0) counts_.add(counts_.label(claim.label), claim.level, voters);
       voters += planes;
     }
   }

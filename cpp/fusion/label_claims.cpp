@@ -2,10 +2,12 @@
 
 #include <cstring>
 
+#include "fusion/prefetcher.hpp"
+
 namespace tv {
 namespace {
 
-constexpr int strips_per_chunk = chunk / lanes;
+constexpr int strip_length = 8, strips_per_chunk = chunk / strip_length;
 
 Index strips_that_stay_in_cache(const Ensemble& ensemble, int sides) {
   return std::clamp(cached_length(ensemble) / (sides * chunk), 1, 8) * strips_per_chunk;
@@ -34,8 +36,8 @@ LabelClaims::LabelClaims(const Ensemble& ensemble, const MemberWeights& weights)
       sides_(ensemble.shape[0] > 1 ? 5 : 3),
       capacity_(strips_that_stay_in_cache(ensemble, sides_)),
       strips_(capacity_),
-      pixels_(capacity_ * lanes),
-      gathered_(as_one_row(ensemble, sides_ * capacity_ * lanes, stored_)),
+      pixels_(capacity_ * strip_length),
+      gathered_(as_one_row(ensemble, sides_ * capacity_ * strip_length, stored_)),
       reader_(gathered_, int(gathered_.shape[2])),
       labels_(Index(ensemble.size()) * chunk),
       counts_(chunk),
@@ -49,10 +51,15 @@ const int32_t* LabelClaims::add(const Row& row, Index row_end, const int32_t* ne
   while (next < end && *next < row_end && !is_full()) {
     // A strip that lies within its row is quicker to gather.
     const Index x = row.x + *next;
-    const Index start = width >= lanes && x + 1 < width ? std::min(x - 1, width - lanes) : x - 1;
-    const Index origin = start - row.x, stop = std::min(origin + lanes - 1, row_end);
-    const Index first_lane = strip_count_ * lanes;
+    const Index start =
+        width >= strip_length && x + 1 < width ? std::min(x - 1, width - strip_length) : x - 1;
+    const Index origin = start - row.x, stop = std::min(origin + strip_length - 1, row_end);
+    const Index first_lane = strip_count_ * strip_length;
     strips_[strip_count_++] = {row.z, row.y, start};
+    // The slice behind this one has not been read yet.
+    if (row.z + 1 < ensemble_.shape[0]) {
+      for (const Array& each : ensemble_.members) prefetch(each.at({row.z + 1, row.y, x, 1}));
+    }
     for (; next < end && *next < stop; ++next) {
       *pixel++ = {first_lane + *next - origin, row.place + *next * row.step};
     }
@@ -78,25 +85,25 @@ void LabelClaims::gather_member(const Array& member, Index step, T* row) const {
       copy(strip.z > 0 ? centre - strides[0] : centre, row + 3 * step);
       copy(strip.z + 1 < shape[0] ? centre + strides[0] : centre, row + 4 * step);
     };
-    if (is_dense && strip.x >= 0 && strip.x + lanes <= shape[2]) {
+    if (is_dense && strip.x >= 0 && strip.x + strip_length <= shape[2]) {
       each_side([&](const char* source, T* target) {
-        std::memcpy(target, source + strip.x * Index(sizeof(T)), lanes * sizeof(T));
+        std::memcpy(target, source + strip.x * Index(sizeof(T)), strip_length * sizeof(T));
       });
     } else {
       each_side([&](const char* source, T* target) {
-        for (int p = 0; p < lanes; ++p) {
+        for (int p = 0; p < strip_length; ++p) {
           const Index x = std::clamp<Index>(strip.x + p, 0, shape[2] - 1);
           std::memcpy(target + p, source + x * strides[2], sizeof(T));
         }
       });
     }
-    row += lanes;
+    row += strip_length;
   }
 }
 
 Neighbourhoods LabelClaims::gather() {
   for (; strip_count_ % strips_per_chunk; ++strip_count_) strips_[strip_count_] = strips_[0];
-  const Index step = strip_count_ * lanes;
+  const Index step = strip_count_ * strip_length;
   for (int k = 0; k < ensemble_.size(); ++k) {
     with_bits(ensemble_.members[k].dtype, [&](auto type) {
       auto* row = reinterpret_cast<decltype(type)*>(gathered_.members[k].data);

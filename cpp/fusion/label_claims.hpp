@@ -9,7 +9,7 @@ namespace tv {
 // Finds the claims on disputed pixels of label maps, where a label is supported by
 // the votes at the pixel and at its face neighbours.
 //
-// Disputed pixels come in runs, so they are gathered in strips of `lanes` pixels along x, with the
+// Disputed pixels come in runs, so they are gathered in short strips along x, with the
 // strips beside them. Laid end to end these make short rows, on which the kernels work densely.
 class LabelClaims {
  public:

@@ -46,11 +46,12 @@ class LevelCounts {
     return {first_slot};
   }
 
-  // One pixel. The members that vote for the label are bits, in bytes that lie `step` apart.
-  void add(Label label, int level, const uint8_t* voters, Index step) {
+  // One pixel. The members that vote for the label are bits, eight to a byte.
+  void add(Label label, int level, const uint8_t* voters) {
     const int planes = planes_;
     uint64_t* const counts = cell(label, level);
-    for (int plane = 0; plane < planes; ++plane) counts[1 + plane] += spread_[voters[plane * step]];
+    counts[1] += spread_[voters[0]];
+    for (int plane = 1; plane < planes; ++plane) counts[1 + plane] += spread_[voters[plane]];
     if (++counts[0] % pixels_per_spill == 0) spill(counts);
   }
 

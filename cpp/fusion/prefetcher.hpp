@@ -6,6 +6,12 @@
 
 namespace tv {
 
+inline void prefetch([[maybe_unused]] const char* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 // Fetches the next row of every member into cache a little at a time, so that memory is busy while
 // the row before it is worked on.
 class Prefetcher {
@@ -32,11 +38,7 @@ class Prefetcher {
       if (next_ >= end_ && !start_row()) return;
       const char* next = next_;
       const char* const stop = next + std::min<Index>(Index(left) * line, end_ - next);
-#ifdef __GNUC__
-      for (; next < stop; next += line, --left) __builtin_prefetch(next);
-#else
-      left = 0;
-#endif
+      for (; next < stop; next += line, --left) prefetch(next);
       next_ = stop;
     }
   }

@@ -222,12 +222,6 @@ void merge_full(const uint8_t* __restrict full, int length, uint8_t* __restrict 
   }
 }
 
-int count_flags(const uint8_t* flags, int length) {
-  int count = 0;
-  for (int x = 0; x < length; ++x) count += flags[x];
-  return count;
-}
-
 // One bit for each byte of a chunk that is not zero.
 TV_INLINE uint64_t flag_bits(const uint8_t* flags) {
 #if defined(__AVX512BW__)
@@ -333,6 +327,13 @@ TV_INLINE int32_t* list_bits(uint64_t bits, int start, int32_t* next) {
   }
 #endif
   return next;
+}
+
+int count_flags(const uint8_t* flags, int length) {
+  int count = 0, x = 0;
+  for (; x + chunk <= length; x += chunk) count += int(set_bits(flag_bits(flags + x)));
+  for (; x < length; ++x) count += flags[x];
+  return count;
 }
 
 int list(const uint8_t* flags, int begin, int end, int32_t* positions) {
