@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from contracts import routes
-from contracts.inputs import CLEAR, DOUBTFUL, SHADES, disc, organ
+from contracts.inputs import CLEAR, DOUBTFUL, SHADES, disc, organ, soft
 from contracts.routes import FROM_ARRAYS, FROM_FILES
 from numpy.testing import assert_array_equal
 
@@ -129,3 +129,9 @@ def test_a_truth_in_another_coding_is_refused(member, truth, said, score):
         score([member] * 2, truth)
     if said == "ignore=255":
         assert score([member] * 2, truth, ignore=255) == 1
+
+
+@pytest.mark.parametrize("route", FROM_FILES)
+def test_masks_of_0_and_1_are_full_votes_beside_8_bit_probabilities(route):
+    members = [np.rint(soft(0, 255)).astype("u1"), disc(1).astype("u1"), disc(1).astype("u1")]
+    assert_array_equal(route(members) != 0, disc(1))

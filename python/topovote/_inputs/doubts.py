@@ -177,7 +177,7 @@ def unmatched(evidence: Evidence) -> AmbiguousError | None:
     are_ids = pairs.concentration >= 0.5 and (
         2 * pairs.foreground < evidence.pixels
         or pairs.unmatched_values > shades.MANY_VALUES
-        or not could_be_faint(evidence)
+        or (pairs.unmatched_values > _FEW_LEVELS and not could_be_faint(evidence))
     )
     if not are_ids and pairs.unmatched_values <= shades.MANY_VALUES and evidence.sampled is None:
         return None

@@ -95,7 +95,7 @@ class Meaning:
     Attributes
     ----------
     kind : str
-        ``"binary"``, ``"labels"`` or ``"probabilities"``.
+        ``"binary"``, ``"labels"``, ``"probabilities"`` or ``"instances"``.
     description : str
         The same for people, in a few words.
     shaded : frozenset of int

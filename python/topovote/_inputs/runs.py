@@ -34,6 +34,8 @@ def meaning_of(
     # A case of label maps or of probabilities can look binary, so those do not count against them.
     if declared:
         kind = Kind(declared.kind)
+    elif counts[Kind.INSTANCES]:
+        kind = Kind.INSTANCES
     elif counts[Kind.PROBABILITIES] > counts[Kind.LABELS]:
         kind = Kind.PROBABILITIES
     elif labelled > len(given) - len(found):

@@ -71,8 +71,9 @@ def are_shades(evidence: Evidence, graded: list[int]) -> bool:
         return any(_piles_up_at_the_ends(evidence, k) for k in graded)
     if agreed <= MANY_VALUES and pairs.concentration < 0.5:
         return True
+    all_hold_many = not any(0 < len(each.labels) <= MANY_VALUES for each in evidence.values)
     is_decided = pairs.unmatched_values > MANY_VALUES and pairs.concentration > 0.9
-    if is_decided and pairs.correlation < 0.5:
+    if all_hold_many and is_decided and pairs.correlation < 0.5:
         # One value decides the other, and not by a rising curve: these are ids.
         return False
     return any(_piles_up_at_the_ends(evidence, k) for k in graded)

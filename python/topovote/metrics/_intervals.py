@@ -17,6 +17,7 @@ from topovote._inputs.numbers import integer, number
 CONFIDENCE = 0.9
 RESAMPLES = 10_000
 _DRAWS_AT_ONCE = 1 << 20
+_FEW_CASES = 16
 
 
 class Estimate(NamedTuple):
@@ -77,13 +78,13 @@ def _draws(cases: int, resamples: int, seed: int) -> Iterator[Array]:
         count = min(step, resamples - done)
         draws = rng.integers(0, cases, (count, cases)) + cases * np.arange(count)[:, None]
         times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        yield times.T.astype(np.float64)
+        yield times.T.astype(np.float64, "C")
 
 
 @functools.lru_cache(8)
-def _kept_draws(cases: int, resamples: int, seed: int) -> list[Array]:
-    """Each of a thousand labels asks for the same draws."""
-    return list(_draws(cases, resamples, seed))
+def _distinct_draws(cases: int, resamples: int, seed: int) -> tuple[Array, Array]:
+    """Few cases can be drawn in few ways, and each of a thousand labels asks for the same ones."""
+    return np.unique(next(_draws(cases, resamples, seed)), axis=1, return_inverse=True)
 
 
 def bootstrap_rows(
@@ -92,14 +93,19 @@ def bootstrap_rows(
     """The percentile bootstrap of each row's mean. The rows share their draws of the columns."""
     tail, cases = _tail(confidence), scores.shape[1]
     integer("resamples", resamples, 1)
-    draws = _kept_draws if cases * resamples <= _DRAWS_AT_ONCE else _draws
-    means = np.hstack([scores @ times / cases for times in draws(cases, resamples, seed)])
+    if cases * resamples <= _DRAWS_AT_ONCE:
+        times, which = _distinct_draws(cases, resamples, seed)
+        # BLAS pays only with many cases. With few, waking its threads takes longer than the sums.
+        sums = np.einsum("rc,cs->rs", scores, times, optimize=cases > _FEW_CASES)
+        sums = sums.take(which.ravel(), axis=1)
+    else:
+        sums = np.hstack([scores @ times for times in _draws(cases, resamples, seed)])
     # Sorting uses vector lanes, and so is several times quicker than `np.quantile`.
-    means.sort(axis=1)
+    sums.sort(axis=1)
     places = np.array([tail, 1 - tail]) * (resamples - 1)
-    below, above = means[:, np.floor(places).astype(int)], means[:, np.ceil(places).astype(int)]
-    low, high = (below + (above - below) * (places % 1)).T.tolist()
-    return list(map(Estimate, scores.mean(axis=1).tolist(), low, high))
+    below, above = sums[:, np.floor(places).astype(int)], sums[:, np.ceil(places).astype(int)]
+    low, high = (below + (above - below) * (places % 1)).T / cases
+    return list(map(Estimate, scores.mean(axis=1).tolist(), low.tolist(), high.tolist()))
 
 
 def paired_bootstrap(
