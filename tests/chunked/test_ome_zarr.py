@@ -134,6 +134,11 @@ def test_a_label_takes_the_axes_of_its_image(fuse, way):
     assert_array_equal(read_ome_zarr("image.zarr/labels/fused")[1], [CUBE.T])
 
 
+def test_nan_is_refused_whatever_the_size(fuse, way):
+    zarr.create_array("a.zarr", data=np.where(MASK, 1, np.nan))
+    assert "holds NaN" in fuse(f"a.zarr a.zarr -o out.zarr {way}", 1)
+
+
 def test_a_map_takes_no_legend(fuse, way):
     write_image("a.zarr", [MASK], "yx", zarr_format=2)
     legend = {"properties": [{"label-value": 1, "class": "tumour"}]}

@@ -183,6 +183,20 @@ def test_no_data_is_no_class_and_is_kept(marking, labels, majority):
     assert_array_equal(fused[valid], (labels if array.dtype == "u1" else (labels > 0) * 255)[valid])
 
 
+@pytest.mark.parametrize(("interleave", "axis"), [("band", 0), ("pixel", 2)])
+def test_the_bands_of_a_geotiff_come_back_as_bands(interleave, axis, labels):
+    rasterio, shares = pytest.importorskip("rasterio"), np.float32([labels == 0, labels > 0])
+    with rasterio.open(geotiff("one.tif", shares[0])) as model:
+        profile = model.profile | {"count": 2, "interleave": interleave}
+    with rasterio.open("a.tif", "w", **profile) as file:
+        file.write(shares)
+    options = {"method": "arithmetic", "class_axis": axis, "probability": "p.tif"}
+    tv.fuse_files(["a.tif"] * 2, "out.tif", **options)
+    with rasterio.open("p.tif") as mean:
+        assert mean.transform == profile["transform"]
+        assert_array_equal(mean.read(), shares)
+
+
 def test_a_copy_keeps_its_no_data_value(labels):
     image = io.read(geotiff("a.tif", labels, nodata=2))
     io.write("out.tif", image.array, like=image)

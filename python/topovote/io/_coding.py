@@ -217,6 +217,9 @@ def _numbers(image: Image) -> Coded:
         return coded
     if not np.isnan(low := float(values.min())):
         return replace(coded, values=_whole_numbers(values, low))
+    if image.tiled:
+        # It may be streamed, when its values are not known ahead, and must be read alike then.
+        return coded
     # Among whole numbers NaN marks what is left out. Among probabilities it is a fault.
     missing = np.isnan(values)
     blanked = np.where(missing, 0, values)

@@ -61,6 +61,11 @@ def _checked(version: Any, block: bytes) -> Any:
     return version(block)
 
 
+@functools.lru_cache(maxsize=16)
+def _position(version: Any, block: bytes) -> tuple[Array | None, Array | None]:
+    return _forms(version(block, check=False))
+
+
 def _read_header(stream: IO[bytes]) -> Any:
     start = stream.read(nibabel.Nifti1Header.single_vox_offset)
     version: Any = nibabel.Nifti1Header
@@ -108,7 +113,9 @@ def read(path: Path, max_bytes: int) -> Image:
             read_to_end(stream)
     if scaled:
         array = array * np.float32(slope) + np.float32(intercept)
-    affine, other_affine = _forms(header)
+    version: Any = type(header)
+    forms = _position(version, header.binaryblock)
+    affine, other_affine = (None if form is None else form.copy() for form in forms)
     if affine is None:
         spacing = tuple(float(step) * _unit(header) for step in header.get_zooms()[:3])
     else:

@@ -43,14 +43,15 @@ def _check_declared_shape(tiff: Any) -> None:
         raise EOFError("it has fewer pages than it declares")
 
 
-def _parts(tiff: Any, masks: bool = False) -> list[Any]:
-    """The images, or the `masks` in which GDAL marks where they have data."""
+def _parts(tiff: Any) -> tuple[list[Any], list[Any]]:
+    """The images, and the masks in which GDAL marks where they have data."""
     _check_declared_shape(tiff)
     # A stack that was appended page by page is one series per page.
     parts = [part for part in tiff.series if not part.keyframe.is_reduced] or tiff.series
     # An OME slide may come with small pictures of its label and its glass.
     others = [part for part in parts[1:] if part.name.lower() not in _ASIDES]
-    return parts[:1] * (not masks) + [part for part in others if part.keyframe.is_mask == masks]
+    masks = [part for part in others if part.keyframe.is_mask]
+    return [parts[0], *(part for part in others if not part.keyframe.is_mask)], masks
 
 
 def _described(tiff: Any, page: Any, array: Any, axes: str) -> Image:
@@ -94,9 +95,9 @@ def open_lazily(path: Path, key: str | None) -> Image | None:
     with tiff_tags.opened(path) as tiff:
         if not tiff.pages.first.is_tiled:
             return None
-        series, *others = _parts(tiff) + _parts(tiff, masks=True)
+        (series, *others), masks = _parts(tiff)
         page = series.keyframe
-        if others or not (page.is_tiled and page.photometric in (0, 1) and page.ndim == 2):
+        if others or masks or not (page.is_tiled and page.photometric in (0, 1) and page.ndim == 2):
             return None
         shape = (*(n for n in series.shape[:-2] if n > 1), *page.shape)
         if len(shape) > 3 or shape != series.shape[-len(shape) :]:
@@ -123,7 +124,7 @@ def _from_cmyk(inks: Array) -> Array:
 
 def read(path: Path, max_bytes: int) -> Image:
     with tiff_tags.opened(path) as tiff:
-        parts = _parts(tiff)
+        parts, masks = _parts(tiff)
         first, page = parts[0], parts[0].keyframe
         if any((part.shape, part.dtype) != (first.shape, first.dtype) for part in parts):
             raise FileError(f"holds {len(parts)} images of different shapes or types")
@@ -147,7 +148,7 @@ def read(path: Path, max_bytes: int) -> Image:
             spare = array.shape.index(1)
             array, axes = array.squeeze(spare), axes[:spare] + axes[spare + 1 :]
         image = _described(tiff, page, array, axes)
-        for mask in _parts(tiff, masks=True)[:1]:
+        for mask in masks[:1]:
             _check_complete(mask, tiff.filehandle.size)
             if mask.shape != array.shape[: len(axes)][-2:]:
                 raise FileError("its mask of valid pixels has another shape than its pixels")
@@ -219,7 +220,9 @@ def write(
     """With `levels`, which are read in pieces, `image.array` gives only the shape and dtype."""
     header = image.header or Header()
     array, valid, tags = _with_no_data(image)
-    is_pyramid = bool(levels) or (image.tiled and not image.colour and valid is None)
+    # GDAL looks for classes among the samples of one page.
+    has_bands = header.geo and image.channel_axis is not None and array.ndim == 3 and not levels
+    is_pyramid = bool(levels) or (image.tiled and not (image.colour or has_bands) and valid is None)
     metadata = dict(header.metadata)
     # ImageJ's own format has no tiles, and few dtypes.
     imagej = header.imagej and not is_pyramid and array.dtype.char in "BHhf"
@@ -244,6 +247,8 @@ def write(
     if ome or imagej or image.channel_axis is not None:
         metadata["axes"] = axes + "S" * image.colour
     options = _display(image, ome, imagej)
+    if has_bands := has_bands and not (ome or imagej or image.colour):
+        options["planarconfig"] = "contig" if image.channel_axis == 2 else "separate"
     if header.resolution and all(header.resolution[0]):
         options["resolution"], options["resolutionunit"] = header.resolution
     if image.orientation != 1:
@@ -252,7 +257,7 @@ def write(
     if not is_pyramid:
         # OME and ImageJ have no place for a mask page.
         has_mask = valid is not None and not (ome or imagej)
-        options |= {"compression": "zlib", "metadata": None if has_mask else metadata}
+        options |= {"compression": "zlib", "metadata": None if has_mask or has_bands else metadata}
         with tifffile.TiffWriter(
             file, bigtiff=array.nbytes >= 2**32 and not imagej, ome=ome, imagej=imagej
         ) as tiff:

@@ -116,9 +116,11 @@ def calibration(tiff: Any) -> tuple[dict[str, Any], dict[str, float]]:
 
 
 def no_data(page: Any) -> float | None:
-    with contextlib.suppress(ValueError):
-        return float(page.tags.valueof(NO_DATA, "").replace(",", "."))
-    return None
+    tag = page.tags.get(NO_DATA)
+    try:
+        return None if tag is None else float(tag.value.replace(",", "."))
+    except ValueError:
+        return None
 
 
 def is_lossy(tiff: Any, page: Any) -> bool:

@@ -40,14 +40,11 @@ def by_name(
     images: Sequence[Image], layers: list[list[Array]], count: int, kind: str | None
 ) -> Named:
     """Gives equal names equal numbers. The first `count` images are the members."""
-    folders = {
-        folder: nnunet.segments_in(folder) for folder in {each.path.parent for each in images}
-    }
     images = [
         replace(image, segments=listed)
         if image.segments is None
-        and (listed := folders[image.path.parent])
         and own[0].dtype.kind != "f"
+        and (listed := nnunet.segments_in(image.path.parent))
         else image
         for image, own in zip(images, layers, strict=True)
     ]

@@ -1,6 +1,7 @@
 """Probabilities in nnU-Net v2 prediction folders, read one class at a time."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,11 +52,12 @@ def _load(path: Path) -> dict[str, Any]:
 
 def find_model(folder: Path) -> Model | None:
     """The model that wrote `folder`, if it is one of nnU-Net's."""
-    if not (folder / "dataset.json").is_file():
-        real = folder.resolve() if folder.is_symlink() else folder.absolute()
+    # Every member of every case is asked, and os.path is quicker than pathlib.
+    if not os.path.isfile(os.path.join(folder, "dataset.json")):
+        real = folder.resolve() if os.path.islink(folder) else folder
         if real.name != "validation":
             return None
-        folder = real.parent.parent
+        folder = real.absolute().parent.parent
     files = tuple(
         path for name in ("dataset", "plans") if (path := folder / f"{name}.json").is_file()
     )
