@@ -4,7 +4,7 @@ import contextlib
 import functools
 import io
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import nibabel
 import numpy as np
@@ -61,9 +61,26 @@ def _checked(version: Any, block: bytes) -> Any:
     return version(block)
 
 
+class _Layout(NamedTuple):
+    """`scaling` is the slope and the intercept, unless they change nothing."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    scaling: tuple[float, float] | None
+    forms: tuple[Array | None, Array | None]
+    spacing: tuple[float, ...]
+
+
 @functools.lru_cache(maxsize=16)
-def _position(version: Any, block: bytes) -> tuple[Array | None, Array | None]:
-    return _forms(version(block, check=False))
+def _layout(version: Any, block: bytes) -> _Layout:
+    header = version(block, check=False)
+    shape, scaling, forms = header.get_data_shape(), header.get_slope_inter(), _forms(header)
+    if forms[0] is None:
+        spacing = tuple(float(step) * _unit(header) for step in header.get_zooms()[:3])
+    else:
+        spacing = spacing_of(forms[0], len(shape))
+    is_scaled = scaling[0] is not None and scaling != (1, 0)
+    return _Layout(shape, header.get_data_dtype(), scaling if is_scaled else None, forms, spacing)
 
 
 def _read_header(stream: IO[bytes]) -> Any:
@@ -103,23 +120,16 @@ def read(path: Path, max_bytes: int) -> Image:
         if path.suffix.lower() in (".mgz", ".mgh"):
             return _read_mgh(stream, max_bytes)
         header = _read_header(stream)
-        shape, dtype = header.get_data_shape(), header.get_data_dtype()
-        slope, intercept = header.get_slope_inter()
-        scaled = slope is not None and (slope, intercept) != (1, 0)
-        check_size(shape, np.result_type(dtype, np.float32) if scaled else dtype, max_bytes)
+        version: Any = type(header)
+        shape, dtype, scaling, forms, spacing = _layout(version, header.binaryblock)
+        check_size(shape, np.result_type(dtype, np.float32) if scaling else dtype, max_bytes)
         shape = shape[:3] + tuple(length for length in shape[3:] if length > 1)
         array = read_array(stream, shape, dtype, "F")
         if stream is not file:
             read_to_end(stream)
-    if scaled:
-        array = array * np.float32(slope) + np.float32(intercept)
-    version: Any = type(header)
-    forms = _position(version, header.binaryblock)
+    if scaling:
+        array = array * np.float32(scaling[0]) + np.float32(scaling[1])
     affine, other_affine = (None if form is None else form.copy() for form in forms)
-    if affine is None:
-        spacing = tuple(float(step) * _unit(header) for step in header.get_zooms()[:3])
-    else:
-        spacing = spacing_of(affine, array.ndim)
     series = 3 if array.ndim > 3 else None
     return Image(
         array,
