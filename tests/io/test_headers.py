@@ -217,25 +217,6 @@ def test_nan_round_an_object_is_background(volume):
     assert_array_equal(io.read_members(paths).masks, masks)
 
 
-@pytest.mark.parametrize(("axes", "options"), [("TYX", {"imagej": True}), ("CYX", {"ome": True})])
-def test_times_and_channels_are_slices_only_on_request(axes, options, volume, majority):
-    tifffile.imwrite("a.tif", volume.T, metadata={"axes": axes}, **options)
-    with pytest.raises(io.FileError, match=r"axis 0 is not space.*ignore_geometry"):
-        io.read_members(["a.tif"] * 2)
-    majority(["a.tif"] * 2, "out.tif", ignore_geometry=True)
-    with tifffile.TiffFile("out.tif") as fused:
-        assert fused.series[0].axes == axes
-        assert_array_equal(fused.asarray(), volume.T)
-
-
-def test_separate_images_are_not_slices(labels):
-    with tifffile.TiffWriter("a.ome.tif") as tiff:
-        for _ in range(3):
-            tiff.write(labels)
-    with pytest.raises(io.FileError, match="not space"):
-        io.read_members(["a.ome.tif"] * 2)
-
-
 @pytest.mark.parametrize("axes", ["ZCYX", "CYX"])
 @pytest.mark.parametrize("flavour", ["ome", "imagej"])
 def test_a_map_per_class_names_its_axes(axes, flavour, volume):

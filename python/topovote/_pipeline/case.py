@@ -69,13 +69,14 @@ def fuse_case(
 
 def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vote:
     """The vote with its radius in pixels, and with this case's spacing and regions."""
+    axes = len(ensemble.grid.shape) - ensemble.has_frames
     spacing = vote["spacing"] or ensemble.spacing
     if spacing and len(spacing) == 1:
-        spacing *= len(ensemble.grid.shape)
+        spacing *= axes
     changes: dict[str, Any] = {}
     if isinstance(radius := vote["radius"], Radius):
         try:
-            changes["radius"] = radius.pixels(len(ensemble.grid.shape), spacing)
+            changes["radius"] = radius.pixels(axes, spacing)
         except InputError as error:
             raise error.after(f"{ensemble.paths[0]}: ") from None
     if isinstance(vote["regions"], RegionFiles):
@@ -98,7 +99,7 @@ def _joined(ensemble: Ensemble, product: Product, layers: Sequence[Results]) -> 
     images = [layer[product] for layer in layers]
     if product == "mask":
         return ensemble.combine(images)
-    if product == "disagreement" and len(images) > 1:
+    if product == "disagreement" and len(images) > 1 and not ensemble.has_frames:
         return np.asarray(np.maximum.reduce(images))
     image: Array = images[0] if len(images) == 1 else np.stack(images)
     if product == "winner":

@@ -29,7 +29,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 def _suffix(case: Case, product: str, wanted: str | None) -> str:
     """That of the first member, where its format can hold the output."""
     files = sources(case.paths[0])
-    if product == "probability" and len(files) > 1:
+    if product == "probability" and files[0] != case.paths[0]:
         return ".npz"
     own = suffix_of(files[0])
     suffix = wanted or READ_ONLY.get(own) or files[0].name[-len(own) :]

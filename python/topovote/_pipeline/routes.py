@@ -25,6 +25,9 @@ def _obstacle(
     for path, image in zip((*job.members, job.regions), images, strict=False):
         if image is None:
             return (f"{path} is neither zarr nor a tiled TIFF of plain numbers",)
+        is_series = image.has_frames and settings.reading.class_axis is None
+        if is_series and not settings.reading.ignore_geometry:
+            return f"{path} is a series; split it, or for classes use ", Option("class_axis", 0)
         if image.axes != axes:
             return (f"the axes of {path} are in another order",)
     for path in job.outputs.values():

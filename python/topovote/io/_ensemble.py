@@ -144,10 +144,22 @@ class Ensemble:
         return {"kind": self.kind, "class_axis": self.class_axis}
 
     @property
+    def has_frames(self) -> bool:
+        """Whether the first axis counts images that each take a vote of their own."""
+        is_declared = self.style.image.has_frames and not self.grid.by_index
+        return is_declared and self.class_axis is None and len(self.grid.shape) == 3
+
+    @property
     def masks(self) -> list[Array]:
         """One array per member, in a list that tells a vote how they are to be read."""
         if len(self.stacks) > 1 or (self.model and self.model.has_regions):
             raise FileError(f"{self.paths[0]}: its structures overlap; vote on each of layers()")
+        if self.has_frames:
+            raise FileError(
+                f"{self.paths[0]}: is a series of times or channels; split it (in Python, vote on "
+                "each of layers()), or for slices use ",
+                Option("ignore_geometry", True),
+            )
         return next(self.layers())
 
     def channels(self, member: int, *, scratch: bytearray | None = None) -> Iterator[Array]:
@@ -176,11 +188,14 @@ class Ensemble:
         Yields
         ------
         list of ndarray
-            One array per member. Only structures that overlap make more than one layer.
+            One array per member. Only structures that overlap, and the frames of a series, make
+            more than one layer.
         """
         members = range(len(self.paths))
         stacks: Any = self.stacks
-        if self.model and self.model.has_regions:
+        if self.has_frames:
+            stacks = zip(*self.stacks[0], strict=True)
+        elif self.model and self.model.has_regions:
             stacks = zip(*map(self.channels, members), strict=True)
         elif self.model and self.grid.order == "F":
             stacks = [[np.stack([each.T for each in self.channels(k)]).T for k in members]]

@@ -114,6 +114,11 @@ class Image:
         return self.spacing or self.partial_spacing or ()
 
     @property
+    def has_frames(self) -> bool:
+        """Whether it is a series of 2D images: times, channels or the images of an OME-TIFF."""
+        return self.channel_axis == 0 and self.axes == "zyx" and self.array.ndim - self.colour == 3
+
+    @property
     def corner(self) -> tuple[float, ...] | None:
         """`origin`, or how far `affine` puts the first voxel along each of its own axes."""
         if self.affine is None or not self.spacing:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topovote._errors import InputError
+from topovote._errors import InputError, Option
 from topovote._fusion.method import Images
 from topovote._fusion.voters import Product
 from topovote._fusion.votes import arithmetic_vote
@@ -25,6 +25,9 @@ from topovote.io._image import Array
 from topovote.metrics import soft_jaccard
 from topovote.metrics._comparison import METRICS, Comparison, Structures, mean_over_labels
 from topovote.metrics._objects import OBJECT_METRICS, Matches
+
+# The metrics that count pixels, and do not ask where they lie.
+_OF_PIXELS = ("jaccard", "dice", "accuracy")
 
 
 class Score(NamedTuple):
@@ -122,7 +125,7 @@ def fuse_contender(
 
 def has_one_foreground(ensemble: Ensemble) -> bool:
     is_layered = len(ensemble.stacks) > 1 or ensemble.model or ensemble.class_axis is not None
-    return ensemble.kind != "labels" and not is_layered
+    return ensemble.kind != "labels" and not (is_layered or ensemble.has_frames)
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,13 @@ class Evaluation:
         spacing = self.spacing or ensemble.spacing
         if spacing and len(spacing) == 1:
             spacing *= len(ensemble.grid.shape)
-        scorer = Scorer(ensemble, spacing, self.threads)
+        if ensemble.has_frames and not set(self.metrics) <= set(_OF_PIXELS):
+            raise InputError(
+                f"{case.paths[0]}: a series of times or channels is scored by "
+                f"{', '.join(_OF_PIXELS)}; split it, or for slices use ",
+                Option("ignore_geometry", True),
+            )
+        scorer = Scorer(ensemble, None if ensemble.has_frames else spacing, self.threads)
         soft = "soft_jaccard" in self.metrics
         if soft and not has_one_foreground(ensemble):
             raise InputError("soft_jaccard takes binary masks or one probability per pixel")

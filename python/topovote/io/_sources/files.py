@@ -152,6 +152,9 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
     if not any(models):
         check_key([member.image for member in members], reading)
     if not by_class:
+        if not all(member.image.has_frames for member in members[:count]):
+            for member in members:
+                places.check_axes(member.image, None, reading.ignore_geometry)
         members = _on_a_real_grid(members)
     kind = reading.kind if reading.kind in ("binary", "instances") else ""
     if by_class or (all(models) and not reading.is_hard):

@@ -135,7 +135,8 @@ def _class_axes(values: Array) -> list[int]:
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
     coded = coding.decode(files.read(path, max_bytes=reading.max_bytes, key=reading.key))
-    places.check_axes(coded.image, None, reading.ignore_geometry)
+    if not coded.image.has_frames:
+        places.check_axes(coded.image, None, reading.ignore_geometry)
     if coded.values.dtype.kind == "f" and not coded.image.cropped:
         # A map may have inherited the label table of another file's header.
         coded = replace(coded, image=replace(coded.image, segments=None))
