@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -13,42 +14,27 @@ from bench.measure import Line, measure_once, report, side_by_side
 
 Case = tuple[Array, Array]
 
-# Each set's kind, and the mean Jaccard index that the `tune` of release 0.1.0 gets in `two_fold`,
-# for each of the `SPLITS`.
+# The points that the `tune` of release 0.1.0 gets in `two_fold`, for each of the `SPLITS`.
 SETS = {
-    "salt": ("probabilities", (74.36, 75.53, 75.49, 75.05)),
-    "drive_published": ("probabilities", (70.22, 70.23, 70.01, 70.23)),
-    "drive_unets": ("probabilities", (66.36, 66.32, 66.21, 66.33)),
-    "change_dsifn": ("binary", (75.32, 75.38, 75.69, 75.29)),
-    "change_levir": ("binary", (87.32, 88.24, 87.21, 87.6)),
-    "coco_crowd": ("binary", (86.19, 86.19, 86.19, 86.19)),
-    "dibco": ("binary", (81.57, 82.01, 82.53, 80.7)),
-    "cfos": ("binary", (60.36, 60.5, 60.55, 60.64)),
-    "lidc": ("binary", (66.58, 66.58, 66.58, 66.58)),
-    "atlas_hippocampus": ("labels", (67.54, 68.27, 66.74, 67.43)),
-    "atlas_mouse": ("labels", (83.34, 83.34, 83.34, 83.34)),
-    "brain_forests": ("labels", (54.76, 54.76, 54.67, 54.74)),
-    "segthor": ("labels", (71.61, 71.54, 70.71, 71.64)),
+    "salt": (74.36, 75.53, 75.49, 75.05),
+    "drive_published": (70.2, 70.22, 70.02, 70.23),
+    "drive_unets": (66.36, 66.32, 66.21, 66.33),
+    "change_dsifn": (75.32, 75.38, 75.69, 75.29),
+    "change_levir": (87.32, 88.24, 87.21, 87.6),
+    "coco_crowd": (86.19, 86.19, 86.19, 86.19),
+    "dibco": (81.57, 82.01, 82.53, 80.7),
+    "cfos": (60.36, 60.5, 60.55, 60.64),
+    "lidc": (66.58, 66.58, 66.58, 66.58),
+    "atlas_hippocampus": (67.54, 68.27, 66.74, 67.43),
+    "atlas_mouse": (83.34, 83.34, 83.34, 83.34),
+    "brain_forests": (54.76, 54.76, 54.67, 54.74),
+    "segthor": (71.61, 71.54, 70.71, 71.64),
 }
 # 0 is the even cases against the odd ones, and the others seed a shuffle.
 SPLITS = (0, 1, 2, 7)
-_SALT_CASES = 600
+_MOST_LOADED = 600
 _LONGEST_SIDE = {2: 600, 3: 128}
 _MOST_CASES = 40
-
-
-def _read(name: str) -> Iterator[Case]:
-    root, kind = cases.data_folder(name), SETS[name][0]
-    parent = root / "labels" if name.startswith("atlas") else root
-    members = [each for each in sorted(parent.iterdir()) if each.name not in ("truth", "images")]
-    truths = root / "truth" if (root / "truth").exists() else members.pop()
-    for *paths, true in zip(*(sorted(each.iterdir()) for each in (*members, truths)), strict=True):
-        read = tv.io.read_members(paths, truth=true, kind=kind)
-        masks, truth = np.array(read.masks), np.asarray(read.truth)
-        if kind == "labels":
-            yield masks.astype(np.uint8), truth.astype(np.uint8)
-        else:
-            yield masks != 0 if kind == "binary" else masks, truth != 0
 
 
 def _cropped(masks: Array, truth: Array) -> Case:
@@ -65,10 +51,11 @@ def _cropped(masks: Array, truth: Array) -> Case:
 @functools.lru_cache(1)
 def load(name: str) -> list[Case]:
     """Per case, the stacked members and the truth. Among raters, the last one is the truth."""
-    if name == "salt":
-        maps, truths = cases.salt()
-        return list(zip(maps, truths != 0, strict=True))[:_SALT_CASES]
-    return [_cropped(*case) for case in _read(name)]
+    found = list(islice((_cropped(m, t) for m, t in cases.labelled(name)), _MOST_LOADED))
+    if cases.WITH_TRUTH[name] != "labels":
+        found = [(masks, truth != 0) for masks, truth in found]
+    raters = len(found[0][0]) + 1
+    return found[raters - 1 :: raters] if name in ("lidc", "cfos") else found
 
 
 def _tune(kind: str, labelled: list[Case]) -> tv.Recipe:
@@ -87,8 +74,8 @@ def _gain(recipe: tv.Recipe, kind: str, labelled: list[Case]) -> float:
 def two_fold() -> Iterator[Line]:
     """Tunes on half of the cases and scores the others, both ways round, for each split."""
     leads = []
-    for name, (kind, earlier) in SETS.items():
-        labelled, tuned = load(name), []
+    for name, earlier in SETS.items():
+        labelled, kind, tuned = load(name), cases.WITH_TRUTH[name], []
         for split in SPLITS:
             order, scores = np.arange(len(labelled)), []
             order = np.random.default_rng(split).permutation(order) if split else order
@@ -116,8 +103,8 @@ def draws(count: int = 200, seed: int = 11) -> Iterator[Line]:
     A draw has all members or 2 to 5 of them, and 2 to 40 cases, but at most half of the set.
     """
     claims: list[tuple[float, float]] = []
-    for place, (name, (kind, _)) in enumerate(SETS.items()):
-        labelled, before = load(name), len(claims)
+    for place, name in enumerate(SETS):
+        labelled, kind, before = load(name), cases.WITH_TRUTH[name], len(claims)
         members, most = len(labelled[0][0]), min(_MOST_CASES, len(labelled) // 2)
         for number in range(place, count, len(SETS)):
             rng = np.random.default_rng([seed, number])
@@ -160,7 +147,7 @@ def distorted(trials: int = 8) -> Iterator[Line]:
 def applying() -> Iterator[Line]:
     """A recipe that corrects the consensus, beside a local vote."""
     for name in ("drive_published", "change_dsifn", "segthor"):
-        labelled, kind = load(name), SETS[name][0]
+        labelled, kind = load(name), cases.WITH_TRUTH[name]
         recipe, masks = _tune(kind, labelled), labelled[0][0]
         ours, local = side_by_side(
             partial(recipe, masks), partial(tv.hybrid_vote, masks, 5, kind=kind)

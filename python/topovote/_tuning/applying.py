@@ -93,7 +93,7 @@ class Corrector:
         mask = targets["mask"] if "mask" in targets else scene.plain_mask(voters, known.plain)
         if known.areas is None:
             known = known._replace(areas=count_labels(mask, voters.kind.has_labels))
-        places, pairs, _ = self._disputes(voters, known, mask, scene.whole(mask.shape), 0)
+        places, pairs, _ = self._disputes(voters, known, mask, voters.box, 0)
         if known.is_within_limit is None and self.model.limit < 1:
             known = self._with_verdict(voters, known, self._tallies(pairs))
         if known.is_within_limit is False:

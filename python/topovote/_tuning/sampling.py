@@ -75,7 +75,7 @@ def sample(case: LabelledCase, size: int) -> Sample:
     kept, weights = _draw(strata, weights, size)
     places, pairs, is_true = (each[..., kept] for each in columns)
 
-    described = scene.view(voters, mask, scene.whole(mask.shape), is_soft).describe(places)
+    described = scene.view(voters, mask, voters.box, is_soft).describe(places)
     is_new = ~np.isin(pairs[0], [0, *count_labels(mask, kind.has_labels)])
     features = Features.of(described, pairs[0], is_new, weighed.outline, kind)
     labels = np.union1d(pairs, [0, *tallies[0], *tallies[1], *range(voters.members.classes or 0)])

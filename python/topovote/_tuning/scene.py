@@ -53,10 +53,6 @@ def view(voters: Voters, mask: Array, box: Box, is_soft: bool) -> core.View:
     return core.View(voters.core, mask, is_soft, WIDE_RADII[mask.ndim], *ends, voters.threads)
 
 
-def whole(shape: Sequence[int]) -> Box:
-    return tuple(slice(0, extent) for extent in shape)
-
-
 def slabs(shape: Sequence[int]) -> Iterator[Box]:
     """Boxes of bounded size that tile an image. Long axes are cut first."""
     parts = np.ones(len(shape), int)
