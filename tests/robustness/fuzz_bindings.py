@@ -3,7 +3,7 @@
 import numpy as np
 from robustness.dice import DTYPES, INTEGERS
 
-from topovote._core import consensus, fusion, instances, patterns, texture
+from topovote._core import consensus, correction, fusion, instances, patterns, texture
 
 Kind, Product, Rule = fusion.Kind, fusion.Product, fusion.Rule
 
@@ -125,6 +125,19 @@ def instance_vote(dice):
     dice.call(fused.write, e.members.empty(np.dtype(dice.choice(INTEGERS)), None, 0), e.threads)
 
 
+def tuned_model(dice):
+    e, is_soft = Ensemble(dice), dice.one_in(2)
+    mask = e.members.empty(np.dtype(dice.choice(["?", "u1", "i4", "i8"])), None, 0)
+    mask[...] = dice.values(e.shape, mask.dtype, dice.choice([1, 2, 5]))
+    start = [dice.randint(0, length) if dice.one_in(3) else 0 for length in e.shape]
+    radii = (2, 8, 32) if mask.ndim == 2 else (2, 4, 8)
+    view = dice.call(correction.View, e.core, mask, is_soft, radii, start, list(e.shape), e.threads)
+    disputed, anywhere = view.find()[0], dice.rng.integers(0, mask.size + 1, 20)
+    dice.call(view.describe, dice.choice([disputed, anywhere]))
+    weights = dice.rng.normal(size=(3, 13 + e.n * (5 if is_soft else 3))).astype("f4")
+    dice.call(view.weigh, [0, 1], weights, dice.choice([0.0, -np.inf]))
+
+
 def paint(dice):
     e, product = Ensemble(dice), dice.choice([Product.mask, Product.probability])
     histogram = dice.call(patterns.count, e.core, e.threads)
@@ -182,6 +195,7 @@ TARGETS = [
     consensus_vote,
     joint_vote,
     instance_vote,
+    tuned_model,
     paint,
     staple,
     texture_statistics,
