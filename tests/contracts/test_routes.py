@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from contracts import routes
-from contracts.inputs import CLEAR, DOUBTFUL, SHADES, disc, organ, soft
+from contracts.inputs import CLEAR, DOUBTFUL, SHADES, disc, organ, parcels, soft
 from contracts.routes import FROM_ARRAYS, FROM_FILES
 from numpy.testing import assert_array_equal
 
@@ -135,3 +135,13 @@ def test_a_truth_in_another_coding_is_refused(member, truth, said, score):
 def test_masks_of_0_and_1_are_full_votes_beside_8_bit_probabilities(route):
     members = [np.rint(soft(0, 255)).astype("u1"), disc(1).astype("u1"), disc(1).astype("u1")]
     assert_array_equal(route(members) != 0, disc(1))
+
+
+@pytest.mark.parametrize("route", [routes.arrays, routes.files])
+def test_two_swapped_labels_among_many_are_found(route):
+    labels = np.kron(parcels(), np.ones((4, 4), "u1"))
+    for first in range(1, 48, 9):
+        swapped = np.arange(49, dtype="u1")
+        swapped[[first, first + 1]] = first + 1, first
+        with pytest.raises(tv.InputError, match="one numbering"):
+            route([labels, swapped[labels]])

@@ -125,8 +125,11 @@ def survey(members: Members, threads: int) -> Evidence:
     return _with_values(members, list(map(Values._make, members.core.survey(threads))))
 
 
-def sample(members: Members) -> Evidence:
-    """An estimate from a few places, at a small part of the cost of a pass."""
+def sample(members: Members, effort: int = 1) -> Evidence:
+    """An estimate from a few places, at a small part of the cost of a pass.
+
+    For integers, `effort` times as many places are seen, and the first ones among them.
+    """
     if members.classes:
         return _with_values(members, ())._replace(has_every_value=False)
     size = len(members) * members.pixels
@@ -134,8 +137,8 @@ def sample(members: Members) -> Evidence:
         return count_pairs(members, survey(members, 1), 1)
     least_probes = 4 * len(members)
     if any(array.dtype.kind in "iu" for array in members.arrays):
-        probes = max(min(size >> 12, 1 << 16), 256, least_probes)
-        values, cells, finds = members.core.sample(probes, 10, 3, 48)
+        probes = max(min(effort * max(size >> 12, 256), 1 << 16), least_probes)
+        values, cells, finds = members.core.sample(probes, 10 * effort, 3, 48)
     else:
         # Bool and floats mostly say what they are, so little but an inverted member is sought.
         values, cells, finds = members.core.sample(

@@ -13,6 +13,11 @@ from topovote._inputs.members import Members
 
 Result = TypeVar("Result")
 
+_SECOND_LOOK = 12
+_FEW_LABELS = 8
+# Counting all of so few pixels is as quick as a second look.
+_FEW_PIXELS = 1 << 17
+
 
 def guess(members: Members, declared: Kind | None) -> Decision | None:
     """The decision from few pixels or none, if those leave no doubt."""
@@ -22,10 +27,24 @@ def guess(members: Members, declared: Kind | None) -> Decision | None:
         and (decision := from_dtypes(members.dtypes, None, declared))
     ):
         return decision
+    first = sample(members)
+    decision = _believed(first, declared)
+    # A small sample of label maps often raises a doubt by chance, and of many labels sees too few.
+    has_many = decision and decision.kind is Kind.LABELS and len(_seen(first)) > _FEW_LABELS
+    if (has_many or not decision) and members.pixels > _FEW_PIXELS:
+        return _believed(sample(members, _SECOND_LOOK), declared)
+    return decision
+
+
+def _believed(evidence: Evidence, declared: Kind | None) -> Decision | None:
     try:
-        return decide(sample(members), declared)
+        return decide(evidence, declared)
     except (InputError, TooLittleEvidence):
         return None
+
+
+def _seen(evidence: Evidence) -> set[float]:
+    return {*evidence.pairs.ours.tolist(), *evidence.pairs.theirs.tolist(), 0}
 
 
 def examine(
@@ -52,7 +71,9 @@ def examine(
     if evidence.sampled is not None:
         with contextlib.suppress(InputError, TooLittleEvidence):
             decision = decide(evidence, None, others, from_files=from_files)
-            if decision.is_final:
+            # A label that the sample has missed may be numbered otherwise in some member.
+            held = set().union(*(values.labels for values in evidence.values))
+            if decision.is_final and (decision.kind is not Kind.LABELS or held <= _seen(evidence)):
                 return decision, evidence
         evidence = count_pairs(members, evidence, threads)
     return decide(evidence, None, others, from_files=from_files), evidence

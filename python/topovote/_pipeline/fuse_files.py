@@ -70,7 +70,8 @@ def fuse_files(
     output : str or path-like
         The fused mask. It is a folder if the members are, as is every other map.
     method : str, optional
-        The name of a vote, such as ``"arithmetic"`` or ``"staple"``. By default ``"hybrid"``.
+        The name of a vote, such as ``"arithmetic"`` or ``"staple"``. By default it is
+        ``"consensus"``, or ``"hybrid"`` with an option that the consensus vote does not take.
     recipe : Recipe, str or path-like, optional
         What `tune` found, in place of `method` and its options.
     probability, disagreement : str or path-like, optional
