@@ -14,6 +14,8 @@ from topovote._inputs.members import Array
 # In fewer pixels than this, any pattern may be chance.
 LEAST_PIXELS = 32
 _FEW_LEVELS = 8
+# A sample that has met foreground at so many places has seen whatever is all over the image.
+_MANY_FINDS = 100
 
 _BINARY, _LABELS = Option("kind", "binary"), Option("kind", "labels")
 _PROBABILITIES, _INSTANCES = Option("kind", "probabilities"), Option("kind", "instances")
@@ -179,7 +181,10 @@ def unmatched(evidence: Evidence) -> AmbiguousError | None:
         or pairs.unmatched_values > shades.MANY_VALUES
         or (pairs.unmatched_values > _FEW_LEVELS and not could_be_faint(evidence))
     )
-    if not are_ids and pairs.unmatched_values <= shades.MANY_VALUES and evidence.sampled is None:
+    is_sure = evidence.sampled is None or (
+        evidence.sampled > _MANY_FINDS and not pairs.concentration
+    )
+    if not are_ids and pairs.unmatched_values <= shades.MANY_VALUES and is_sure:
         return None
     highest = max(range(len(evidence.values)), key=lambda k: evidence.values[k].greatest)
     scales = [shades.other_scale(evidence, k) for k in range(len(evidence.values))]
