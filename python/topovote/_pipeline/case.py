@@ -67,16 +67,24 @@ def fuse_case(
     return Fused(made, counts, layers[0].get("support"))
 
 
+def _axes(ensemble: Ensemble) -> int:
+    """Those of space, which the frames of a series are not."""
+    return len(ensemble.grid.shape) - ensemble.has_frames
+
+
+def spacing_of(ensemble: Ensemble, given: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    """The user's spacing, or else the files'. One number stands for every axis."""
+    spacing = given or ensemble.spacing
+    return spacing * _axes(ensemble) if spacing and len(spacing) == 1 else spacing
+
+
 def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vote:
     """The vote with its radius in pixels, and with this case's spacing and regions."""
-    axes = len(ensemble.grid.shape) - ensemble.has_frames
-    spacing = vote["spacing"] or ensemble.spacing
-    if spacing and len(spacing) == 1:
-        spacing *= axes
+    spacing = spacing_of(ensemble, vote["spacing"])
     changes: dict[str, Any] = {}
     if isinstance(radius := vote["radius"], Radius):
         try:
-            changes["radius"] = radius.pixels(axes, spacing)
+            changes["radius"] = radius.pixels(_axes(ensemble), spacing)
         except InputError as error:
             raise error.after(f"{ensemble.paths[0]}: ") from None
     if isinstance(vote["regions"], RegionFiles):

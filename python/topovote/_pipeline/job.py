@@ -19,8 +19,6 @@ from topovote.io import _stores as stores
 from topovote.io._atomic import Staging
 from topovote.io._errors import as_error
 
-_DIGITS = 6
-
 
 def run_job(job: Job, settings: Settings) -> Outcome:
     """Fuse one case. It writes all of its outputs, or it fails or waits and writes none."""
@@ -44,13 +42,12 @@ def read_and_fuse(
     limit, threads = settings.reading.max_bytes, settings.threads
     ensemble = read_case(job.members, settings.reading, settings.meaning, threads=threads)
     wait_if_in_doubt(ensemble, job, settings)
+    regions = None if job.regions is None else ensemble.read_aligned(job.regions, max_bytes=limit)
     return ensemble, fuse_case(
         ensemble,
         settings.vote,
         products,
-        regions=None
-        if job.regions is None
-        else ensemble.read_aligned(job.regions, max_bytes=limit),
+        regions=regions,
         images=read_images(ensemble, job.images, limit, threads),
         measure=settings.measure,
         threads=threads,
@@ -142,8 +139,6 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
     ensemble, fused = read_and_fuse(job, settings, job.outputs)
     for path, image in images_to_write(ensemble, fused, job).items():
         files.stage(staging, path, image)
-    figures = fused.counts and quality.figures(fused.counts, vote)
-    if figures and fused.support is not None:
-        figures["support"] = fused.support.round(_DIGITS).tolist()
+    figures = fused.counts and quality.figures(fused.counts, vote, fused.support)
     lost = losses.in_memory(ensemble, vote, fused.images["mask"], threads)
     return Outcome(job.name, "fused", None, ensemble.finding, figures, lost)

@@ -95,7 +95,7 @@ def count(
     }
 
 
-def figures(counts: Counts, vote: Vote) -> dict[str, Any]:
+def figures(counts: Counts, vote: Vote, support: Array | None = None) -> dict[str, Any]:
     jaccard, members = counts["pairwise"], range(len(counts["sizes"]))
     voting = np.array([1 for _ in members] if vote["weights"] is None else vote["weights"]) > 0
     others = voting & ~np.eye(len(members), dtype=bool)
@@ -126,4 +126,4 @@ def figures(counts: Counts, vote: Vote) -> dict[str, Any]:
             for k in members
         ],
         "pairwise": jaccard.round(_DIGITS).tolist(),
-    }
+    } | ({} if support is None else {"support": support.round(_DIGITS).tolist()})

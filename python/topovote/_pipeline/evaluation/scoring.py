@@ -15,7 +15,7 @@ from topovote._fusion.votes import arithmetic_vote
 from topovote._inputs.numbers import spacing_per_axis
 from topovote._inputs.truth import blanked
 from topovote._pipeline import quality
-from topovote._pipeline.case import comparable, fuse_case
+from topovote._pipeline.case import comparable, fuse_case, spacing_of
 from topovote._pipeline.evaluation.contenders import Contender
 from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.names import label_name
@@ -144,9 +144,7 @@ class Evaluation:
 
     def _score(self, case: Case) -> Scored:
         ensemble = self.labelled.read(case, self.threads)
-        spacing = self.spacing or ensemble.spacing
-        if spacing and len(spacing) == 1:
-            spacing *= len(ensemble.grid.shape)
+        spacing = spacing_of(ensemble, self.spacing)
         if ensemble.has_frames and not set(self.metrics) <= set(_OF_PIXELS):
             raise InputError(
                 f"{case.paths[0]}: a series of times or channels is scored by "
