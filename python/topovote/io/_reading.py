@@ -18,11 +18,11 @@ from topovote._inputs.runs import Finding, meaning_of
 from topovote._inputs.truth import Ignore, blanked, coded_like, ignored_pixels
 from topovote._runtime import in_threads, thread_count
 from topovote.io._cases import Case
+from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError, members_called
 from topovote.io._image import PathLike
 from topovote.io._sources.files import load
-from topovote.io._sources.member import Reading
 
 
 def _with_truth(

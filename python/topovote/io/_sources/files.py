@@ -10,15 +10,14 @@ from topovote._errors import Option
 from topovote._runtime import in_threads
 from topovote.io import _places as places
 from topovote.io._coding import Coded
+from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble, default_on_value
 from topovote.io._errors import FileError
-from topovote.io._geometry import Grid, align
-from topovote.io._image import Array, Image
-from topovote.io._lattice import Placement
+from topovote.io._image import Array
 from topovote.io._palettes import is_two_valued, match_colours
 from topovote.io._sources import names, nnunet
-from topovote.io._sources.member import Reading, check_key, read_classes, read_mask
-from topovote.io._streams import check_size
+from topovote.io._sources.member import check_key, read_classes, read_mask
+from topovote.io._sources.placing import on_a_real_grid, place
 
 
 def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None]:
@@ -53,30 +52,6 @@ def _on_value(members: Sequence[Coded]) -> int:
     return int(marked.max()) if marked is not None and is_mask else default_on_value(first)
 
 
-def _place_classes(stack: Array, grid: Grid, placement: Placement, axis: int) -> Array:
-    if not (grid.covers(placement) and placement.is_upright):
-        full = 1 if stack.dtype.kind == "f" else np.iinfo(stack.dtype).max
-        stack = np.stack([grid.place(p, placement, full * (c == 0)) for c, p in enumerate(stack)])
-    return np.moveaxis(stack.reshape(-1, *grid.shape), 0, axis)
-
-
-def _on_a_real_grid(members: Sequence[Coded]) -> list[Coded]:
-    """Slicer saves a segmentation without content as one voxel, which lies nowhere."""
-
-    def is_blank(member: Coded) -> bool:
-        values = member.values
-        return member.image.cropped and values.shape[-3:] == (1, 1, 1) and not values.any()
-
-    model = next((member for member in members if not is_blank(member)), members[0])
-
-    def moved(own: Image) -> Coded:
-        segments = tuple(replace(segment, layer=0) for segment in own.segments or ())
-        image = replace(model.image.geometry(), path=own.path, segments=segments, cropped=True)
-        return Coded(image, np.zeros_like(model.values, np.uint8, shape=model.values.shape[-3:]))
-
-    return [moved(member.image) if is_blank(member) else member for member in members]
-
-
 def _without_data(
     members: Sequence[Coded], gaps: Sequence[Array | None], layers: Sequence[Sequence[Array]]
 ) -> Array | None:
@@ -102,38 +77,6 @@ def _read_truth(path: Path, reading: Reading) -> Coded:
     return read_mask(path, replace(own, key=reading.key), inverted=False)
 
 
-def _place(
-    members: Sequence[Coded], by_class: int, reading: Reading
-) -> tuple[Grid, list[Placement], list[list[Array]]]:
-    """Each member's layers on the common grid. The first `by_class` members hold classes."""
-    images = [member.image for member in members]
-    if not reading.ignore_geometry:
-        places.check_places(images)
-    stacks = [
-        member.values if index < by_class or member.values.ndim == 4 else member.values[None]
-        for index, member in enumerate(members)
-    ]
-    grid, placements = align(
-        images, [stack[0] for stack in stacks], reading.pad, reading.ignore_geometry
-    )
-    try:
-        check_size(grid.shape, stacks[0].dtype, reading.max_bytes)
-    except FileError as error:
-        raise error.after(f"{images[0].path}: padded to hold the others, it is ") from None
-    layers = []
-    for index, (stack, placement) in enumerate(zip(stacks, placements, strict=True)):
-        if index >= by_class:
-            layers.append([grid.place(plane, placement) for plane in stack])
-        elif len(stack) == len(stacks[0]):
-            layers.append([_place_classes(stack, grid, placement, reading.class_axis or 0)])
-        else:
-            raise FileError(
-                f"{images[index].path}: has {len(stack)} classes, but {images[0].path} has "
-                f"{len(stacks[0])}"
-            )
-    return grid, placements, layers
-
-
 def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: int) -> Ensemble:
     """The members as they are. `kind` stays empty where only their values can tell."""
     models, count = _models(paths, reading), len(paths)
@@ -155,7 +98,7 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
         if not all(member.image.has_frames for member in members[:count]):
             for member in members:
                 places.check_axes(member.image, None, reading.ignore_geometry)
-        members = _on_a_real_grid(members)
+        members = on_a_real_grid(members)
     kind = reading.kind if reading.kind in ("binary", "instances") else ""
     if by_class or (all(models) and not reading.is_hard):
         kind = "probabilities"
@@ -167,7 +110,7 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
     if by_class and members[0].values.ndim < members[0].image.array.ndim:
         # Axes of length 1 were dropped, so the user's count no longer holds.
         reading = replace(reading, class_axis=0)
-    grid, placements, layers = _place(members, by_class, reading)
+    grid, placements, layers = place(members, by_class, reading)
 
     gaps = [
         None

@@ -1,62 +1,19 @@
 """One member's file as a 2D or 3D mask, or as a stack of classes or layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from topovote._errors import Option, OptionError
-from topovote._inputs.kinds import declared_kind
+from topovote._errors import Option
 from topovote.io import _coding as coding
 from topovote.io import _files as files
 from topovote.io import _places as places
 from topovote.io._coding import Coded
+from topovote.io._declared import Reading
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image
-from topovote.io._streams import MAX_BYTES
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What you declare about the files of a run.
-
-    Attributes
-    ----------
-    kind : {"binary", "labels", "probabilities", "instances"}, optional
-        What the values mean. By default their content tells, which is never "instances".
-    class_axis : int, optional
-        The axis of a member that holds one probability per class.
-    invert : tuple of int
-        The indices of the members that draw the object dark on white.
-    pad : bool
-        Whether a member on the same lattice may have another extent. It is 0 beyond its own.
-    key : str, optional
-        The array to take from npz files and zarr groups that hold several.
-    max_bytes : int
-        The limit on one decoded file, or on one class of an nnU-Net prediction.
-    ignore_geometry : bool
-        Whether to match pixels by their index, whatever position, spacing or axes a file states.
-    """
-
-    kind: str | None = None
-    class_axis: int | None = None
-    invert: tuple[int, ...] = ()
-    pad: bool = False
-    key: str | None = None
-    max_bytes: int = MAX_BYTES
-    ignore_geometry: bool = False
-
-    def __post_init__(self) -> None:
-        declared_kind(self.kind)
-        if self.class_axis is not None and (self.is_hard or self.invert):
-            raise OptionError(
-                Option("class_axis"), " is for probabilities: it takes no other kind or inversion"
-            )
-
-    @property
-    def is_hard(self) -> bool:
-        return self.kind in ("binary", "labels", "instances")
 
 
 def check_key(images: Sequence[Image], reading: Reading) -> None:

@@ -19,12 +19,13 @@ from topovote._inputs.kinds import Meaning, declared_kind
 from topovote._inputs.members import Members
 from topovote.io import _places as places
 from topovote.io._coding import Coded
+from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError
 from topovote.io._files import open_lazily
 from topovote.io._geometry import Grid
 from topovote.io._image import Image
-from topovote.io._sources.member import Reading, check_key
+from topovote.io._sources.member import check_key
 
 CHUNK_PIXELS = 1 << 20
 _GUESSED_BLOCKS = 4

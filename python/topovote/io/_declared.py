@@ -1,0 +1,49 @@
+"""What the user declares about the files of a run."""
+
+from dataclasses import dataclass
+
+from topovote._errors import Option, OptionError
+from topovote._inputs.kinds import declared_kind
+from topovote.io._streams import MAX_BYTES
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What you declare about the files of a run.
+
+    Attributes
+    ----------
+    kind : {"binary", "labels", "probabilities", "instances"}, optional
+        What the values mean. By default their content tells, which is never "instances".
+    class_axis : int, optional
+        The axis of a member that holds one probability per class.
+    invert : tuple of int
+        The indices of the members that draw the object dark on white.
+    pad : bool
+        Whether a member on the same lattice may have another extent. It is 0 beyond its own.
+    key : str, optional
+        The array to take from npz files and zarr groups that hold several.
+    max_bytes : int
+        The limit on one decoded file, or on one class of an nnU-Net prediction.
+    ignore_geometry : bool
+        Whether to match pixels by their index, whatever position, spacing or axes a file states.
+    """
+
+    kind: str | None = None
+    class_axis: int | None = None
+    invert: tuple[int, ...] = ()
+    pad: bool = False
+    key: str | None = None
+    max_bytes: int = MAX_BYTES
+    ignore_geometry: bool = False
+
+    def __post_init__(self) -> None:
+        declared_kind(self.kind)
+        if self.class_axis is not None and (self.is_hard or self.invert):
+            raise OptionError(
+                Option("class_axis"), " is for probabilities: it takes no other kind or inversion"
+            )
+
+    @property
+    def is_hard(self) -> bool:
+        return self.kind in ("binary", "labels", "instances")
