@@ -11,6 +11,7 @@ from topovote._inputs.kinds import DECLARABLE
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path, readable=False)
+_NAMED_ALIKE = ("kind", "class_axis", "pad", "key", "ignore_geometry", "resample", "abstain")
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -58,6 +59,14 @@ reading_options = together(
         "--ignore-geometry",
         is_flag=True,
         help="Match pixels by index, whatever position, spacing or axes the files state.",
+    ),
+    click.option(
+        "--resample",
+        metavar="first|finest|FILE",
+        help="Move members on other grids to the first one's, the finest one's, or a file's.",
+    ),
+    click.option(
+        "--abstain", type=float, metavar="VALUE", help="A member has no say where it holds this."
     ),
     click.option("--key", metavar="NAME", help="The array or label to take from npz and zarr."),
     click.option(
@@ -112,8 +121,6 @@ def take_reading(given: dict[str, Any], members: int) -> dict[str, Any]:
     everyone, some = given.pop("invert"), given.pop("invert_member")
     if any(number > members for number in some):
         raise click.UsageError(f"--invert-member {max(some)}: there are {members} members")
-    reading = {
-        name: given.pop(name) for name in ("kind", "class_axis", "pad", "key", "ignore_geometry")
-    }
+    reading = {name: given.pop(name) for name in _NAMED_ALIKE}
     invert = everyone or [number - 1 for number in some]
     return reading | {"invert": invert, "max_bytes": given.pop("max_size")}

@@ -36,11 +36,12 @@ def take_labelled(given: dict[str, Any], members: Sequence[Path], threads: int) 
     from topovote._pipeline.evaluation.labelled import find_labelled
     from topovote._pipeline.request import take_reading
 
+    declared = options.take_reading(given, len(members)) | {"series": given.get("image")}
     return find_labelled(
         members,
         given.pop("truth"),
-        invert_truth=given.pop("invert_truth") or given["invert"],
-        reading=take_reading(options.take_reading(given, len(members)), len(members)),
+        invert_truth=given.pop("invert_truth") or declared["invert"] is True,
+        reading=take_reading(declared, len(members)),
         ignore=given.pop("ignore"),
         threads=threads,
     )

@@ -146,6 +146,7 @@ def fuse_files(
     number("low_agreement", low_agreement, lambda share: 0 <= share <= 1, "from 0 to 1")
     if jobs is not None and integer("jobs", jobs, 1) and scheduler:
         raise OptionError(Option("jobs"), " does not go with ", Option("scheduler"))
+    options.setdefault("series", image)
     cores, reading = thread_count(threads), request.take_reading(options, len(paths))
     scans = ImageFiles(member_images, image, paths) if member_images else None
     if scans and method is None and recipe is None:

@@ -84,7 +84,8 @@ def _given(reading: dict[str, Any]) -> dict[str, Any]:
 def options_of(settings: Settings) -> dict[str, Any]:
     """All that decides a result, apart from the files."""
     vote, reading = settings.vote, dict(vars(settings.reading))
-    del reading["max_bytes"]
+    # DICOM members name their images by unique ids, wherever those lie.
+    del reading["max_bytes"], reading["series"]
     options = {
         name: str(value) if isinstance(value, Radius) else value
         for name, value in vote.options.items()

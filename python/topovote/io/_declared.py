@@ -1,6 +1,8 @@
 """What the user declares about the files of a run."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from topovote._errors import Option, OptionError
 from topovote._inputs.kinds import declared_kind
@@ -27,6 +29,13 @@ class Reading:
         The limit on one decoded file, or on one class of an nnU-Net prediction.
     ignore_geometry : bool
         Whether to match pixels by their index, whatever position, spacing or axes a file states.
+    resample : {"first", "finest"} or str, optional
+        The grid to move the members to: the first member's, the one with the smallest voxels, or
+        that of the file of this name.
+    abstain : float, optional
+        The value with which a member says nothing of a pixel. It may be NaN.
+    series : Path, optional
+        Where the DICOM images are that the members refer to.
     """
 
     kind: str | None = None
@@ -36,9 +45,18 @@ class Reading:
     key: str | None = None
     max_bytes: int = MAX_BYTES
     ignore_geometry: bool = False
+    resample: str | None = None
+    abstain: float | None = None
+    series: Path | None = None
 
     def __post_init__(self) -> None:
         declared_kind(self.kind)
+        if self.resample is not None:
+            object.__setattr__(self, "resample", os.fspath(self.resample))
+        if self.series is not None:
+            object.__setattr__(self, "series", Path(self.series))
+        if self.resample is not None and self.ignore_geometry:
+            raise OptionError(Option("resample"), " does not go with ", Option("ignore_geometry"))
         if self.class_axis is not None and (self.is_hard or self.invert):
             raise OptionError(
                 Option("class_axis"), " is for probabilities: it takes no other kind or inversion"

@@ -48,6 +48,10 @@ class Ensemble:
         The true mask, if one was asked for, shaped and coded like a fused one.
     ignored : ndarray or None
         The pixels of the truth that do not count. They are 0 in `truth`.
+    resampled : tuple of int
+        The indices of the members that were moved to another grid. The truth's is after the last.
+    absent : tuple of int
+        The indices of the members that lack this case.
 
     Examples
     --------
@@ -74,6 +78,8 @@ class Ensemble:
     truth: Array | None = None
     ignored: Array | None = None
     truth_is_named: bool = False
+    resampled: tuple[int, ...] = ()
+    absent: tuple[int, ...] = ()
     # What each member of the first layer held as it was stored, and what that was taken for.
     values: Sequence[Values] = ()
     decision: Decision | None = None

@@ -29,6 +29,7 @@ Example:
     show_default=True,
     help="The score to fit and report.",
 )
+@click.option("--image", type=options.PATH, help="The DICOM images that the members refer to.")
 @options.reading_options
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: all cores]")
 @click.option("-q", "--quiet", is_flag=True, help="Print no progress.")
