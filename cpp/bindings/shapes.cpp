@@ -4,6 +4,7 @@
 
 #include "bindings/members.hpp"
 #include "shapes/outlines.hpp"
+#include "shapes/pieces.hpp"
 #include "shapes/thinning.hpp"
 
 namespace tv {
@@ -17,13 +18,23 @@ void check_volume(const py::array& array) {
   }
 }
 
-std::unique_ptr<Outlines> trace(const py::array& array, Spacing spacing) {
+Mask mask_of(const py::array& array) {
   check_volume(array);
+  Mask mask{array.data(), dtype_of(array.dtype()), {}};
+  for (int axis = 0; axis < 3; ++axis) mask.shape[axis] = int32_t(array.shape(axis));
+  return mask;
+}
+
+template <class T>
+py::array_t<T> as_array(const std::vector<T>& values) {
+  return py::array_t<T>(Index(values.size()), values.data());
+}
+
+std::unique_ptr<Outlines> trace(const py::array& array, Spacing spacing) {
+  const Mask mask = mask_of(array);
   if (!std::all_of(spacing.begin(), spacing.end(), [](double step) { return step > 0; })) {
     throw std::invalid_argument("spacing must be above 0");
   }
-  Mask mask{array.data(), dtype_of(array.dtype()), {}};
-  for (int axis = 0; axis < 3; ++axis) mask.shape[axis] = int32_t(array.shape(axis));
   WithoutGil released;
   return std::make_unique<Outlines>(mask, spacing);
 }
@@ -47,7 +58,31 @@ py::array_t<double> edge_distances(const Outlines& own, const Outlines& other, u
     WithoutGil released;
     return own.edge_distances(other, label);
   }();
-  return py::array_t<double>(Index(distances.size()), distances.data());
+  return as_array(distances);
+}
+
+Pieces find_pieces(const py::array& array, std::optional<int> connectivity) {
+  const Mask mask = mask_of(array);
+  if (connectivity && *connectivity < 1) throw std::invalid_argument("connectivity is from 1 up");
+  WithoutGil released;
+  return Pieces(mask, connectivity);
+}
+
+// Three rows: our piece, theirs, and the pixels that they share.
+py::array_t<Index> overlaps(const Pieces& own, const Pieces& other) {
+  if (own.shape() != other.shape()) throw std::invalid_argument("the masks differ in shape");
+  const Pieces::Overlaps shared = [&] {
+    WithoutGil released;
+    return own.overlaps(other);
+  }();
+  py::array_t<Index> table({Index{3}, Index(shared.size())});
+  auto cells = table.mutable_unchecked<2>();
+  Index column = 0;
+  for (const auto& [pair, pixels] : shared) {
+    cells(0, column) = pair.first, cells(1, column) = pair.second, cells(2, column) = pixels;
+    ++column;
+  }
+  return table;
 }
 
 void thin_in_place(py::array_t<uint8_t, py::array::c_style> voxels) {
@@ -66,6 +101,11 @@ void register_shapes(py::module_ module) {
       .def("bounds", bounds)
       .def("farthest_from", farthest_from)
       .def("edge_distances", edge_distances);
+  py::class_<Pieces>(module, "Pieces")
+      .def(py::init(&find_pieces))
+      .def("values", [](const Pieces& self) { return as_array(self.values()); })
+      .def("sizes", [](const Pieces& self) { return as_array(self.sizes()); })
+      .def("overlaps", overlaps);
   module.def("thin", thin_in_place, py::arg("voxels").noconvert());
 }
 

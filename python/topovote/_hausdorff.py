@@ -17,6 +17,18 @@ def memory_order(array: Array) -> Literal["C", "F"]:
     return "F" if abs(array.strides[0]) < abs(array.strides[-1]) else "C"
 
 
+def _axes(mask: Array, order: str) -> list[int]:
+    """Slowest first. Those of length 1 lead, since rows always have a border."""
+    axes = range(mask.ndim)[:: -1 if order == "F" else 1]
+    return sorted(axes, key=lambda axis: mask.shape[axis] > 1)
+
+
+def as_volume(mask: Array, dtype: np.dtype[Any], order: str) -> Array:
+    """Contiguous and with three axes, as the core takes it."""
+    volume = np.require(mask.transpose(_axes(mask, order)), dtype, ["C", "A"])
+    return volume.reshape((1, *volume.shape)[-3:])
+
+
 class Shapes:
     """The labels of one mask, prepared for many distance queries."""
 
@@ -29,18 +41,11 @@ class Shapes:
     def diagonal(self) -> float:
         return math.hypot(*(self.mask.shape * self.spacing))
 
-    def _axes(self, order: str) -> list[int]:
-        """Slowest first. Those of length 1 lead, since rows always have a border."""
-        axes = range(self.mask.ndim)[:: -1 if order == "F" else 1]
-        return sorted(axes, key=lambda axis: self.mask.shape[axis] > 1)
-
     def _outlines(self, dtype: np.dtype[Any], order: str) -> core.Outlines:
         if (dtype, order) not in self._traced:
-            axes = self._axes(order)
-            volume = np.require(self.mask.transpose(axes), dtype, ["C", "A"])
-            volume = volume.reshape((1, *volume.shape)[-3:])
+            axes = _axes(self.mask, order)
             steps = self.spacing[[axes[0], *axes][-3:]].tolist()
-            self._traced[dtype, order] = core.Outlines(volume, steps)
+            self._traced[dtype, order] = core.Outlines(as_volume(self.mask, dtype, order), steps)
         return self._traced[dtype, order]
 
     def beside(self, other: Shapes) -> tuple[core.Outlines, core.Outlines, np.dtype[Any]]:
@@ -53,7 +58,7 @@ class Shapes:
     def boxes(self) -> dict[int, tuple[slice, ...]]:
         """The bounding box of each label."""
         outlines, _, dtype = self.beside(self)
-        places = np.argsort(self._axes(self.order)) + 3 - self.mask.ndim
+        places = np.argsort(_axes(self.mask, self.order)) + 3 - self.mask.ndim
         return {
             label: tuple(slice(low[place], high[place] + 1) for place in places)
             for label, (low, high) in _by_label(outlines.bounds(), dtype).items()
