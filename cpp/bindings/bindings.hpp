@@ -49,6 +49,7 @@ class WithoutGil {
 void register_consensus(py::module_ module);
 void register_correction(py::module_ module);
 void register_fusion(py::module_ module);
+void register_grids(py::module_ module);
 void register_instances(py::module_ module);
 void register_patterns(py::module_ module);
 void register_shapes(py::module_ module);

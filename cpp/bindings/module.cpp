@@ -11,6 +11,7 @@ PYBIND11_MODULE(_core, module) {
   register_correction(module.def_submodule("correction"));
   register_fusion(module.def_submodule("fusion"));
   register_consensus(module.def_submodule("consensus"));
+  register_grids(module.def_submodule("grids"));
   register_instances(module.def_submodule("instances"));
   register_patterns(module.def_submodule("patterns"));
   register_shapes(module.def_submodule("shapes"));

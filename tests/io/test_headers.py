@@ -92,7 +92,7 @@ def test_a_true_identity_is_believed(volume):
     ("affine", "why"),
     [
         (nib.affines.from_matvec(nib.eulerangles.euler2mat(x=np.radians(9))) @ SCAN, "by 9 deg"),
-        (SCAN @ np.diag([1, 1.01, 1, 1]), r"0.3 x 0.303 x 2.5 mm against 0.3 x 0.3 x 2.5 mm"),
+        (SCAN @ np.diag([1, 1.02, 1, 1]), r"0.3 x 0.306 x 2.5 mm against 0.3 x 0.3 x 2.5 mm"),
         (SCAN + np.eye(4, k=3) * 0.3 * 7.25, "shifted by 7.25 voxels"),
     ],
 )

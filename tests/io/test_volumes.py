@@ -107,8 +107,8 @@ def test_the_axis_order_of_a_cube_is_told_from_its_content(volume):
     ("affine", "why"),
     [
         (moved(0.5, 0, 0), "shifted by 0.5"),
-        (AFFINE @ np.diag([1.01, 1, 1, 1]), "spacing"),
-        (AFFINE @ nib.affines.from_matvec(nib.eulerangles.euler2mat(z=0.01)), "orientation"),
+        (AFFINE @ np.diag([1.02, 1, 1, 1]), "spacing"),
+        (AFFINE @ nib.affines.from_matvec(nib.eulerangles.euler2mat(z=0.05)), "orientation"),
         (moved(3, 0, 0), "pad=True"),
     ],
 )

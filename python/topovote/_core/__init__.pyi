@@ -1,6 +1,7 @@
 from . import consensus as consensus
 from . import correction as correction
 from . import fusion as fusion
+from . import grids as grids
 from . import instances as instances
 from . import patterns as patterns
 from . import shapes as shapes

@@ -1,4 +1,4 @@
-"""Checks of the axes, scale and origin that slides and maps state."""
+"""The axes, scale and origin that slides and maps state, and how two files' grids relate."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,15 @@ import numpy as np
 
 from topovote._errors import Option
 from topovote.io._errors import FileError
-from topovote.io._image import Image
-from topovote.io._lattice import TOLERANCE, check_spacing, extent, off_grid
+from topovote.io._image import Array, Image
+from topovote.io._lattice import (
+    TOLERANCE,
+    by_affines,
+    check_spacing,
+    farthest,
+    off_grid,
+    other_shape,
+)
 
 
 def _space(image: Image) -> Sequence[Any]:
@@ -50,13 +57,12 @@ def check_places(images: Sequence[Image]) -> None:
             if bool(ours.millimetres) != bool(other.millimetres):
                 continue
             unit = (other.millimetres or 1) / (ours.millimetres or 1)
-            is_stretched = not np.isclose(other.scale * unit, ours.scale, rtol=1e-3, atol=0)
-            if is_stretched and ours.length > 1:
+            stretch = other.scale * unit / ours.scale
+            shift = (other.translation * unit - ours.translation) / ours.scale
+            if farthest(0, stretch, ours.length) > TOLERANCE:
                 sizes = f"{other.scale * unit:g}, not {ours.scale:g}"
                 why = f"the pixel size along {ours.name} is {sizes}"
-            elif (
-                abs(shift := (other.translation * unit - ours.translation) / ours.scale) > TOLERANCE
-            ):
+            elif farthest(shift, stretch, ours.length) > TOLERANCE:
                 why = f"the origin is shifted by {shift:.3g} pixels along {ours.name}"
             else:
                 continue
@@ -71,9 +77,63 @@ def check_grid(images: Sequence[Image], shapes: Sequence[Sequence[int]], by_inde
         check_places(images)
     for image, shape in zip(images, shapes, strict=True):
         if tuple(shape) != tuple(shapes[0]):
-            ours, theirs = extent(shapes[0]), extent(shape)
-            raise FileError(
-                f"{image.path}: its shape is {theirs}, but that of {first.path} is {ours}"
-            )
+            raise other_shape(image, first, shape, shapes[0])
         if not by_index:
-            check_spacing(calibrated, image)
+            check_spacing(calibrated, image, shape)
+
+
+def _along_axes(steps: Sequence[float], origin: Sequence[float] | Array) -> Array:
+    affine = np.diag([*steps, 1.0, 1.0][:4])
+    affine[: len(origin), 3] = origin
+    return affine
+
+
+def _stated_place(image: Image, ndim: int) -> tuple[object, Array] | None:
+    """The affine of a map or an OME-Zarr, after whatever another must share to be compared."""
+    geo = getattr(image.header, "geo", None)
+    if geo and geo.transform is not None and ndim == 2:
+        affine = np.eye(4)
+        affine[:2, :2], affine[:2, 3] = geo.transform[:, [1, 0]], geo.transform @ [0.5, 0.5, 1]
+        return ("map", geo.system), affine
+    if _space(image) and len(axes := image.header.multiscale.space) == ndim:
+        steps = [axis.scale * (axis.millimetres or 1) for axis in axes]
+        origin = [axis.translation * (axis.millimetres or 1) for axis in axes]
+        return [(axis.name, bool(axis.millimetres)) for axis in axes], _along_axes(steps, origin)
+    return None
+
+
+def _by_spacing(
+    target: Image, ours: Sequence[int], image: Image, theirs: Sequence[int]
+) -> Array | str:
+    """Files without an origin can only be two samplings of one field, edge to edge."""
+    if (target.affine is None) != (image.affine is None):
+        return "only one of them states its position"
+    if not (len(target.spacing or ()) == len(ours) and len(image.spacing or ()) == len(theirs)):
+        return "they do not both state a position or a pixel size"
+    if (target.axes, target.orientation, len(ours)) != (image.axes, image.orientation, len(theirs)):
+        return "they state no position, and their axes differ"
+    stretch = np.divide(image.steps, target.steps)
+    is_one_field = (np.abs(stretch * theirs - ours) < np.maximum(stretch, 1)).all()
+    if target.origin or image.origin or not is_one_field:
+        return "they do not both state a position, and may cover different fields"
+    return _along_axes(stretch.tolist(), (stretch - 1) / 2)
+
+
+def mapping_to(target: Image, ours: Sequence[int], image: Image, theirs: Sequence[int]) -> Array:
+    """From the indices of `image` to those of `target`. `theirs` and `ours` are their shapes."""
+    here, there = _stated_place(target, len(ours)), _stated_place(image, len(theirs))
+    found: Array | str
+    if len(ours) != len(theirs) and 1 not in (*ours[2:], *theirs[2:]):
+        found = "one is 2D and the other 3D"
+    elif target.affine is not None and image.affine is not None:
+        found = by_affines(target.affine, image.affine, min(ours, theirs, key=len))
+    elif here and there:
+        is_alike = here[0] == there[0]
+        found = (
+            np.linalg.solve(here[1], there[1]) if is_alike else "their coordinate systems differ"
+        )
+    else:
+        found = _by_spacing(target, ours, image, theirs)
+    if isinstance(found, str):
+        raise FileError(f"{image.path}: cannot be resampled to the grid of {target.path}: {found}")
+    return found
