@@ -1,7 +1,7 @@
 """From the pixels of a mask file to one number per pixel."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -229,28 +229,40 @@ def _numbers(image: Image) -> Coded:
     return replace(coded, values=whole, missing=missing)
 
 
+def equal_to(image: Image, value: float) -> Array:
+    """The pixels that are stored as `value`, which may be NaN. Alpha does not count."""
+    marked: Array = np.isnan(image.array) if np.isnan(value) else image.array == value
+    if not image.colour:
+        return marked
+    return np.asarray(marked[..., : 3 if marked.shape[-1] > 2 else 1].all(axis=-1))
+
+
+def either(first: Array | None, second: Array | None) -> Array | None:
+    """The pixels of both, or None if there are none."""
+    both = second if first is None else first if second is None else first | second
+    return both if both is not None and both.any() else None
+
+
 def declared_missing(image: Image) -> Array | None:
     """The pixels that the file declares to hold no data. A no-data value of 0 is background."""
-    missing, stored = image.missing, image.array
-    if image.no_data:
-        marked: Any = np.isnan(stored) if np.isnan(image.no_data) else stored == image.no_data
-        marked = marked.all(axis=-1) if image.colour else marked
-        missing = marked if missing is None else missing | marked
-    return missing if missing is not None and missing.any() else None
+    return either(image.missing, equal_to(image, image.no_data) if image.no_data else None)
 
 
-def decode(image: Image) -> Coded:
-    if (missing := declared_missing(image)) is None:
+def decode(image: Image, abstain: float | None = None) -> Coded:
+    """The numbers of a mask. Pixels that are stored as `abstain` count as without data."""
+    abstained = None if abstain is None else either(None, equal_to(image, abstain))
+    if (missing := either(declared_missing(image), abstained)) is None:
         coded = _numbers(image)
     else:
-        blanked = image.array.copy()
+        blanked = image.array.copy(order="K")
         blanked[missing] = 0
-        coded = replace(_numbers(replace(image, array=blanked)), missing=missing)
+        coded = _numbers(replace(image, array=blanked))
+        coded = replace(coded, missing=either(coded.missing, missing))
     if coded.missing is not None and coded.values.dtype.kind != "f":
         rest = coded.values[~coded.missing]
         if rest.size and rest.min() == rest.max() != 0:
             # The file marks the object alone, so all else is background.
-            return replace(coded, missing=None)
+            return replace(coded, missing=abstained)
     return coded
 
 

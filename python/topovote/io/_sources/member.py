@@ -35,12 +35,15 @@ def _spare_axes(shape: tuple[int, ...], ndim: int) -> tuple[int, ...]:
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
     places.check_axes(image, axis)
-    if coding.declared_missing(image) is not None:
-        raise FileError(f"{path}: has pixels without data; give those to class 0 first")
     shape = image.array.shape
     if not -len(shape) <= axis < len(shape):
         raise FileError(f"{path}: shape {shape} has no class axis {axis}")
+    abstained = None if reading.abstain is None else coding.equal_to(image, reading.abstain)
+    missing = coding.either(coding.declared_missing(image), abstained)
     values = np.moveaxis(image.array, axis, 0)
+    if missing is not None:
+        missing = np.asarray(np.broadcast_to(missing, shape).any(axis=axis))
+        values = np.where(missing, values.dtype.type(0), values)
     values = values.squeeze(tuple(1 + spare for spare in _spare_axes(values.shape[1:], 3)))
     if values.ndim not in (3, 4):
         raise FileError(f"{path}: shape {shape} is not 2D or 3D with a class axis {axis}")
@@ -52,7 +55,10 @@ def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
         image = replace(image, spacing=steps if all(steps) else None, partial_spacing=steps)
     if values.dtype.kind != "f" and values.max() <= 1:
         values = values.astype(np.float32)
-    return Coded(image, values)
+    if missing is not None:
+        missing = missing.reshape(values.shape[1:])
+        values[0][missing] = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+    return Coded(image, values, missing=missing)
 
 
 def _unring(coded: Coded, kind: str | None) -> Coded:
@@ -91,7 +97,8 @@ def _class_axes(values: Array) -> list[int]:
 
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
-    coded = coding.decode(files.read(path, max_bytes=reading.max_bytes, key=reading.key))
+    image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
+    coded = coding.decode(image, reading.abstain)
     if not coded.image.has_frames:
         places.check_axes(coded.image, None, reading.ignore_geometry)
     if coded.values.dtype.kind == "f" and not coded.image.cropped:
