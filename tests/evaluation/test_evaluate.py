@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 import topovote as tv
 from topovote import metrics
-from topovote._pipeline.names import member_names
+from topovote.io._study import member_names
 
 QUICK = "evaluate a b c --truth truth -m arithmetic"
 

@@ -207,8 +207,8 @@ def test_no_data_is_not_scored_and_casts_no_vote(labels):
     geotiff("gap.tif", np.where(labels == 2, 9, labels).astype("u1"), nodata=9)
     ensemble = io.read_members([geotiff("a.tif", labels, nodata=0)] * 2, truth="gap.tif")
     assert_array_equal(ensemble.ignored, labels == 2)
-    with pytest.raises(io.FileError, match=r"gap\.tif: .*no data at 400 pixels that a\.tif marks"):
-        io.read_members(["a.tif", "gap.tif"])
+    masks = io.read_members(["a.tif", "gap.tif", "gap.tif"]).masks
+    assert_array_equal(tv.arithmetic_vote(masks), labels)
 
 
 def test_nan_round_an_object_is_background(volume):

@@ -15,6 +15,8 @@ from topovote._cli import main
 
 HERE = Path(__file__).parent
 EVERY_CONTENT = pytest.mark.parametrize("content", ["labels", "probabilities"])
+# 0.1.0 worked these out as Wilson intervals, which now have fields of their own.
+INTERVALS = ("low", "high", "difference_low", "difference_high")
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +45,7 @@ def test_a_resume_record_still_vouches_for_its_result(content):
 
 def assert_holds(ours, stored):
     if isinstance(stored, dict):
-        for name in stored.keys() - {"topovote", "recipe", "kept", "dropped"}:
+        for name in stored.keys() - {"topovote", "recipe", "kept", "dropped", *INTERVALS}:
             assert_holds(ours[name], stored[name])
     elif isinstance(stored, list):
         for own, each in zip(ours, stored, strict=True):

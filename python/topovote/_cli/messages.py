@@ -12,7 +12,7 @@ import click
 from topovote._errors import Option, OptionError, options_spelled_by
 from topovote._text import printable
 
-_FLAG_NAMES = {"max_bytes": "max_size", "member_images": "member_image"}
+_FLAG_NAMES = {"max_bytes": "max_size", "member_images": "member_image", "series": "image"}
 
 
 def as_flag(option: Option) -> str:

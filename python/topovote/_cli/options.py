@@ -11,7 +11,18 @@ from topovote._inputs.kinds import DECLARABLE
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path, readable=False)
-_NAMED_ALIKE = ("kind", "class_axis", "pad", "key", "ignore_geometry", "resample", "abstain")
+_NAMED_ALIKE = (
+    "kind",
+    "class_axis",
+    "pad",
+    "key",
+    "ignore_geometry",
+    "resample",
+    "abstain",
+    "labels",
+    "missing",
+    "min_members",
+)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -31,6 +42,29 @@ def size(text: str) -> int:
 
 
 reading_options = together(
+    click.option(
+        "--manifest",
+        type=PATH,
+        metavar="FILE.csv",
+        help="In place of members: a table of case, member, path and perhaps structure.",
+    ),
+    click.option(
+        "--labels",
+        type=PATH,
+        metavar="FILE.csv",
+        help="A table of from, to and perhaps member, which renames, renumbers and merges labels.",
+    ),
+    click.option(
+        "--missing",
+        type=click.Choice(["abstain", "empty"]),
+        help="A member that lacks a case or a structure has no say on it, or has found nothing.",
+    ),
+    click.option(
+        "--min-members",
+        type=click.IntRange(1),
+        metavar="N",
+        help="How many members a fusion needs.  [default: 2]",
+    ),
     click.option(
         "--kind",
         type=click.Choice(list(DECLARABLE)),
@@ -119,7 +153,7 @@ report_options = together(
 def take_reading(given: dict[str, Any], members: int) -> dict[str, Any]:
     """Removes the values of `reading_options` from `given`, and returns them by Python's names."""
     everyone, some = given.pop("invert"), given.pop("invert_member")
-    if any(number > members for number in some):
+    if members and any(number > members for number in some):
         raise click.UsageError(f"--invert-member {max(some)}: there are {members} members")
     reading = {name: given.pop(name) for name in _NAMED_ALIKE}
     invert = everyone or [number - 1 for number in some]

@@ -16,7 +16,8 @@ truth_options = options.together(
         "--truth",
         type=options.PATH,
         required=True,
-        help="The true masks: a folder with one per case, or a file if the members are files.",
+        help="The true masks: a folder with one per case, a file if the members are files, "
+        "or the name of a member in the manifest.",
     ),
     click.option(
         "--invert-truth", is_flag=True, help="The truth is dark on white. --invert implies it."
@@ -34,14 +35,18 @@ truth_options = options.together(
 def take_labelled(given: dict[str, Any], members: Sequence[Path], threads: int) -> "Labelled":
     """Removes the truth's and the reading options from `given`, and finds the cases."""
     from topovote._pipeline.evaluation.labelled import find_labelled
-    from topovote._pipeline.request import take_reading
+    from topovote._pipeline.evaluation.truths import truths_of
+    from topovote._pipeline.request import study_of, take_reading
 
     declared = options.take_reading(given, len(members)) | {"series": given.get("image")}
+    # A manifest may list the truth among the members, and then lack it for some cases.
+    study = study_of(members, given.pop("manifest"), declared | {"missing": "empty"})
+    study, truths = truths_of(study, given.pop("truth"), declared["missing"] is not None)
     return find_labelled(
-        members,
-        given.pop("truth"),
+        study,
+        truths,
         invert_truth=given.pop("invert_truth") or declared["invert"] is True,
-        reading=take_reading(declared, len(members)),
+        reading=take_reading(declared, study),
         ignore=given.pop("ignore"),
         threads=threads,
     )

@@ -6,28 +6,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from topovote._errors import InputError
+from topovote._errors import InputError, Option
 from topovote._fusion.method import Images, Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.table import ARITHMETIC
 from topovote._fusion.voters import Product
 from topovote._inputs.members import Array
-from topovote._pipeline import many_classes, quality
+from topovote._pipeline import many_classes, quality, structures
 from topovote._pipeline.radius import Radius
 from topovote._pipeline.settings import RegionFiles
-from topovote.io import Ensemble
+from topovote.io import Ensemble, FileError
 from topovote.io._errors import members_called
+from topovote.io._pieces import Piece
 
 
 class Fused(NamedTuple):
     """The images of a case, and if asked for what `quality.figures` needs. Both may be lazy.
 
-    `support` is that of each fused object of instance masks.
+    `support` is that of each fused object of instance masks. `pieces` are the results of
+    structures that each had a vote of their own.
     """
 
     images: dict[Product, Array]
     counts: quality.Counts | None
     support: Array | None = None
+    pieces: dict[Product, list[Piece]] | None = None
 
 
 def comparable(ensemble: Ensemble) -> Ensemble:
@@ -51,20 +54,27 @@ def fuse_case(
         # The label files are the argmax already, so the probabilities need not be read.
         ensemble = replace(ensemble, kind="labels", predictions=())
     wanted = {*products, *(quality.needs(vote) if measure else ())}
+    made: dict[Product, Array] = {}
+    pieces = None
     with members_called(ensemble.paths):
         vote = replace(_for_this_case(vote, ensemble, regions), images=images)
+        if structures.suits(ensemble, vote):
+            pieces = structures.fuse(ensemble, vote, wanted & structures.PRODUCTS, threads)
+            made, wanted = structures.as_layers(ensemble, pieces), wanted - pieces.keys()
         if ensemble.kind == "instances":
             own = wanted & {"mask", "probability"}
             objects = run(vote, ensemble.masks, own, threads=threads)
             ensemble = comparable(ensemble)
             layers = [objects | _fuse_layer(ensemble.masks, vote, wanted - own, threads)]
+        elif not wanted:
+            layers = [{}]
         elif many_classes.suits(ensemble, vote):
             layers = [many_classes.fuse(ensemble, vote, wanted, threads)]
         else:
             layers = [_fuse_layer(masks, vote, wanted, threads) for masks in ensemble.layers()]
-        made = {product: _joined(ensemble, product, layers) for product in products}
+        made |= {each: _joined(ensemble, each, layers) for each in products if each not in made}
         counts = quality.count(ensemble, vote, made["mask"], layers, threads) if measure else None
-    return Fused(made, counts, layers[0].get("support"))
+    return Fused(made, counts, layers[0].get("support"), pieces)
 
 
 def _axes(ensemble: Ensemble) -> int:
@@ -78,6 +88,17 @@ def spacing_of(ensemble: Ensemble, given: tuple[float, ...] | None) -> tuple[flo
     return spacing * _axes(ensemble) if spacing and len(spacing) == 1 else spacing
 
 
+def refuse_unnumbered(ensemble: Ensemble) -> None:
+    if len(ensemble.segments or ()) > 1 and not ensemble.layout.are_numbered:
+        raise FileError(
+            f"{ensemble.paths[0]}: a recipe knows labels by number, and segments are matched by "
+            "name; give each a number with ",
+            Option("labels"),
+            ", or use ",
+            Option("kind", "binary"),
+        )
+
+
 def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vote:
     """The vote with its radius in pixels, and with this case's spacing and regions."""
     spacing = spacing_of(ensemble, vote["spacing"])
@@ -87,6 +108,14 @@ def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vot
             changes["radius"] = radius.pixels(_axes(ensemble), spacing)
         except InputError as error:
             raise error.after(f"{ensemble.paths[0]}: ") from None
+    if vote.origin and ensemble.layout.by_structure:
+        refuse_unnumbered(ensemble)
+    if ensemble.absent and ensemble.missing == "abstain" and "weights" in vote.method.options:
+        # Such a member need not be read at all.
+        weights = vote["weights"] or [1.0] * len(ensemble.paths)
+        changes["weights"] = [w * (k not in ensemble.absent) for k, w in enumerate(weights)]
+        if vote["n_select"]:
+            changes["n_select"] = min(vote["n_select"], np.count_nonzero(changes["weights"]))
     if isinstance(vote["regions"], RegionFiles):
         changes["regions"] = regions
     if "spacing" in vote.method.options:

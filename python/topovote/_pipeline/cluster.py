@@ -9,6 +9,7 @@ from topovote._errors import InputError, Option
 from topovote._pipeline.job import run_job
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote.io._errors import FileError, as_error
+from topovote.io._parts import absolute
 
 try:
     import distributed
@@ -22,8 +23,9 @@ def _anchored(job: Job) -> Job:
     """Workers do not share this process's working folder."""
     return replace(
         job,
-        members=tuple(map(Path.absolute, job.members)),
+        sources=tuple(map(absolute, job.sources)),
         outputs={product: path.absolute() for product, path in job.outputs.items()},
+        images=tuple(map(Path.absolute, job.images)),
         regions=job.regions and job.regions.absolute(),
         record=job.record and job.record.absolute(),
     )
@@ -51,7 +53,7 @@ def outcomes(
         raise as_error(error).after(f"no Dask scheduler at {address}: ") from None
     with client, client.as_current():
         # A worker runs a task on each of its cores already.
-        alone = replace(settings, threads=1)
+        alone = replace(settings, threads=1, reading=settings.reading.anchored())
         futures = client.map(run_job, list(map(_anchored, whole)), settings=alone, pure=False)
         jobs = dict(zip(futures, whole, strict=True))
         for job in streamed:

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from topovote._pipeline.job import run_job
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._runtime import memory_limit
 from topovote.io import FileError, Reading, read_case
+from topovote.io._parts import Source, files_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,13 +32,13 @@ class Preview(NamedTuple):
     description: str | None = None
 
 
-def _stored_bytes(paths: Sequence[Path]) -> int:
+def _stored_bytes(paths: Sequence[Source]) -> int:
     with contextlib.suppress(OSError):
-        return sum(path.stat().st_size for path in paths)
+        return sum(file.stat().st_size for path in paths for file in files_of(path))
     return 0
 
 
-def preview(cases: Sequence[Sequence[Path]], reading: Reading, threads: int) -> Preview:
+def preview(cases: Sequence[Sequence[Source]], reading: Reading, threads: int) -> Preview:
     """Reads the largest case. That sizes the work, and has no say in any result."""
     for paths in sorted(cases, key=_stored_bytes, reverse=True)[:_TRIED_CASES]:
         with contextlib.suppress(FileError):

@@ -17,17 +17,16 @@ from topovote._inputs.runs import meaning_of
 from topovote._pipeline import plan, request, routes
 from topovote._pipeline.executors import Executor, Preview, preview
 from topovote._pipeline.images import MEMORY_FACTOR, ImageFiles
-from topovote._pipeline.names import member_names
 from topovote._pipeline.progress import Progress, counted, log
 from topovote._pipeline.report.request import report_request
 from topovote._pipeline.run_file import RunFile
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._pipeline.summary import Summary, case_summary, flags
 from topovote._runtime import thread_count
-from topovote.io import check_output, find_cases
+from topovote.io import check_output
 from topovote.io._atomic import claimed, remove_parts
+from topovote.io._formats.table import suffix_of
 from topovote.io._image import PathLike
-from topovote.io._stores import is_folder
 
 if TYPE_CHECKING:
     from topovote._tuning.recipe import Recipe
@@ -37,6 +36,7 @@ def fuse_files(
     members: Sequence[PathLike],
     output: PathLike,
     *,
+    manifest: PathLike | None = None,
     method: str | None = None,
     recipe: Recipe | PathLike | None = None,
     probability: PathLike | None = None,
@@ -50,6 +50,7 @@ def fuse_files(
     member_images: Sequence[PathLike] | None = None,
     worst: int | None = None,
     format: str | None = None,
+    one_file: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     threads: int | None = None,
@@ -66,9 +67,13 @@ def fuse_files(
     Parameters
     ----------
     members : sequence of str or path-like
-        One file for each member, or one folder with a file per case.
+        One file for each member, or one folder with a file or a subfolder per case. It is empty
+        with a `manifest`.
     output : str or path-like
         The fused mask. It is a folder if the members are, as is every other map.
+    manifest : str or path-like, optional
+        A CSV file with the columns ``case``, ``member``, ``path`` and perhaps ``structure``. With
+        one case, `output` may be a file.
     method : str, optional
         The name of a vote, such as ``"arithmetic"`` or ``"staple"``. By default it is
         ``"consensus"``, or ``"hybrid"`` with an option that the consensus vote does not take.
@@ -97,6 +102,8 @@ def fuse_files(
     format : str, optional
         The suffix of the files in output folders, such as ``"nii.gz"``. By default it is the first
         member's.
+    one_file : bool, default False
+        Whether structures that came as a file each leave as one label map or segmentation.
     resume : bool, default False
         Whether to redo the results in an output folder whose inputs or options have changed.
     overwrite : bool, default False
@@ -133,9 +140,6 @@ def fuse_files(
     >>> case["case"], case["status"], case["size"]
     ('first', 'fused', 4)
     """
-    if isinstance(members, str | os.PathLike) or not len(members):
-        raise OptionError(Option("members"), " must list one file or folder for each member")
-    paths = [Path(member) for member in members]
     given: dict[Product, PathLike | None] = {
         "mask": output,
         "probability": probability,
@@ -147,7 +151,11 @@ def fuse_files(
     if jobs is not None and integer("jobs", jobs, 1) and scheduler:
         raise OptionError(Option("jobs"), " does not go with ", Option("scheduler"))
     options.setdefault("series", image)
-    cores, reading = thread_count(threads), request.take_reading(options, len(paths))
+    study = request.study_of(members, manifest, options)
+    if study.manifest and len(study.cases) == 1 and suffix_of(output):
+        study = replace(study, has_folders=False)
+    cores, reading = thread_count(threads), request.take_reading(options, study)
+    paths = list(map(Path, study.members))
     scans = ImageFiles(member_images, image, paths) if member_images else None
     if scans and method is None and recipe is None:
         method = JOINT.name
@@ -159,22 +167,24 @@ def fuse_files(
         vote, reading, declared = request.recipe_vote(recipe, paths, reading)
     if "winner" in outputs:
         request.check_winner(vote)
-    vote.check_count(len(paths))
+    vote.check_count(len(study.members))
     vote.check_kind(declared_kind(reading.kind))
     request.check_images(vote.method, scans is not None)
-    folder = outputs["mask"] if is_folder(paths[0]) else None
+    folder = outputs["mask"] if study.has_folders else None
     page = report_request(report, image, worst, reading.max_bytes, folder is not None, bool(scans))
     measure = measure or summary is not None or page is not None
     settings = Settings(vote, reading, declared, False, measure, overwrite, resume)
 
-    cases = find_cases(paths, probabilities=not reading.is_hard)
-    if len(paths) == 1:
+    if len(study.members) == 1 and reading.min_members != 1:
         raise OptionError(
-            f"{paths[0]} is the only member, and a vote needs two or more: name one file for each "
-            "member, or one folder of cases for each"
+            f"{study.members[0]} is the only member, and a vote needs two or more: name one file "
+            "for each member, or one folder of cases for each"
         )
-    planned = plan.jobs(cases, paths, outputs, regions, format)
-    other_inputs = [each for each in (recipe, image) if isinstance(each, str | os.PathLike)]
+    planned = plan.jobs(study, outputs, regions, plan.Form(format, one_file))
+    tables = (manifest, reading.grid_file, reading.labels and reading.labels.path)
+    other_inputs = [
+        each for each in (recipe, image, *tables) if isinstance(each, str | os.PathLike)
+    ]
     if scans:
         planned = [plan.with_images(job, scans) for job in planned]
         plan.check_folders(outputs.values(), scans.paths)
@@ -183,7 +193,7 @@ def fuse_files(
     targets = plan.check_targets(planned, other_outputs, other_inputs)
     if not folder:
         check_output(outputs["mask"], overwrite=overwrite)
-    listed = list(map(str, paths))
+    listed = study.members
     with claimed(outputs.values() if folder else ()):
         table = None if summary is None else Summary(Path(summary), folder, listed, settings)
         page_file = page and RunFile(page.path, folder, listed, settings)
@@ -207,8 +217,9 @@ def fuse_files(
             from topovote._pipeline.report import of_fusion
 
             settings = replace(settings, meaning=declared or meaning, threads=cores)
-            names = member_names(paths)
-            page_file.save(of_fusion.page(planned, settings, outcomes, names, low_agreement, page))
+            page_file.save(
+                of_fusion.page(planned, settings, outcomes, study.names, low_agreement, page)
+            )
     return summaries
 
 
@@ -226,11 +237,11 @@ def _fuse_folders(
     jobs: Sequence[Job], settings: Settings, executor: Executor
 ) -> tuple[list[Outcome], Meaning | None]:
     """The clear cases first, and then those in doubt, in the light of what all have shown."""
-    whole = [job.members for job in jobs if not (job.problem or job.streams)]
+    whole = [job.sources for job in jobs if not (job.problem or job.streams)]
     seen = preview(whole, settings.reading, executor.cores) if len(whole) > 1 else Preview()
     factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
     executor = replace(executor, case_bytes=factor * seen.case_bytes)
-    what = f"{counted(len(jobs), 'case')} of {counted(max(len(j.members) for j in jobs), 'member')}"
+    what = f"{counted(len(jobs), 'case')} of {counted(max(len(j.sources) for j in jobs), 'member')}"
     if seen.description:
         log.info("Reading %s as %s.", what, seen.description)
 

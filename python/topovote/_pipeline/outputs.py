@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from topovote._errors import Option
 from topovote._pipeline.case import Fused
 from topovote._pipeline.settings import Job, Settings, Waiting
-from topovote.io import Ensemble, Image
+from topovote.io import Ensemble, FileError, Image
+from topovote.io._pieces import Piece
+from topovote.io._structure_files import file_names
 
 
 def wait_if_in_doubt(ensemble: Ensemble, job: Job, settings: Settings) -> None:
@@ -17,10 +20,30 @@ def wait_if_in_doubt(ensemble: Ensemble, job: Job, settings: Settings) -> None:
 
 def images_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Image]:
     """The mask comes last, so that where it is in place, all the others are."""
-    maps = {
+    files = {p: path for p, path in job.outputs.items() if p not in job.structure_suffixes}
+    images = {
         path: ensemble.map_image(fused.images[product], path)
-        for product, path in job.outputs.items()
+        for product, path in files.items()
         if product != "mask"
     }
-    path = job.outputs["mask"]
-    return maps | {path: ensemble.mask_image(fused.images["mask"], path)}
+    if path := files.get("mask"):
+        images[path] = ensemble.mask_image(fused.images["mask"], path)
+    return images
+
+
+def structures_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Piece]:
+    """The files of the outputs that have one for each structure."""
+    files: dict[Path, Piece] = {}
+    for product, suffix in job.structure_suffixes.items():
+        if not ensemble.segments or (
+            product != "mask" and ensemble.kind == "labels" and not fused.pieces
+        ):
+            raise FileError(
+                f"this {product} has no part for each structure; use ", Option("one_file", True)
+            )
+        pieces = (
+            fused.pieces[product] if fused.pieces else ensemble.structures(fused.images[product])
+        )
+        paths = (job.outputs[product] / name for name in file_names(pieces, suffix))
+        files |= zip(paths, pieces, strict=True)
+    return files

@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from topovote._errors import Option, OptionError
 from topovote._fusion.voters import Product
-from topovote._pipeline import records
+from topovote._pipeline import records, structures
 from topovote._pipeline.images import ImageFiles
 from topovote._pipeline.settings import Job
 from topovote.io import Case, FileError
@@ -16,7 +17,16 @@ from topovote.io._atomic import check_output
 from topovote.io._cases import list_cases, pick, sources
 from topovote.io._formats.table import BY_SUFFIX, READ_ONLY, format_of, suffix_of
 from topovote.io._image import PathLike
+from topovote.io._parts import Parts, Source, holds_structures, is_absent
 from topovote.io._stores import is_folder
+from topovote.io._study import Study
+
+
+class Form(NamedTuple):
+    """Of the results in output folders: their suffix, and whether all structures share a file."""
+
+    suffix: str | None
+    one_file: bool
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -26,10 +36,10 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _suffix(case: Case, product: str, wanted: str | None) -> str:
+def _suffix(first: Source, product: str, wanted: str | None) -> str:
     """That of the first member, where its format can hold the output."""
-    files = sources(case.paths[0])
-    if product == "probability" and files[0] != case.paths[0]:
+    files = sources(first)
+    if product == "probability" and isinstance(first, Path) and files[0] != first:
         return ".npz"
     own = suffix_of(files[0])
     suffix = wanted or READ_ONLY.get(own) or files[0].name[-len(own) :]
@@ -38,12 +48,26 @@ def _suffix(case: Case, product: str, wanted: str | None) -> str:
     return format_of(suffix).for_maps.get(suffix.lower(), suffix)
 
 
+def _with_outputs(job: Job, folders: Mapping[Product, Path], form: Form) -> Job:
+    """They follow the first member that has the case."""
+    first = next((source for source in job.sources if not is_absent(source)), None)
+    if first is None:
+        return job
+    suffixes = {product: _suffix(first, product, form.suffix) for product in folders}
+    is_one_file = form.one_file or holds_structures(form.suffix or ".nii")
+    are_files = isinstance(first, Parts) and first.are_files and not is_one_file
+    apart = {p: suffixes.pop(p) for p in folders if are_files and p in structures.PRODUCTS}
+    outputs = {p: folder / (job.name + suffixes.get(p, "")) for p, folder in folders.items()}
+    return replace(job, outputs=outputs, structure_suffixes=apart)
+
+
 def _of_files(case: Case, outputs: Mapping[Product, Path], regions: Path | None) -> Job:
     for path in outputs.values():
         if is_folder(path):
             raise FileError(f"{path}: is a folder; members that are files make one output file")
         format_of(path, writing=True)
-    return Job(case.name, case.paths, dict(outputs), regions)
+    problem = FileError(case.problem) if case.problem else None
+    return Job(case.name, case.paths, dict(outputs), regions, problem=problem)
 
 
 def check_folders(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
@@ -54,22 +78,20 @@ def check_folders(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> Non
 
 
 def _of_folders(
-    cases: Sequence[Case],
-    members: Sequence[Path],
-    outputs: Mapping[Product, Path],
-    regions: Path | None,
-    suffix: str | None,
+    study: Study, outputs: Mapping[Product, Path], regions: Path | None, form: Form
 ) -> list[Job]:
-    check_folders(outputs.values(), (*members, regions))
+    check_folders(outputs.values(), (*study.inputs, regions))
     for folder in outputs.values():
         if not is_folder(folder) and (os.path.lexists(folder) or suffix_of(folder)):
+            if study.manifest:
+                raise FileError(f"{folder}: the cases of {study.manifest} need an output folder")
             raise FileError(
                 f"{folder}: members that are folders need an output folder; to fuse the files "
-                f"in a folder into one, name them: {members[0] / '*'}"
+                f"in a folder into one, name them: {study.inputs[0] / '*'}"
             )
     region_files = list_cases(regions) if regions and is_folder(regions) else None
     planned = []
-    for case in cases:
+    for case in study.cases:
         record = outputs["mask"] / records.FOLDER / f"{case.name}.json"
         job = Job(
             case.name,
@@ -80,11 +102,7 @@ def _of_folders(
             FileError(case.problem) if case.problem else None,
         )
         try:
-            if case.paths:
-                names = {product: case.name + _suffix(case, product, suffix) for product in outputs}
-                job = replace(
-                    job, outputs={product: outputs[product] / names[product] for product in outputs}
-                )
+            job = _with_outputs(job, outputs, form)
             if regions and region_files is not None:
                 job = replace(job, regions=pick(case.name, regions, region_files))
         except FileError as error:
@@ -94,23 +112,20 @@ def _of_folders(
 
 
 def jobs(
-    cases: Sequence[Case],
-    members: Sequence[Path],
-    outputs: Mapping[Product, Path],
-    regions: Path | None,
-    suffix: str | None,
+    study: Study, outputs: Mapping[Product, Path], regions: Path | None, form: Form
 ) -> list[Job]:
-    """One job for each case. `suffix` is that of the files in output folders, if one is asked."""
-    if not is_folder(members[0]):
+    """One job for each case."""
+    suffix = form.suffix
+    if not study.has_folders:
         if suffix is not None:
             advice = " is for folders; the name of an output file gives its type"
             raise OptionError(Option("format"), advice)
-        return [_of_files(cases[0], outputs, regions)]
+        return [_of_files(study.cases[0], outputs, regions)]
     if suffix is not None:
         suffix, known = "." + suffix.lower().lstrip("."), BY_SUFFIX.keys() - READ_ONLY.keys()
         if suffix not in known:
             raise OptionError(Option("format"), f" must be one of {', '.join(sorted(known))}")
-    return _of_folders(cases, members, outputs, regions, suffix)
+    return _of_folders(study, outputs, regions, form._replace(suffix=suffix))
 
 
 def with_images(job: Job, files: ImageFiles) -> Job:
@@ -131,12 +146,17 @@ def check_targets(
     inputs = {
         _identity(source): source
         for job in planned
-        for path in (*job.members, job.regions)
+        for path in (*job.sources, job.regions)
         if path
         for source in sources(path)
     }
     inputs |= {_identity(file): file for path in other_inputs for file in _files_in(Path(path))}
-    targets = [*(path for job in planned for path in job.outputs.values()), *others]
+    folders = [job.outputs[product] for job in planned for product in job.structure_suffixes]
+    check_folders(folders, {source.parent for source in inputs.values()} if folders else ())
+    files = (
+        job.outputs[p] for job in planned for p in job.outputs if p not in job.structure_suffixes
+    )
+    targets = [*files, *others]
     # A zarr store is a folder, so it can hold an input, or be an input that holds the output.
     stores = {source.resolve(): source for source in inputs.values() if source.is_dir()}
     replaces_folders = any(path.is_dir() for path in targets)

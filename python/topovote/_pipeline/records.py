@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from topovote.io import FileError, Reading
 from topovote.io._atomic import Staging
 from topovote.io._cases import sources
 from topovote.io._errors import reading
+from topovote.io._parts import Parts
 from topovote.io._tables import json_bytes
 
 FOLDER = ".topovote"
@@ -86,6 +88,12 @@ def options_of(settings: Settings) -> dict[str, Any]:
     vote, reading = settings.vote, dict(vars(settings.reading))
     # DICOM members name their images by unique ids, wherever those lie.
     del reading["max_bytes"], reading["series"]
+    if settings.reading.labels:
+        reading["labels"] = digest_of(settings.reading.labels.content)
+    if settings.reading.grid_file:
+        reading["resample"] = settings.reading.grid_file.name
+    if reading["abstain"] is not None and not math.isfinite(reading["abstain"]):
+        reading["abstain"] = str(reading["abstain"])
     options = {
         name: str(value) if isinstance(value, Radius) else value
         for name, value in vote.options.items()
@@ -98,12 +106,18 @@ def options_of(settings: Settings) -> dict[str, Any]:
 
 def fingerprint(job: Job, settings: Settings) -> str:
     """Changes with the inputs' content, the options and the release, but not with any path."""
-    files = [sources(path) for path in job.members]
-    files += [(path,) for path in (job.regions, *job.images) if path]
+    files = list(map(sources, job.sources))
+    files += [(path,) for path in (job.regions, *job.images, settings.reading.grid_file) if path]
+    # In files of their own structures have no numbers, so a new one leaves other cases as they are.
+    structures = [
+        [(part.structure, part.pick, bool(job.structure_suffixes) or part.number) for part in own]
+        for own in (source.parts for source in job.sources if isinstance(source, Parts))
+    ]
     return digest_of(
         {
             "topovote": topovote.__version__,
             "inputs": [[digest(path) for path in each] for each in files],
             "options": options_of(settings),
         }
+        | ({"structures": structures} if structures else {})
     )

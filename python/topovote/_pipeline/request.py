@@ -14,24 +14,39 @@ from topovote._fusion.options import DEFAULTS
 from topovote._fusion.table import JOINT, default_method, method_named
 from topovote._inputs.members import scaled_weights
 from topovote._inputs.numbers import is_integer, must_be, spacing_per_axis
-from topovote._pipeline.names import member_names
 from topovote._pipeline.radius import Radius
 from topovote._pipeline.settings import RegionFiles
 from topovote.io import FileError, Meaning, Reading
 from topovote.io._image import PathLike
+from topovote.io._study import Study, find_study, member_names
 
 _READING = [field.name for field in dataclasses.fields(Reading)]
 
 
-def take_reading(options: dict[str, Any], members: int) -> Reading:
+def study_of(
+    members: Sequence[PathLike], manifest: PathLike | None, options: dict[str, Any]
+) -> Study:
+    """`options` are only looked at."""
+    is_hard, may_lack = Reading(options.get("kind")).is_hard, options.get("missing") is not None
+    return find_study(members, manifest, probabilities=not is_hard, allow_missing=may_lack)
+
+
+def take_reading(options: dict[str, Any], study: Study) -> Reading:
     """Removes the fields of `Reading` from `options`, and returns them as one."""
+    members = len(study.members)
     given = {name: options.pop(name) for name in _READING if name in options}
     invert = given.pop("invert", None) or ()
     indices = range(members) if invert is True else invert
     if not all(is_integer(index) and 0 <= index < members for index in indices):
         raise must_be("invert", f"True, or indices of the {members} members", invert)
     given = {name: value for name, value in given.items() if value is not None}
-    return Reading(**given, invert=tuple(sorted(set(map(int, indices)))))
+    reading = Reading(**given, invert=tuple(sorted(set(map(int, indices)))))
+    if (reading.min_members or 0) > members:
+        raise must_be("min_members", f"at most the {members} members", reading.min_members)
+    if reading.labels:
+        called = list(zip(study.names, (each.rstrip("/") for each in study.members), strict=True))
+        reading = dataclasses.replace(reading, labels=reading.labels.for_members(called))
+    return reading
 
 
 def vote_of(method: str | None, options: dict[str, Any]) -> tuple[Vote, Path | None]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 
 from topovote._errors import Option, Part
 from topovote._pipeline.settings import Job, Settings
@@ -37,6 +38,8 @@ def _obstacle(
     option = settings.vote.needs_memory
     if settings.reading.kind == "instances":
         option = Option("kind", "instances")
+    if settings.reading.resample:
+        option = Option("resample")
     if settings.reading.invert or has_report:
         option = Option("report" if has_report else "invert")
     return (option, " cannot work in chunks") if option else ()
@@ -44,6 +47,8 @@ def _obstacle(
 
 def _streams(job: Job, settings: Settings, has_report: bool) -> bool:
     reading = settings.reading
+    if reading.labels or not all(isinstance(each, Path) for each in job.sources):
+        return False
     first = open_lazily(job.members[0], reading.key)
     if first is None and not any(format_of(path).is_folder for path in job.members):
         return False

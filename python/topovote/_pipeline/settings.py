@@ -1,6 +1,6 @@
 """What a run is asked to do. All of it is plain data, so a case can be sent to another process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from topovote._fusion.options import PerCase
 from topovote._fusion.voters import Product
 from topovote._inputs.runs import Finding
 from topovote.io import Meaning, Reading
+from topovote.io._parts import Source
 
 
 class RegionFiles(PerCase):
@@ -25,16 +26,22 @@ class Job:
         record: Where to note what was made from what, so that a later run can resume.
         streams: Whether it is fused a block at a time, and not read whole.
         images: For a vote that needs them, the image of each member, and last the target's.
+        structure_suffixes: The outputs that are folders with a file for each structure.
     """
 
     name: str
-    members: tuple[Path, ...]
+    sources: tuple[Source, ...]
     outputs: dict[Product, Path]
     regions: Path | None = None
     record: Path | None = None
     problem: InputError | None = None
     streams: bool = False
     images: tuple[Path, ...] = ()
+    structure_suffixes: dict[Product, str] = field(default_factory=dict)
+
+    @property
+    def members(self) -> tuple[Path, ...]:
+        return tuple(map(Path, self.sources))
 
 
 @dataclass(frozen=True)

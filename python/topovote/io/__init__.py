@@ -2,7 +2,6 @@
 
 from topovote._inputs.kinds import Meaning
 from topovote.io._atomic import atomic_write, check_output
-from topovote.io._cases import Case, find_cases
 from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError
@@ -10,6 +9,7 @@ from topovote.io._files import read, write
 from topovote.io._image import Image, Segment
 from topovote.io._reading import read_case, read_members, survey
 from topovote.io._streams import MAX_BYTES
+from topovote.io._study import Case, find_cases
 
 __all__ = [
     "MAX_BYTES",

@@ -26,7 +26,8 @@ _NAME_CHARACTERS = 50
 class Staging:
     """Files written under hidden names, which `commit` puts in place. The rest are removed."""
 
-    def __init__(self) -> None:
+    def __init__(self, are_locked: bool = True) -> None:
+        self._are_locked = are_locked
         self.parts: dict[Path, Path] = {}
         self._scratch: list[Path] = []
         self._locks = contextlib.ExitStack()
@@ -49,7 +50,7 @@ class Staging:
         refuse_url(path)
         part = path.with_name(f".{path.name[:_NAME_CHARACTERS]}.{secrets.token_hex(6)}{_PART}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        if is_locked:
+        if is_locked and self._are_locked:
             self._locks.enter_context(locked(part.with_suffix(_LOCK)))
         return part
 

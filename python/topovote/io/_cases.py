@@ -1,58 +1,73 @@
-"""Which files of the members make up each case."""
+"""The cases in one folder: a file each, or a subfolder each."""
 
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from topovote.io._endings import endings
 from topovote.io._errors import FileError, reading
 from topovote.io._formats.table import BY_SUFFIX, DETACHED, suffix_of
-from topovote.io._image import PathLike
-from topovote.io._sources.nnunet import find_model, model_of
+from topovote.io._parts import Part, Parts, Source, case_name, files_of, structure_name
+from topovote.io._segments import folded
+from topovote.io._sources.nnunet import model_of
 from topovote.io._stores import is_folder
 
-
-@dataclass(frozen=True)
-class Case:
-    """One image of a run. `find_cases` makes it.
-
-    Attributes
-    ----------
-    name : str
-        The name of its files, without their suffix.
-    paths : tuple of Path
-        One file for each member that has it.
-    problem : str or None
-        What stands in the way of reading it, such as a member that lacks it.
-    """
-
-    name: str
-    paths: tuple[Path, ...]
-    problem: str | None = None
+# Where TotalSegmentator's data set keeps the structures of a case, beside its scan.
+_STRUCTURES = "segmentations"
+# The files of a folder by case. The subfolder of a case stands for its files if it has several.
+Listing = dict[str, list[Path]]
 
 
-def case_name(path: Path) -> str:
-    return path.name[: len(path.name) - len(suffix_of(path))] or path.name
+def without_ending(files: Listing, ending: str) -> Listing:
+    return {name.removesuffix(ending): found for name, found in files.items()}
 
 
-def list_cases(folder: Path) -> dict[str, list[Path]]:
-    """The files of a folder by case, without hidden files and those of unknown type."""
-    files = defaultdict(list)
+def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Its mask files and its subfolders, without the hidden ones."""
+    files, folders = [], []
     with reading(folder), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
-            suffix = "" if entry.name.startswith(".") else suffix_of(entry.name)
+            suffix = suffix_of(entry.name)
+            if entry.name.startswith((".", "__MACOSX")):
+                continue
             if suffix and entry.is_dir() == BY_SUFFIX[suffix].is_folder:
-                files[case_name(Path(entry.name))].append(folder / entry.name)
-    if not files:
+                files.append(folder / entry.name)
+            elif entry.is_dir():
+                folders.append(folder / entry.name)
+    return files, folders
+
+
+def _files_of_case(folder: Path) -> list[Path]:
+    files, folders = _entries(folder)
+    if folder / _STRUCTURES in folders:
+        return _entries(folder / _STRUCTURES)[0]
+    # TotalSegmentator can leave a picture of its result beside it.
+    return [path for path in files if not path.match("preview*.png")]
+
+
+def list_cases(folder: Path) -> Listing:
+    """Subfolders are cases only where no file is."""
+    files, folders = _entries(folder)
+    found = defaultdict(list)
+    for path in files:
+        found[case_name(path)].append(path)
+    for path in () if files else folders:
+        if inside := _files_of_case(path):
+            found[path.name].append(inside[0] if len(inside) == 1 else path)
+    if not found:
         raise FileError(f"{folder}: holds no mask files")
-    return dict(files)
+    return dict(found)
 
 
-def pick(name: str, folder: Path, files: dict[str, list[Path]]) -> Path:
-    """The one file of a case in a folder."""
-    found = files.get(name, [])
+def pick(name: str, folder: Path, files: Listing) -> Path:
+    """The one file or subfolder of a case, whose name may differ by a constant ending."""
+    found = files.get(name)
+    for own in () if found is not None else endings([name]):
+        others = (files.get(name.removesuffix(own) + ending) for ending in endings(files))
+        found = found or next(filter(None, others), None)
     if not found:
         raise FileError(f"missing from {folder}")
     if len(found) > 1:
@@ -60,72 +75,55 @@ def pick(name: str, folder: Path, files: dict[str, list[Path]]) -> Path:
     return found[0]
 
 
-def _is_npz(path: Path) -> bool:
-    return path.suffix.lower() == ".npz"
+def _by_structure(path: Path, files: Sequence[Path]) -> Parts:
+    return Parts(path, tuple(Part(file, structure_name(file)) for file in files), are_files=True)
 
 
-def find_cases(members: Sequence[PathLike], *, probabilities: bool = True) -> list[Case]:
-    """Match the files of member folders by name. Members that are files make one case.
-
-    Parameters
-    ----------
-    members : sequence of str or path-like
-        One folder, or one file, for each member.
-    probabilities : bool, default True
-        Whether to take the npz files of nnU-Net folders, if all have them, and not their label
-        files.
-
-    Returns
-    -------
-    list of Case
-        In the order of their names.
-
-    Examples
-    --------
-    >>> import topovote as tv
-    >>> for path in ("a/first.png", "b/first.png", "b/second.png"):
-    ...     tv.io.write(path, [[0, 255], [255, 0]])
-    >>> [(case.name, case.problem) for case in tv.io.find_cases(["a", "b"])]
-    [('first', None), ('second', 'missing from a')]
-    """
-    paths = [Path(member) for member in members]
-    for path in paths:
-        with reading(path):
-            path.stat()
-    folders = [path for path in paths if is_folder(path)]
-    if not folders:
-        return [Case(case_name(paths[0]), tuple(paths))]
-    if len(folders) < len(paths):
-        file = next(path for path in paths if path not in folders)
-        raise FileError(f"{file}: is a file, but {folders[0]} is a folder; give one or the other")
-    listings = [list_cases(folder) for folder in folders]
-    names = sorted(set().union(*listings))
-    is_nnunet = [
-        any(_is_npz(path) for found in files.values() for path in found)
-        and find_model(folder) is not None
-        for folder, files in zip(folders, listings, strict=True)
-    ]
-    wanted = probabilities and all(is_nnunet)
-    for files, has_both in zip(listings, is_nnunet, strict=True):
-        for found in files.values() if has_both else ():
-            found[:] = [path for path in found if _is_npz(path) == wanted]
-    cases = []
-    for name in names:
-        picked, problems = [], []
-        for folder, files in zip(folders, listings, strict=True):
-            try:
-                picked.append(pick(name, folder, files))
-            except FileError as error:
-                problems.append(f"{name}.npz is {error}" if wanted else str(error))
-        cases.append(Case(name, tuple(picked), "; ".join(problems) or None))
-    return cases
+def as_source(path: Path) -> Source:
+    """A folder is that of one case, with a file for each structure."""
+    if not is_folder(path):
+        return path
+    if not (files := _files_of_case(path)):
+        raise FileError(f"{path}: holds no mask files")
+    return _by_structure(path, files)
 
 
-def sources(path: Path) -> tuple[Path, ...]:
-    """Every file that is read for the member `path`, the one with the geometry first."""
+def structures_in(sources: Iterable[Source]) -> set[str]:
+    parts = (part for source in sources if isinstance(source, Parts) for part in source.parts)
+    return {folded(part.structure) for part in parts if part.structure}
+
+
+def alone_among(source: Source, folder: Path, structures: Collection[str]) -> Source:
+    """The only file in a case's subfolder is a structure, if other cases have one of its name."""
+    is_alone = isinstance(source, Path) and source.parent != folder
+    if isinstance(source, Path) and is_alone and folded(structure_name(source)) in structures:
+        return _by_structure(source.parent, [source])
+    return source
+
+
+def numbered(cases: Mapping[str, Sequence[Source]]) -> dict[str, list[Source]]:
+    """Gives each structure one number in all cases, by the order of the names."""
+    names = sorted(structures_in(source for sources in cases.values() for source in sources))
+    numbers = {name: number for number, name in enumerate(names, 1)}
+
+    def with_numbers(source: Source) -> Source:
+        if isinstance(source, Path):
+            return source
+        parts = (p._replace(number=numbers.get(folded(p.structure or ""), 0)) for p in source.parts)
+        return replace(source, parts=tuple(parts))
+
+    return {name: list(map(with_numbers, sources)) for name, sources in cases.items()}
+
+
+def _files_behind(path: Path) -> tuple[Path, ...]:
     if (suffix := suffix_of(path)) in DETACHED:
         # A damaged header is reported when its case is read.
         with contextlib.suppress(FileError), reading(path):
             return path, BY_SUFFIX[suffix].module.voxel_file(path)
     model = model_of(path)
     return (path,) if model is None else (model.label_file(path), path, *model.files)
+
+
+def sources(member: Source) -> tuple[Path, ...]:
+    """Every file that is read for a member, the one with the geometry first."""
+    return tuple(file for path in files_of(member) for file in _files_behind(path))

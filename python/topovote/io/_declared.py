@@ -1,12 +1,18 @@
 """What the user declares about the files of a run."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from topovote._errors import Option, OptionError
 from topovote._inputs.kinds import declared_kind
+from topovote._inputs.numbers import integer, must_be
+from topovote.io._label_table import LabelTable
 from topovote.io._streams import MAX_BYTES
+
+MISSING = ("abstain", "empty")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,13 @@ class Reading:
         that of the file of this name.
     abstain : float, optional
         The value with which a member says nothing of a pixel. It may be NaN.
+    missing : {"abstain", "empty"}, optional
+        What it means that a member lacks a case, or does not list a structure: that it has no say
+        there, or that it found nothing.
+    min_members : int, optional
+        How many members must have a case, or with "abstain" list a structure. By default 2.
+    labels : str or path-like, optional
+        A CSV file that renames, renumbers and merges labels.
     series : Path, optional
         Where the DICOM images are that the members refer to.
     """
@@ -47,12 +60,25 @@ class Reading:
     ignore_geometry: bool = False
     resample: str | None = None
     abstain: float | None = None
+    missing: str | None = None
+    min_members: int | None = None
+    labels: Any = None
     series: Path | None = None
 
     def __post_init__(self) -> None:
         declared_kind(self.kind)
         if self.resample is not None:
             object.__setattr__(self, "resample", os.fspath(self.resample))
+        if self.missing not in (None, *MISSING):
+            raise must_be("missing", "'abstain' or 'empty'", self.missing)
+        if self.min_members is not None:
+            integer("min_members", self.min_members, 1)
+        if self.abstain is not None:
+            if not isinstance(self.abstain, Real):
+                raise must_be("abstain", "a number", self.abstain)
+            object.__setattr__(self, "abstain", float(self.abstain))
+        if self.labels is not None and not isinstance(self.labels, LabelTable):
+            object.__setattr__(self, "labels", LabelTable.read(Path(self.labels)))
         if self.series is not None:
             object.__setattr__(self, "series", Path(self.series))
         if self.resample is not None and self.ignore_geometry:
@@ -61,6 +87,21 @@ class Reading:
             raise OptionError(
                 Option("class_axis"), " is for probabilities: it takes no other kind or inversion"
             )
+
+    @property
+    def grid_file(self) -> Path | None:
+        """The file whose grid `resample` names, if it names one."""
+        return None if self.resample in (None, "first", "finest") else Path(str(self.resample))
+
+    def anchored(self) -> "Reading":
+        """Give the same with absolute paths, for a process in another working folder.
+
+        Returns
+        -------
+        Reading
+        """
+        resample = str(self.grid_file.absolute()) if self.grid_file else self.resample
+        return replace(self, resample=resample, series=self.series and self.series.absolute())
 
     @property
     def is_hard(self) -> bool:

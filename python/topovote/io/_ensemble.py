@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,11 +25,28 @@ from topovote.io._formats.table import NUMPY, format_of
 from topovote.io._geometry import Grid
 from topovote.io._image import Array, Image, PathLike, Segment
 from topovote.io._lattice import Placement
-from topovote.io._places import check_places
+from topovote.io._pieces import Piece, pieces_of
 from topovote.io._segments import with_unnamed
 from topovote.io._sources import nnunet
 from topovote.io._stores import is_label
 from topovote.io._streams import MAX_BYTES
+from topovote.io._structure_files import file_names, flattened, numbered_apart
+
+
+class Layout(NamedTuple):
+    """How the structures of a case came, which says how they are voted on and written.
+
+    Attributes:
+        by_structure: Some member has a file for each, or a manifest picks them.
+        are_numbered: The label table gives each its number, so that holds in every run.
+        on: What marks a structure in a file of its own.
+        order: The numbers or names in the label table. In one label map, later ones lie on top.
+    """
+
+    by_structure: bool = False
+    are_numbered: bool = False
+    on: int = 0
+    order: tuple[int | str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +56,7 @@ class Ensemble:
     Attributes
     ----------
     paths : tuple of Path
-        The members' files.
+        The members' files, or their folders where each structure has a file.
     kind : str
         ``"binary"``, ``"labels"``, ``"probabilities"`` or ``"instances"``.
     segments : tuple of Segment or None
@@ -74,12 +91,19 @@ class Ensemble:
     on: int = 0
     class_axis: int | None = None
     segments: tuple[Segment, ...] | None = None
-    predictions: tuple[tuple[nnunet.Prediction, Placement], ...] = ()
+    predictions: tuple[tuple[nnunet.Prediction, Placement] | None, ...] = ()
     truth: Array | None = None
     ignored: Array | None = None
     truth_is_named: bool = False
     resampled: tuple[int, ...] = ()
     absent: tuple[int, ...] = ()
+    # What it means that a member is absent, or has `unlisted` segments: "abstain" or "empty".
+    missing: str | None = None
+    unlisted: Sequence[tuple[Segment, ...]] = ()
+    # For each member, where it has no say, if anywhere. `stacks` hold background there.
+    gaps: Sequence[Array | None] = ()
+    layout: Layout = field(default_factory=Layout)
+    inputs: tuple[Path, ...] = ()
     # What each member of the first layer held as it was stored, and what that was taken for.
     values: Sequence[Values] = ()
     decision: Decision | None = None
@@ -140,7 +164,7 @@ class Ensemble:
 
     @property
     def model(self) -> nnunet.Model | None:
-        return self.predictions[0][0].model if self.predictions else None
+        return next((each[0].model for each in self.predictions if each), None)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -183,10 +207,75 @@ class Ensemble:
         ndarray
             One channel, on the grid of the ensemble.
         """
-        prediction, placement = self.predictions[member]
+        if not (predicted := self.predictions[member]):
+            assert self.model is not None
+            for index in range(self.model.channels):
+                is_certain = index == 0 and not self.model.has_regions
+                yield np.full(self.grid.shape, is_certain, np.float32, self.grid.order)
+            return
+        prediction, placement = predicted
         has_background = not prediction.model.has_regions
         for index, channel in enumerate(prediction.channels(scratch)):
             yield self.grid.place(channel, placement, fill=has_background and index == 0)
+
+    def skips(self, member: int, segment: Segment) -> bool:
+        """Tell whether a member has no say on a structure, because it does not list it.
+
+        Parameters
+        ----------
+        member : int
+            The member's index.
+        segment : Segment
+            One of `segments`.
+
+        Returns
+        -------
+        bool
+            Never true without ``missing="abstain"``.
+        """
+        return (
+            self.missing == "abstain" and bool(self.unlisted) and segment in self.unlisted[member]
+        )
+
+    def _gap(self, member: int, layer: int) -> Array | None:
+        gap, stack = self.gaps[member] if self.gaps else None, self.stacks[layer]
+        segments = [each for each in self.segments or () if each.layer == layer]
+        skipped = [each.value for each in segments if self.skips(member, each)]
+        if not skipped:
+            return gap
+        if len(skipped) == len(segments):
+            return np.broadcast_to(True, self.grid.shape)
+        marked = np.zeros_like(stack[member], bool)
+        for index, other in enumerate(stack):
+            if index != member:
+                marked |= np.isin(other, skipped)
+        # Where it has put another structure, it has said that this one is not there.
+        marked &= stack[member] == 0
+        return marked if gap is None else marked | gap
+
+    def speaking(self, layer: int, members: Sequence[Array] | None = None) -> list[Array]:
+        """Give the members of one layer, as masked arrays where they have no say.
+
+        Parameters
+        ----------
+        layer : int
+            The index of the layer, which is 0 unless structures overlap.
+        members : sequence of ndarray, optional
+            What to mask in place of the members, such as their probabilities.
+
+        Returns
+        -------
+        list of ndarray
+            One array per member.
+        """
+        spoken = []
+        for index, member in enumerate(self.stacks[layer] if members is None else members):
+            if (gap := self._gap(index, layer)) is not None:
+                if member.ndim > gap.ndim:
+                    gap = np.expand_dims(gap, self.options["class_axis"])
+                member = np.ma.MaskedArray(member, np.broadcast_to(gap, member.shape))
+            spoken.append(member)
+        return spoken
 
     def layers(self) -> Iterator[list[Array]]:
         """Give the members once for each vote that the case takes. `combine` joins the results.
@@ -198,9 +287,9 @@ class Ensemble:
             more than one layer.
         """
         members = range(len(self.paths))
-        stacks: Any = self.stacks
+        stacks: Any = map(self.speaking, range(len(self.stacks)))
         if self.has_frames:
-            stacks = zip(*self.stacks[0], strict=True)
+            stacks = zip(*self.speaking(0), strict=True)
         elif self.model and self.model.has_regions:
             stacks = zip(*map(self.channels, members), strict=True)
         elif self.model and self.grid.order == "F":
@@ -208,6 +297,7 @@ class Ensemble:
         elif self.model:
             stacks = [[np.stack(list(self.channels(k))) for k in members]]
         for stack in stacks:
+            stack = self.speaking(0, stack) if self.model else stack
             yield KnownMasks(stack, **self.options, lower_wins=self.model is not None)
 
     def combine(self, results: Sequence[Array]) -> Array:
@@ -245,15 +335,8 @@ class Ensemble:
         image = files.read(path, max_bytes=max_bytes)
         return self.placed(image, coding.decode(image).values)
 
-    def placed(self, image: Image, values: Array) -> Array:
-        if values.ndim not in (2, 3):
-            raise FileError(f"{image.path}: has shape {values.shape}, not 2 or 3 axes")
-        if not self.grid.by_index:
-            check_places([self.style.image, image])
-        placement = self.grid.locate(image, values)
-        if not self.grid.covers(placement):
-            raise FileError(f"{image.path}: its extent is not that of {self.paths[0]}")
-        return self.grid.place(values, placement)
+    def placed(self, image: Image, values: Array, linear: bool = False) -> Array:
+        return self.grid.take(image, values, linear)
 
     def _on_grid(self, array: Array) -> tuple[Array, Image]:
         if array.shape[-len(self.grid.shape) :] != self.grid.shape:
@@ -267,13 +350,15 @@ class Ensemble:
     def mask_image(self, mask: Array, path: Path) -> Image:
         """A fused mask as the first member's file would hold it, in the format of `path`."""
         target = format_of(path, writing=True)
+        segments = self.segments
+        if mask.ndim > len(self.grid.shape) and not (target.segments and mask.ndim == 4):
+            if self.kind == "probabilities":
+                segments, mask = numbered_apart(segments or (), mask)
+            mask = flattened(mask, segments or (), self.layout.order, path)
+            segments = tuple(replace(segment, layer=0) for segment in segments or ())
         mask, like = self._on_grid(mask)
-        if mask.ndim > len(self.grid.shape) and not target.segments:
-            raise FileError(f"{path}: cannot hold overlapping segments; write .seg.nrrd instead")
         style, on = self.style, self.on
         like = replace(like, channel_axis=like.channel_axis if self.class_axis is None else None)
-        if self.segments is not None:
-            like = replace(like, segments=self.segments)
         if self.kind == "instances":
             like = like.geometry()
         if is_label(path) and like.array.dtype.kind == "f":
@@ -282,12 +367,14 @@ class Ensemble:
             # Type and palette were those of probabilities.
             dtype = bool if mask.dtype == bool and target is NUMPY else np.uint8
             like = replace(like.geometry(), array=np.empty(0, dtype))
-            on = 255 if target.colours else 1
+            on = 255 if target.colours and not segments else 1
             style = coding.Coded(like, like.array, background=style.background and on)
         elif not target.colours and style.coding == "colours" and mask.dtype == bool:
             style, on = coding.Coded(like, like.array), 1
         elif on == 1 and not target.fractions and like.axes != "zyx":
             on = 255
+        if segments is not None:
+            like = replace(like, segments=segments)
         if mask.dtype == bool and (like.array.dtype != bool or style.coding != "numbers"):
             mask = mask.view(np.uint8) * np.min_scalar_type(on).type(on)
             if style.coding != "colours":
@@ -341,13 +428,35 @@ class Ensemble:
             values = np.rint(values * 255).astype(np.uint8)
         return replace(like.geometry(), array=values, channel_axis=channel_axis)
 
+    def structure_image(self, piece: Piece, path: Path) -> Image:
+        """One structure of a result, or its probabilities, as a file of its own."""
+        values = piece.whole(self.grid.shape, self.grid.order)
+        alone = replace(
+            self,
+            kind="binary",
+            stacks=self.stacks[:1],
+            segments=None,
+            on=self.layout.on or default_on_value(self.style),
+            style=coding.Coded(self.style.image.geometry(), self.style.values),
+        )
+        return alone.map_image(values, path) if piece.is_soft else alone.mask_image(values, path)
+
+    def structures(self, image: Array) -> list[Piece]:
+        """The structures of a fused mask, or of a map with a layer for each."""
+        layers = list(image) if image.ndim > len(self.grid.shape) else [image]
+        if self.kind == "labels":
+            return pieces_of(self.segments or (), layers)
+        marks = (layer if layer.dtype.kind == "f" else layer != 0 for layer in layers)
+        return list(map(Piece.of, self.segments or (), marks))
+
     def write(self, path: PathLike, result: ArrayLike, *, overwrite: bool = False) -> None:
         """Write a result as the first member's file would hold it, and never over a member.
 
         Parameters
         ----------
         path : str or path-like
-            The file. Its suffix names its format.
+            The file. Its suffix names its format. If that is a name such as ``out/*.nii.gz``,
+            each structure of the mask goes to a file of its own.
         result : array_like
             A fused mask, or a map of floats.
         overwrite : bool, default False
@@ -358,7 +467,16 @@ class Ensemble:
         None
         """
         path, result = Path(path), np.asarray(result)
-        check_output(path, self.paths, overwrite=overwrite)
+        inputs = self.inputs or self.paths
+        if path.name.startswith("*.") and self.segments and result.dtype.kind != "f":
+            pieces = self.structures(result)
+            paths = [path.with_name(name) for name in file_names(pieces, path.name[1:])]
+            for each in paths:
+                check_output(each, inputs, overwrite=overwrite)
+            for piece, each in zip(pieces, paths, strict=True):
+                files.save(each, self.structure_image(piece, each), overwrite)
+            return
+        check_output(path, inputs, overwrite=overwrite)
         if result.dtype.kind != "f":
             image = self.mask_image(result, path)
         else:

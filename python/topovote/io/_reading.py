@@ -15,14 +15,18 @@ from topovote._inputs.kinds import Kind, Meaning, declared_kind
 from topovote._inputs.looking import examine
 from topovote._inputs.members import Members
 from topovote._inputs.runs import Finding, meaning_of
+from topovote._inputs.shades import is_scaled
 from topovote._inputs.truth import Ignore, blanked, coded_like, ignored_pixels
 from topovote._runtime import in_threads, thread_count
-from topovote.io._cases import Case
+from topovote.io._cases import as_source, numbered
 from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError, members_called
 from topovote.io._image import PathLike
+from topovote.io._parts import Parts, Source, is_absent
+from topovote.io._sources.absence import with_absent
 from topovote.io._sources.files import load
+from topovote.io._study import Case, member_names
 
 
 def _with_truth(
@@ -52,6 +56,39 @@ def _with_truth(
     return replace(ensemble, truth=truth, ignored=ignored)
 
 
+def _decided(
+    sources: Sequence[Source],
+    reading: Reading,
+    meaning: Meaning | None,
+    truth: Source | None,
+    threads: int,
+) -> Ensemble:
+    """The members that are present, read as what they are found to be."""
+    ensemble = load(sources, reading, truth, threads)
+    with members_called(ensemble.paths):
+        # The label files of nnU-Net stand for its probabilities, which are checked as they stream.
+        declared = Kind.LABELS if ensemble.model else declared_kind(ensemble.kind or reading.kind)
+        members = Members(ensemble.stacks[0], ensemble.class_axis)
+        found = examine(members, declared, threads, meaning, from_files=True)
+        ensemble = ensemble.read_as(*found)
+        if declared is None and ensemble.kind == "probabilities":
+            # Whole numbers were resampled as labels, as only now are they known to be none.
+            moved = (k for k in ensemble.resampled if k < len(ensemble.paths))
+            if shaded := [k for k in moved if is_scaled(ensemble.stacks[0][k].dtype)]:
+                ensemble = load(sources, reading, truth, threads, shaded).read_as(*found)
+    if ensemble.style.coding == "colours" and ensemble.kind == "probabilities":
+        raise FileError(f"{ensemble.paths[0]}: holds colours; save probabilities as grey values")
+    return ensemble
+
+
+def _sources(paths: Sequence[PathLike]) -> list[Source]:
+    """Those that `find_cases` made have their numbers, which hold for the whole run."""
+    sources = [path if isinstance(path, Parts) else as_source(Path(path)) for path in paths]
+    return (
+        sources if any(isinstance(path, Parts) for path in paths) else numbered({"": sources})[""]
+    )
+
+
 def read_case(
     paths: Sequence[PathLike],
     reading: Reading,
@@ -67,7 +104,7 @@ def read_case(
     Parameters
     ----------
     paths : sequence of str or path-like
-        One file for each member.
+        For each member, one file, or a folder with one file for each structure.
     reading : Reading
         What you declare about the files.
     meaning : Meaning, optional
@@ -101,22 +138,23 @@ def read_case(
     'binary'
     """
     files, cores = [Path(path) for path in paths], thread_count(threads)
-    true_file = None if truth is None else Path(truth)
-    ensemble = load(files, reading, true_file, cores)
-    with members_called(files):
-        # The label files of nnU-Net stand for its probabilities, which are checked as they stream.
-        declared = Kind.LABELS if ensemble.model else declared_kind(ensemble.kind or reading.kind)
-        members = Members(ensemble.stacks[0], ensemble.class_axis)
-        ensemble = ensemble.read_as(*examine(members, declared, cores, meaning, from_files=True))
-    if ensemble.style.coding == "colours" and ensemble.kind == "probabilities":
-        raise FileError(f"{files[0]}: holds colours; save probabilities as grey values")
-    if true_file is None:
-        return ensemble
-    try:
-        with members_called(files):
-            return _with_truth(ensemble, reading, ignore, invert_truth, cores)
-    except FileError as error:
-        raise error.after(f"{true_file}: ") from None
+    sources = _sources([*paths, *([] if truth is None else [truth])])
+    true_file = None if truth is None else sources.pop()
+    if reading.labels and not reading.labels.knows_members:
+        called = list(zip(member_names(files), map(str, files), strict=True))
+        reading = replace(reading, labels=reading.labels.for_members(called))
+    present = [index for index, source in enumerate(sources) if not is_absent(source)]
+    if meaning and len(present) < len(sources):
+        shaded = (place for place, index in enumerate(present) if index in meaning.shaded)
+        meaning = replace(meaning, shaded=frozenset(shaded))
+    ensemble = _decided(sources, reading, meaning, true_file, cores)
+    if true_file is not None:
+        try:
+            with members_called(ensemble.paths):
+                ensemble = _with_truth(ensemble, reading, ignore, invert_truth, cores)
+        except FileError as error:
+            raise error.after(f"{true_file}: ") from None
+    return with_absent(ensemble, sources)
 
 
 def survey(
@@ -169,14 +207,13 @@ def read_members(
     Parameters
     ----------
     paths : sequence of str or path-like
-        One file for each member.
+        For each member, one file, or a folder with one file for each structure.
     truth : str or path-like, optional
         A true mask, which is aligned and coded like the members.
     ignore : int or sequence of int, optional
         Values of the truth whose pixels do not count.
     **options
-        The fields of `Reading`: ``kind``, ``class_axis``, ``invert``, ``pad``, ``key``,
-        ``max_bytes`` and ``ignore_geometry``.
+        The fields of `Reading`, such as ``kind``, ``resample``, ``abstain`` and ``labels``.
 
     Returns
     -------

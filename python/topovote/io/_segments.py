@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from topovote._errors import Option
+from topovote.io._blanks import blank_layers
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image, Segment, distinct
 
@@ -25,6 +26,7 @@ def with_unnamed(segments: Sequence[Segment], layers: Sequence[Array]) -> tuple[
     return *segments, *(
         Segment(f"Label_{value}", layer, value, {"ID": f"Label_{value}"})
         for layer, values in enumerate(layers)
+        if values.dtype.kind != "f"
         for value in map(int, distinct(values))
         if value and (layer, value) not in named
     )
@@ -57,7 +59,7 @@ def _check_terms(images: Sequence[Image], names: Sequence[dict[_Key, Segment]]) 
                     )
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
@@ -68,7 +70,7 @@ def _by_name(image: Image, layers: Sequence[Array]) -> dict[_Key, Segment]:
     for segment in () if image.segments is None else with_unnamed(image.segments, layers):
         if not 0 <= segment.layer < len(layers):
             raise FileError(f"{image.path}: segment {segment.name!r} is in a layer that is missing")
-        name = _folded(segment.name)
+        name = folded(segment.name)
         named[name, seen[name]] = segment
         seen[name] += 1
     return named
@@ -112,11 +114,11 @@ def _recode(
     layers: Sequence[Array], named: dict[_Key, Segment], merged: dict[_Key, Segment], count: int
 ) -> list[Array]:
     moves = [(segment, merged[key]) for key, segment in named.items()]
-    if len(layers) == count and all((a.layer, a.value) == (b.layer, b.value) for a, b in moves):
-        return list(layers)
+    if len(layers) <= count and all((a.layer, a.value) == (b.layer, b.value) for a, b in moves):
+        return [*layers, *blank_layers(count, layers[0], layers[0].dtype)[len(layers) :]]
     ends = [end([0, *(segment.value for segment in merged.values())]) for end in (min, max)]
     dtype = np.result_type(*map(np.min_scalar_type, ends))
-    recoded = [np.zeros_like(layers[0], dtype) for _ in range(count)]
+    recoded = list(blank_layers(count, layers[0], dtype))
     present = [distinct(layer).tolist() for layer in layers]
     for source, target in moves:
         if source.value in present[source.layer]:
@@ -125,10 +127,37 @@ def _recode(
     return recoded
 
 
+def match_shares(
+    images: Sequence[Image], members: Sequence[Sequence[Array]]
+) -> tuple[tuple[Segment, ...], list[list[Array]]]:
+    """Like `match_segments` where some hold probabilities: each segment gets a layer to itself."""
+    names = [_by_name(image, layers) for image, layers in zip(images, members, strict=True)]
+    _check_terms(images, names)
+    merged: dict[_Key, Segment] = {}
+    for key, segment in itertools.chain.from_iterable(named.items() for named in names):
+        merged.setdefault(key, replace(segment, layer=len(merged), value=1))
+
+    def layer(layers: Sequence[Array], own: Segment | None) -> Array:
+        if own is None:
+            return np.asarray(blank_layers(1, layers[0], bool)[0])
+        values = layers[own.layer]
+        return values if values.dtype.kind == "f" else values == own.value
+
+    matched = []
+    for image, named, layers in zip(images, names, members, strict=True):
+        if image.segments is not None:
+            matched.append([layer(layers, named.get(key)) for key in merged])
+        elif len(merged) == 1:
+            matched.append(list(layers))
+        else:
+            raise FileError(f"{image.path}: has no segment names, which several structures need")
+    return tuple(merged.values()), matched
+
+
 def _strangers(images: Sequence[Image], members: Sequence[Sequence[Array]]) -> list[Image]:
     """Those that have marked something, and share no name with any other that has."""
     filled = [
-        (image, {_folded(segment.name) for segment in image.segments})
+        (image, {folded(segment.name) for segment in image.segments})
         for image, layers in zip(images, members, strict=True)
         if image.segments and any(layer.any() for layer in layers)
     ]

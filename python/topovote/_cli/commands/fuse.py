@@ -50,6 +50,11 @@ _output_options = options.together(
         help="The file type in output folders, such as nii.gz.  [default: the first member's]",
     ),
     click.option(
+        "--one-file",
+        is_flag=True,
+        help="Write structures that came as a file each as one label map or segmentation.",
+    ),
+    click.option(
         "--resume",
         is_flag=True,
         help="In an output folder, also redo the results whose inputs or options have changed.",
@@ -61,7 +66,7 @@ _output_options = options.together(
 
 
 @click.command(epilog=_EXAMPLES)
-@click.argument("members", metavar="MEMBER...", nargs=-1, required=True, type=PATH)
+@click.argument("members", metavar="MEMBER...", nargs=-1, type=PATH)
 @click.option(
     "-o",
     "--output",
@@ -79,8 +84,8 @@ def fuse(members: tuple[Path, ...], **given: Any) -> None:
     """Fuse masks, or folders of masks, by voting.
 
     A MEMBER is a file (PNG, TIFF, GIF, BMP, PPM, JPEG, npy, npz, NIfTI, NRRD, MHA, zarr), or a
-    folder with one file per case. The result has the geometry and the encoding of the first member.
-    Large zarr, OME-Zarr and tiled TIFF files are streamed.
+    folder with one file or subfolder per case. The result has the geometry and the encoding of the
+    first member. Large zarr, OME-Zarr and tiled TIFF files are streamed.
     To carry on with an interrupted run, give the same command again.
     """
     with command_messages(given.pop("quiet")):

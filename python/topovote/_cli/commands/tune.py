@@ -18,7 +18,7 @@ Example:
 
 
 @click.command(epilog=_EXAMPLES)
-@click.argument("members", metavar="MEMBER...", nargs=-1, required=True, type=options.PATH)
+@click.argument("members", metavar="MEMBER...", nargs=-1, type=options.PATH)
 @truth_options
 @click.option("-o", "--output", type=options.PATH, required=True, help="The recipe, a .json file.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing recipe.")
@@ -41,17 +41,16 @@ def tune(members: tuple[Path, ...], output: Path, overwrite: bool, **given: Any)
     """
     if output.suffix.lower() != ".json":
         raise click.UsageError("the name of the recipe must end in .json")
-    if len(members) < 2:
-        raise click.UsageError("tuning needs two or more members")
     from topovote._pipeline.evaluation.fitting import fit
-    from topovote._pipeline.names import member_names
     from topovote._runtime import thread_count
     from topovote.io import check_output
 
     with command_messages(given["quiet"]):
         threads = thread_count(given["threads"])
         labelled = take_labelled(given, members, threads)
+        if len(labelled.study.members) < 2:
+            raise click.UsageError("tuning needs two or more members")
         check_output(output, labelled.files, overwrite=overwrite)
-        recipe = fit(labelled, member_names(members), given["metric"], threads)
+        recipe = fit(labelled, given["metric"], threads)
         recipe.save(output, overwrite=overwrite)
     click.echo("\n".join(map(printable, str(recipe).split("\n"))))

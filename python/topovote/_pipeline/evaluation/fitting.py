@@ -1,10 +1,9 @@
 """`topovote.tune` on files, read one case at a time."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from topovote._errors import Option
+from topovote._pipeline.case import refuse_unnumbered
 from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.progress import Progress
 from topovote._tuning.cases import CaseError, refuse_instances
@@ -21,19 +20,14 @@ def _check(ensemble: Ensemble, kind: str) -> None:
         raise FileError(
             f"{path}: overlapping regions cannot be tuned; use ", Option("kind", "labels")
         )
-    if ensemble.segments and len(ensemble.segments) > 1:
-        raise FileError(
-            f"{path}: a recipe knows labels by number, and segments are matched by name; export "
-            "label maps, or use ",
-            Option("kind", "binary"),
-        )
+    refuse_unnumbered(ensemble)
     if ensemble.kind != kind:
         raise FileError(
             f"{path}: holds {ensemble.kind}, unlike other cases; say which with ", Option("kind")
         )
 
 
-def fit(labelled: Labelled, names: Sequence[str], metric: Metric, threads: int) -> Recipe:
+def fit(labelled: Labelled, metric: Metric, threads: int) -> Recipe:
     cases = labelled.cases
     refuse_instances(labelled.reading.kind)
     labelled.announce()
@@ -63,7 +57,7 @@ def fit(labelled: Labelled, names: Sequence[str], metric: Metric, threads: int) 
             map(members_of, cases),
             (truths.pop(case.name) for case in cases),
             metric=metric,
-            names=names,
+            names=labelled.study.names,
             kind=kind,  # type: ignore[arg-type]
             class_axis=class_axis,
             threads=threads,

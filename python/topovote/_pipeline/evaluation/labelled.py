@@ -1,19 +1,18 @@
 """The cases that have a truth, for `evaluate` and `tune`."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from topovote._errors import InputError, Option
 from topovote._fusion.method import Images
+from topovote._pipeline.evaluation.truths import Truths
 from topovote._pipeline.executors import preview, share_cores
 from topovote._pipeline.images import ImageFiles, read_images
 from topovote._pipeline.progress import counted, log
-from topovote.io import Case, Ensemble, FileError, Meaning, Reading, find_cases, read_case, survey
-from topovote.io._cases import list_cases, pick, sources
-from topovote.io._errors import reading as naming
-from topovote.io._stores import is_folder
+from topovote.io import Case, Ensemble, FileError, Meaning, Reading, read_case, survey
+from topovote.io._cases import sources
+from topovote.io._study import Study
 
 
 @dataclass(frozen=True)
@@ -21,14 +20,12 @@ class Labelled:
     """Cases with their truths, and how to read them.
 
     Attributes:
-        left_out: Sentences on the cases that only the members, or only the truth, have.
         case_bytes: The memory that the members of a large case take.
         images: Those that the joint vote needs, if they were given.
     """
 
-    cases: list[Case]
-    truths: dict[str, Path]
-    left_out: list[str]
+    study: Study
+    truths: Truths
     reading: Reading
     meaning: Meaning | None
     invert_truth: bool
@@ -37,16 +34,24 @@ class Labelled:
     images: ImageFiles | None = None
 
     @property
+    def cases(self) -> list[Case]:
+        return self.study.cases
+
+    @property
     def files(self) -> list[Path]:
-        members = [file for case in self.cases for path in case.paths for file in sources(path)]
-        return [*members, *self.truths.values()]
+        members = [path for case in self.cases for path in case.paths]
+        masks = [
+            file for each in (*members, *self.truths.by_case.values()) for file in sources(each)
+        ]
+        table = self.reading.labels and self.reading.labels.path
+        return [*masks, *filter(None, (self.study.manifest, table, self.reading.grid_file))]
 
     def announce(self) -> None:
         if self.meaning:
             members = counted(max(len(case.paths) for case in self.cases), "member")
             cases = counted(len(self.cases), "case")
             log.info("Reading %s of %s as %s.", cases, members, self.meaning.description)
-        for note in self.left_out:
+        for note in self.truths.left_out:
             log.info("%s", note)
 
     def first_readable(self) -> Ensemble | None:
@@ -79,7 +84,7 @@ class Labelled:
             case.paths,
             self.reading,
             self.meaning,
-            truth=self.truths[case.name],
+            truth=self.truths.by_case[case.name],
             ignore=self.ignore,
             invert_truth=self.invert_truth,
             threads=threads,
@@ -90,60 +95,22 @@ class Labelled:
         return read_images(ensemble, paths, self.reading.max_bytes, threads)
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
-
-
-def _match(cases: Sequence[Case], folder: Path) -> tuple[list[Case], dict[str, Path], list[str]]:
-    files, predicted = list_cases(folder), [case.name for case in cases]
-    matched, truths = [], {}
-    for case in (case for case in cases if case.name in files):
-        try:
-            truths[case.name] = pick(case.name, folder, files)
-        except FileError as error:
-            case = replace(case, problem=str(error))
-        matched.append(case)
-    if not matched:
-        raise FileError(
-            f"{folder}: has none of the members' cases; files are matched by name, and it has "
-            f"{_some(list(files))} where they have {_some(predicted)}"
-        )
-    spare = {
-        "without a truth": [name for name in predicted if name not in files],
-        "that no member has": sorted(files.keys() - predicted),
-    }
-    notes = [f"Left out {len(some)} {why}: {_some(some)}" for why, some in spare.items() if some]
-    return matched, truths, notes
-
-
 def find_labelled(
-    members: Sequence[Path],
-    truth: Path,
+    study: Study,
+    truths: Truths,
     reading: Reading,
     *,
     invert_truth: bool,
     ignore: tuple[int, ...],
     threads: int,
 ) -> Labelled:
-    """Match the members' cases with their truths, and decide what the files mean."""
-    cases = find_cases(members, probabilities=not reading.is_hard)
-    with naming(truth):
-        is_a_member = any(member.samefile(truth) for member in members)
-    if is_a_member:
-        raise FileError(f"{truth}: is the truth, so it cannot also be a member")
-    left_out: list[str] = []
-    if is_folder(truth):
-        cases, truths, left_out = _match(cases, truth)
-    elif is_folder(members[0]):
-        raise FileError(f"{truth}: members that are folders need a folder of truths")
-    else:
-        truths = {cases[0].name: truth}
+    """Decide what the files mean. `study` has the cases that have a truth."""
+    cases = study.cases
     readable = [case.paths for case in cases if not case.problem]
     case_bytes = preview(readable, reading, threads).case_bytes if len(readable) > 1 else 0
     # Scores are averaged over the cases, so all must be read as one kind.
     meaning = survey(cases, reading, threads=share_cores(threads, len(cases), case_bytes)[0])
-    left_out = left_out if is_folder(members[0]) else []
-    labelled = Labelled(cases, truths, left_out, reading, meaning, invert_truth, ignore, case_bytes)
+    labelled = Labelled(study, truths, reading, meaning, invert_truth, ignore, case_bytes)
     if ignore:
         labelled.check_something_is_left()
     return labelled

@@ -1,31 +1,40 @@
 """The files of one case onto one grid and into one coding."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from topovote._errors import Option
-from topovote._runtime import in_threads
 from topovote.io import _places as places
 from topovote.io._coding import Coded
 from topovote.io._declared import Reading
-from topovote.io._ensemble import Ensemble, default_on_value
+from topovote.io._ensemble import Ensemble, Layout, default_on_value
 from topovote.io._errors import FileError
-from topovote.io._image import Array
+from topovote.io._image import Array, Image
+from topovote.io._label_table import TRUTH
 from topovote.io._palettes import is_two_valued, match_colours
-from topovote.io._sources import names, nnunet
+from topovote.io._parts import Parts, Source, files_of
+from topovote.io._sources import absence, names, nnunet
+from topovote.io._sources.gathering import Gathered, gather
 from topovote.io._sources.member import check_key, read_classes, read_mask
-from topovote.io._sources.placing import on_a_real_grid, place
+from topovote.io._sources.placing import gap_of, on_a_real_grid, place, resampled
 
 
-def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None]:
-    models = [nnunet.model_of(path) if reading.class_axis is None else None for path in paths]
-    if reading.is_hard or not any(models):
+def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Model]:
+    """Those of the members that are nnU-Net predictions."""
+    files = {k: each for k, each in members.items() if isinstance(each, Path)}
+    if reading.class_axis is not None:
+        if reading.labels or len(files) < len(members):
+            raise FileError(Option("class_axis"), " takes one file per member, and no label table")
+        return {}
+    models = {k: model for k, path in files.items() if (model := nnunet.model_of(path))}
+    if reading.is_hard or not models:
         return models
-    path, first = next((path, model) for path, model in zip(paths, models, strict=True) if model)
-    for other, model in zip(paths, models, strict=True):
+    path, first = members[min(models)], models[min(models)]
+    for index, other in members.items():
+        model = models.get(index)
         if model is None:
             raise FileError(
                 f"{other}: is no nnU-Net prediction, but {path} is; use ", Option("kind", "labels")
@@ -38,6 +47,9 @@ def _models(paths: Sequence[Path], reading: Reading) -> list[nnunet.Model | None
             )
     if reading.invert:
         raise FileError(f"{path}: nnU-Net predictions cannot be inverted")
+    if reading.labels:
+        advice = "; for the label files, use ", Option("kind", "labels")
+        raise FileError(f"{path}: ", Option("labels"), " does not apply to probabilities", *advice)
     return models
 
 
@@ -52,23 +64,20 @@ def _on_value(members: Sequence[Coded]) -> int:
     return int(marked.max()) if marked is not None and is_mask else default_on_value(first)
 
 
-def _without_data(
-    members: Sequence[Coded], gaps: Sequence[Array | None], layers: Sequence[Sequence[Array]]
-) -> Array | None:
-    """Where no member has data. Elsewhere a gap may pass for background if all others say so."""
-    for member, gap in zip(members, gaps, strict=True):
-        for other, own in zip(members, layers, strict=True):
-            if gap is not None and (count := np.count_nonzero(own[0][gap])):
-                raise FileError(
-                    f"{member.image.path}: has NaN or no data at {count:,} pixels that "
-                    f"{other.image.path} marks, and a member must vote everywhere; fill them in"
-                )
+def _without_data(gaps: Sequence[Array | None], first: Image, reading: Reading) -> Image:
+    """The first member's image, which marks as without data the pixels that no member has."""
     known = [gap for gap in gaps if gap is not None]
-    return np.all(known, axis=0) if len(known) == len(gaps) else None
+    is_declared = reading.abstain is None or first.no_data or first.missing is not None
+    missing = np.all(known, axis=0) if is_declared and len(known) == len(gaps) else None
+    # A value that marks no gap in the result may be one of its labels.
+    no_data = None if missing is None and first.no_data else first.no_data
+    return replace(first, missing=missing, no_data=no_data)
 
 
 def _read_truth(path: Path, reading: Reading) -> Coded:
-    own = Reading(max_bytes=reading.max_bytes, ignore_geometry=reading.ignore_geometry)
+    own = Reading(
+        max_bytes=reading.max_bytes, ignore_geometry=reading.ignore_geometry, series=reading.series
+    )
     try:
         return read_mask(path, own, inverted=False)
     except FileError as error:
@@ -77,22 +86,44 @@ def _read_truth(path: Path, reading: Reading) -> Coded:
     return read_mask(path, replace(own, key=reading.key), inverted=False)
 
 
-def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: int) -> Ensemble:
-    """The members as they are. `kind` stays empty where only their values can tell."""
-    models, count = _models(paths, reading), len(paths)
-    by_class = 0 if reading.class_axis is None else count
-
-    def read_one(index: int) -> Coded:
-        if truth is not None and index == count:
-            return _read_truth(truth, reading)
+def _read(
+    members: dict[int, Source],
+    truth: Source | None,
+    models: dict[int, nnunet.Model],
+    reading: Reading,
+    threads: int,
+) -> Gathered:
+    def read_one(who: int | str, path: Path) -> Coded:
+        if isinstance(who, str):
+            return _read_truth(path, reading)
         if reading.class_axis is not None:
-            return read_classes(paths[index], reading, reading.class_axis)
-        path = model.label_file(paths[index]) if (model := models[index]) else paths[index]
-        coded = read_mask(path, reading, index in reading.invert)
+            return read_classes(path, reading, reading.class_axis)
+        model = models.get(who)
+        coded = read_mask(model.label_file(path) if model else path, reading, who in reading.invert)
         return replace(coded, image=nnunet.with_spacing(coded.image)) if model else coded
 
-    members = in_threads(read_one, range(count + (truth is not None)), threads)
-    if not any(models):
+    sources: dict[int | str, Source] = dict(members.items())
+    return gather(sources | ({TRUTH: truth} if truth else {}), read_one, reading, threads)
+
+
+def load(
+    sources: Sequence[Source],
+    reading: Reading,
+    truth: Source | None,
+    threads: int,
+    shaded: Collection[int] = (),
+) -> Ensemble:
+    """The members that are present, as they are. `kind` stays empty if only values can tell."""
+    present = absence.present(sources, reading)
+    paths, count = tuple(map(Path, present.values())), len(present)
+    models, by_class = _models(present, reading), 0 if reading.class_axis is None else count
+    gathered = _read(present, truth, models, reading, threads)
+    members = gathered.members
+    parted = [each for each in present.values() if isinstance(each, Parts)]
+    if any(each.are_files for each in parted) and reading.kind != "instances":
+        # It has said what each file holds.
+        reading = replace(reading, kind="labels" if reading.kind == "labels" else None)
+    if not models:
         check_key([member.image for member in members], reading)
     if not by_class:
         if not all(member.image.has_frames for member in members[:count]):
@@ -100,7 +131,7 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
                 places.check_axes(member.image, None, reading.ignore_geometry)
         members = on_a_real_grid(members)
     kind = reading.kind if reading.kind in ("binary", "instances") else ""
-    if by_class or (all(models) and not reading.is_hard):
+    if by_class or (models and not reading.is_hard):
         kind = "probabilities"
     elif kind == "instances":
         members = list(map(names.own_ids, members))
@@ -110,42 +141,45 @@ def load(paths: Sequence[Path], reading: Reading, truth: Path | None, threads: i
     if by_class and members[0].values.ndim < members[0].image.array.ndim:
         # Axes of length 1 were dropped, so the user's count no longer holds.
         reading = replace(reading, class_axis=0)
-    grid, placements, layers = place(members, by_class, reading)
+    grid, placements, layers = place(members, by_class, reading, count, threads, shaded)
 
-    gaps = [
-        None
-        if member.missing is None
-        else grid.place(member.missing.reshape(member.values.shape), placement)
-        for member, placement in zip(members, placements, strict=True)
-    ]
+    gaps = [gap_of(each, grid, there) for each, there in zip(members, placements, strict=True)]
     images, on = [member.image for member in members], _on_value(members)
     named, first = names.Named(layers, None, kind), images[0]
     if kind == "binary":
         named, first = names.as_one(images, layers), replace(first, segments=None)
-    elif not kind and reading.kind != "probabilities":
-        named = names.by_name(images, layers, count, reading.kind)
+    elif not kind and (reading.kind != "probabilities" or names.are_named_shares(members)):
+        declared = "labels" if gathered.are_numbered else reading.kind
+        named = names.by_name(members, layers, count, declared, always=gathered.are_drawn)
+        absence.check_structures(named, paths, reading, len(sources))
     if named.segments and len(named.segments) == 1 and images[0].segments is not None:
         on = named.segments[0].value
-    missing = _without_data(members[:count], gaps[:count], layers[:count])
-    # A value that marks no gap in the result may be one of its labels.
-    no_data = None if missing is None and first.no_data else first.no_data
-    first = replace(first, missing=missing, no_data=no_data)
+    first = _without_data(gaps[:count], first, reading)
     true = named.layers[-1] if truth else None
+    order = reading.labels.order if reading.labels else ()
     return Ensemble(
-        paths=tuple(paths),
+        paths=paths,
         kind=named.kind,
         stacks=[list(layer) for layer in zip(*named.layers[:count], strict=True)],
         grid=grid,
-        style=replace(members[0], image=first),
+        style=replace(members[0], image=grid.like(first)),
         on=on,
         class_axis=reading.class_axis,
         segments=named.segments,
         predictions=tuple(
-            (nnunet.Prediction(paths[k], model, images[k], reading.max_bytes), placements[k])
-            for k, model in enumerate(models)
-            if model and kind == "probabilities"
+            (nnunet.Prediction(path, model, image, reading.max_bytes), placement)
+            for path, model, image, placement in zip(
+                paths, models.values(), images, placements, strict=False
+            )
+            if kind == "probabilities"
         ),
         truth=None if true is None else true[0] if len(true) == 1 else np.stack(true),
         ignored=gaps[-1] if truth else None,
+        resampled=resampled(placements),
         truth_is_named=named.segments is not None and images[-1].segments is not None,
+        missing=reading.missing,
+        gaps=gaps[:count],
+        unlisted=named.unlisted,
+        layout=Layout(bool(parted), gathered.are_numbered, gathered.on, order),
+        inputs=tuple(file for each in sources for file in files_of(each)),
     )

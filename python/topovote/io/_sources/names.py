@@ -10,7 +10,7 @@ from topovote._inputs.evidence import ON_VALUES
 from topovote.io._coding import Coded
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image, Segment, distinct
-from topovote.io._segments import match_segments
+from topovote.io._segments import folded, match_segments, match_shares
 from topovote.io._sources import nnunet
 
 
@@ -20,6 +20,8 @@ class Named(NamedTuple):
     layers: list[list[Array]]
     segments: tuple[Segment, ...] | None = None
     kind: str = ""
+    # For each member, the segments that its file does not name.
+    unlisted: Sequence[tuple[Segment, ...]] = ()
 
 
 def _differ(images: Sequence[Image]) -> bool:
@@ -36,28 +38,52 @@ def _is_mask(values: Array) -> bool:
     return len(marks) < 2 and marks <= set(ON_VALUES)
 
 
+def with_listed_names(coded: Coded) -> Coded:
+    """A plain label map with the names of the `dataset.json` beside it, if there is one."""
+    image = coded.image
+    if image.segments is not None or coded.values.dtype.kind == "f":
+        return coded
+    listed = nnunet.segments_in(image.path.parent)
+    return replace(coded, image=replace(image, segments=listed)) if listed else coded
+
+
+def are_named_shares(members: Sequence[Coded]) -> bool:
+    return any(each.image.segments and each.values.dtype.kind == "f" for each in members)
+
+
 def by_name(
-    images: Sequence[Image], layers: list[list[Array]], count: int, kind: str | None
+    members: Sequence[Coded], layers: list[list[Array]], count: int, kind: str | None, always: bool
 ) -> Named:
-    """Gives equal names equal numbers. The first `count` images are the members."""
-    images = [
-        replace(image, segments=listed)
-        if image.segments is None
-        and own[0].dtype.kind != "f"
-        and (listed := nnunet.segments_in(image.path.parent))
-        else image
-        for image, own in zip(images, layers, strict=True)
-    ]
-    if not (any(image.cropped for image in images) or _differ(images)):
+    """Gives equal names equal numbers. After `count` members comes the truth, if there is one.
+
+    Unless `always`, plain files that all have one table of names are left as they are.
+    """
+    images = [with_listed_names(member).image for member in members]
+    if not (always or any(image.cropped for image in images) or _differ(images)):
         return Named(layers)
-    segments, layers = match_segments(images, layers, are_labels=kind == "labels")
     plain = [k for k, image in enumerate(images) if image.segments is None]
     plain_members = [layers[k][0] for k in plain if k < count]
-    if len(segments) > 1:
-        # The numbers of a plain member must stand the same checks as any others.
-        return Named(layers, segments, "" if plain_members else "labels")
-    is_binary = segments and plain and kind is None and all(map(_is_mask, plain_members))
-    return Named(layers, segments, "binary" if is_binary else "")
+    if are_named_shares(members):
+        (segments, layers), found = match_shares(images, layers), "probabilities"
+    else:
+        segments, layers = match_segments(images, layers, are_labels=kind == "labels")
+        if len(segments) > 1 or (always and not plain):
+            # The numbers of a plain member must stand the same checks as any others.
+            found = "" if plain_members else "labels"
+        elif segments and plain and kind is None and all(map(_is_mask, plain_members)):
+            found = "binary"
+        else:
+            found = ""
+    return Named(layers, segments, found, [_unlisted(segments, each) for each in images[:count]])
+
+
+def _unlisted(segments: Sequence[Segment], image: Image) -> tuple[Segment, ...]:
+    if image.segments is None:
+        return ()
+    listed = {folded(segment.name) for segment in image.segments}
+    # Values without a name are those of a plain map, which has its say on all.
+    named = (segment for segment in segments if not segment.name.startswith("Label_"))
+    return tuple(segment for segment in named if folded(segment.name) not in listed)
 
 
 def as_one(images: Sequence[Image], layers: list[list[Array]]) -> Named:

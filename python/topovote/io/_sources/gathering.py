@@ -1,0 +1,132 @@
+"""Each member of a case as one mask, whatever files it came in and whatever its labels were."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from topovote._errors import Option
+from topovote._runtime import in_threads
+from topovote.io._coding import Coded
+from topovote.io._declared import Reading
+from topovote.io._errors import FileError
+from topovote.io._label_table import TRUTH, LabelTable
+from topovote.io._parts import Parts, Source
+from topovote.io._pieces import painted
+from topovote.io._segments import folded
+from topovote.io._sources import relabel
+from topovote.io._sources.names import with_listed_names
+from topovote.io._sources.structures import Drawing, drawing_of, read_structures
+
+
+class Gathered(NamedTuple):
+    """The members, and then the truth.
+
+    Attributes:
+        are_drawn: Some were put together from structures, which must now be matched by name.
+        are_numbered: The label table has given every structure its number.
+        on: The value that marks a structure in a file of its own.
+    """
+
+    members: list[Coded]
+    are_drawn: bool = False
+    are_numbered: bool = False
+    on: int = 0
+
+
+def _apply(
+    table: LabelTable, member: Coded | Drawing, who: int | str
+) -> tuple[Coded | Drawing, dict[str, int]]:
+    rules = table.rules_of(who)
+    if isinstance(member, Coded):
+        member = with_listed_names(member)
+        gets_names = any(rule.name for source, rule in rules.items() if isinstance(source, int))
+        if member.image.segments is None and not gets_names:
+            return relabel.renumbered(member, rules), {}
+        member = drawing_of(member)
+    return relabel.renamed(member, rules, table.rules)
+
+
+def _own_numbers(member: Coded | Drawing) -> list[tuple[str, int]]:
+    if isinstance(member, Coded):
+        segments = with_listed_names(member).image.segments or ()
+        return [(folded(segment.name), segment.value) for segment in segments]
+    return [(piece.key, piece.segment.value) for piece in member.pieces if member.has_numbers]
+
+
+def _check_plain(members: Sequence[Coded | Drawing], ours: dict[str, int]) -> None:
+    """`ours` are numbers that no file and no table states, so a plain map cannot share them."""
+    for member in members if any(number > 1 for number in ours.values()) else ():
+        if isinstance(member, Coded) and with_listed_names(member).image.segments is None:
+            raise FileError(
+                f"{member.image.path}: has numbers where the others have names, such as "
+                f"{min(ours)!r}; say which name is which number with ",
+                Option("labels"),
+            )
+
+
+def _as_masks(
+    members: Sequence[Coded | Drawing], count: int, fixed: dict[str, int], reserved: set[int]
+) -> Gathered:
+    drawings = {k: each for k, each in enumerate(members) if isinstance(each, Drawing)}
+    # The truth, which follows `count` members, has no say in their numbers.
+    stated = [wish for member in members[:count] for wish in _own_numbers(member)]
+    wished = [(p.key, p.segment.value) for drawing in drawings.values() for p in drawing.pieces]
+    numbers = relabel.numbering(fixed, stated + wished, reserved)
+    _check_plain(
+        members, {n: numbers[n] for n in numbers.keys() - fixed.keys() - dict(stated).keys()}
+    )
+    pieces = [
+        [piece.called(piece.segment.name, numbers[piece.key]) for piece in drawing.pieces]
+        for drawing in drawings.values()
+    ]
+    models = {k: drawing.model for k, drawing in drawings.items()}
+    masks = {k: each for k, each in enumerate(members) if isinstance(each, Coded)}
+    made = painted(pieces, [model.values for model in models.values()])
+    for (k, model), (segments, layers) in zip(models.items(), made, strict=True):
+        values = layers[0] if len(layers) == 1 else layers
+        # Where a member has marked one structure, it has spoken, whatever it left open in another.
+        missing = None if model.missing is None else model.missing & ~layers.any(axis=0)
+        masks[k] = Coded(
+            replace(model.image, array=values, segments=segments), values, missing=missing
+        )
+    on = next((drawing.on for drawing in drawings.values() if drawing.on), 0)
+    return Gathered([masks[k] for k in sorted(masks)], True, numbers.keys() <= fixed.keys(), on)
+
+
+def gather(
+    sources: dict[int | str, Source],
+    read: Callable[[int | str, Path], Coded],
+    reading: Reading,
+    threads: int,
+) -> Gathered:
+    """`sources` are by the index of their member, or `TRUTH`."""
+    files = {who: source for who, source in sources.items() if isinstance(source, Path)}
+    found = in_threads(lambda who: read(who, files[who]), list(files), threads)
+    if len(files) == len(sources) and reading.labels is None:
+        return Gathered(found)
+    whole = dict(zip(files, found, strict=True))
+    members: list[Coded | Drawing] = []
+    fixed: dict[str, int] = {}
+    rules = reading.labels.rules if reading.labels else ()
+    for who, source in sources.items():
+        member: Coded | Drawing
+        if isinstance(source, Parts):
+            own = replace(reading, kind=None) if who == TRUTH and not reading.is_hard else reading
+            member = read_structures(source, partial(read, who), own, threads)
+        else:
+            member = whole[who]
+        if reading.labels:
+            member, numbers = _apply(reading.labels, member, who)
+            fixed = numbers | fixed
+        members.append(member)
+    if not any(isinstance(member, Drawing) for member in members):
+        return Gathered([member for member in members if isinstance(member, Coded)])
+    named = {folded(rule.name): rule.number for rule in rules if rule.name and rule.number}
+    return _as_masks(
+        members,
+        len(sources.keys() - {TRUTH}),
+        named | fixed,
+        {rule.number for rule in rules if rule.number},
+    )
