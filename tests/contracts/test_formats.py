@@ -8,11 +8,13 @@ from contracts.inputs import disc, each, organ, soft
 from numpy.testing import assert_allclose, assert_array_equal
 
 import topovote as tv
-from topovote.io._formats.table import BY_SUFFIX, FORMATS, READ_ONLY
+from topovote.io._formats.table import DICOM, FORMATS, READ_ONLY
 
-WRITTEN = [suffix for suffix in BY_SUFFIX if suffix not in READ_ONLY]
+# DICOM cannot be written without the images of a patient, and has its own tests.
+ALONE = [row for row in FORMATS if row is not DICOM]
+WRITTEN = [suffix for row in ALONE for suffix in row.suffixes if suffix not in READ_ONLY]
 EVERY_SUFFIX = pytest.mark.parametrize("suffix", WRITTEN)
-EVERY_FORMAT = pytest.mark.parametrize("row", FORMATS, ids=lambda row: row.name)
+EVERY_FORMAT = pytest.mark.parametrize("row", ALONE, ids=lambda row: row.name)
 
 
 def written(members, suffix):
@@ -48,7 +50,7 @@ def test_equal_content_gives_equal_files(suffix):
 
 
 @EVERY_FORMAT
-@pytest.mark.parametrize("target", FORMATS, ids=lambda row: row.name)
+@pytest.mark.parametrize("target", ALONE, ids=lambda row: row.name)
 def test_formats_cross_without_loss(row, target):
     tv.fuse_files(written([organ()] * 2, row.suffixes[0]), f"out{target.suffixes[0]}")
     is_reversed = row.axes and target.axes and row.axes != target.axes

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,49 @@ from topovote._runtime import in_threads, thread_count
 from topovote.io import Ensemble, FileError, Image, read
 from topovote.io._cases import list_cases, pick
 from topovote.io._errors import reading
+from topovote.io._formats.table import DICOM, holds_images, is_dicom
 from topovote.io._image import Array, PathLike
 from topovote.io._stores import is_folder
 
 # Images and the work on them take about this multiple of the memory of a case without them.
 MEMORY_FACTOR = 4
+
+
+def _own_series(root: Path, name: str) -> Path | None:
+    """The subfolder of a case, or its one file of many frames."""
+    return next(filter(holds_images, (root / name, root / f"{name}.dcm")), None)
+
+
+def series_of(name: str, root: Path) -> Path:
+    """The DICOM images of one case among many. Another case's may well fit the same grid."""
+    if own := _own_series(root, name):
+        return own
+    raise FileError(f"{root / name}: must hold this case's DICOM images, to write DICOM")
+
+
+class ImageFolder:
+    """A file, a DICOM series, or a folder with one of either for each case."""
+
+    def __init__(self, path: Path, for_one_case: bool) -> None:
+        self.path, self._for_one_case = path, for_one_case
+
+    @cached_property
+    def _listing(self) -> dict[str, list[Path]]:
+        return list_cases(self.path)
+
+    @cached_property
+    def _is_dicom(self) -> bool:
+        return holds_images(self.path)
+
+    def of_case(self, name: str, members: Sequence[Path]) -> Path:
+        """Among DICOM series, `read_scan` finds the one that DICOM members cite."""
+        if not is_folder(self.path):
+            return self.path
+        if self._is_dicom and (own := _own_series(self.path, name)):
+            return own
+        if self._is_dicom and (self._for_one_case or any(map(is_dicom, members))):
+            return self.path
+        return pick(name, self.path, self._listing)
 
 
 class ImageFiles:
@@ -38,14 +77,23 @@ class ImageFiles:
                 path.stat()
             if is_folder(members[0]) and not is_folder(path):
                 raise FileError(f"{path}: members that are folders need a folder of images")
+        is_one_case = members[0].is_file()
+        self._folders = [ImageFolder(path, is_one_case) for path in self.paths]
 
-    @cached_property
-    def _listings(self) -> dict[Path, dict[str, list[Path]]]:
-        return {path: list_cases(path) for path in self.paths if is_folder(path)}
+    def of_case(self, name: str, members: Sequence[Path] = ()) -> tuple[Path, ...]:
+        """The `members` are drawn on the target, and so say nothing of the other images."""
+        *own, target = self._folders
+        return *(each.of_case(name, ()) for each in own), target.of_case(name, members)
 
-    def of_case(self, name: str) -> tuple[Path, ...]:
-        listed = self._listings
-        return tuple(pick(name, p, listed[p]) if p in listed else p for p in self.paths)
+
+def read_scan(ensemble: Ensemble, path: Path, max_bytes: int) -> Image:
+    """An image file, or the series in a folder that the members cite, or else its only one."""
+    if ensemble.style.image.study and is_folder(path):
+        with reading(path):
+            cited: Image | None = DICOM.module.read_cited(path, ensemble.style.image, max_bytes)
+        if cited:
+            return replace(cited, path=path, format=DICOM)
+    return read(path, max_bytes=max_bytes)
 
 
 def planes_of(image: Image) -> list[Array]:
@@ -56,7 +104,7 @@ def planes_of(image: Image) -> list[Array]:
 
 
 def _read_grey(ensemble: Ensemble, path: Path, max_bytes: int) -> Array:
-    image, first = read(path, max_bytes=max_bytes), ensemble.grid.first
+    image, first = read_scan(ensemble, path, max_bytes), ensemble.grid.first
     planes = planes_of(image)
     grey: Any = planes[0] if len(planes) == 1 else np.mean(planes, axis=0, dtype=np.float32)
     has_channels = image.channel_axis is not None and not ensemble.grid.by_index
@@ -70,7 +118,7 @@ def _read_grey(ensemble: Ensemble, path: Path, max_bytes: int) -> Array:
             f"{path}: cannot tell whether its axes are those of {first.path} or their reverse; "
             "save both in one format"
         )
-    return ensemble.placed(image, grey.squeeze() if grey.ndim > 3 else grey)
+    return ensemble.placed(image, grey.squeeze() if grey.ndim > 3 else grey, linear=True)
 
 
 def read_images(

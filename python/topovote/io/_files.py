@@ -12,22 +12,31 @@ from numpy.typing import ArrayLike
 from topovote.io import _stores as stores
 from topovote.io._atomic import Staging, check_output, writing
 from topovote.io._errors import FileError, as_error, reading
-from topovote.io._formats.table import ZARR, Format, format_of, suffix_of
+from topovote.io._formats.table import DICOM, ZARR, Format, format_of, suffix_of
 from topovote.io._image import Image, PathLike, spacing_of
 from topovote.io._streams import MAX_BYTES
 
 
-def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) -> Image:
+def read(
+    path: PathLike,
+    *,
+    max_bytes: int = MAX_BYTES,
+    key: str | None = None,
+    series: PathLike | None = None,
+) -> Image:
     """Read one file as it is stored.
 
     Parameters
     ----------
     path : str or path-like
-        The file. Its suffix names its format.
+        The file, whose suffix names its format, or the folder of a DICOM series.
     max_bytes : int, default 4 GiB
         A file whose header claims more values than this is refused before it is decoded.
     key : str, optional
         The array to take from an npz file or a zarr group that holds several.
+    series : str or path-like, optional
+        A folder with the DICOM images that the mask belongs to. An RTSTRUCT needs them, and so
+        does a mask of another format that is to be written as DICOM.
 
     Returns
     -------
@@ -46,20 +55,20 @@ def read(path: PathLike, *, max_bytes: int = MAX_BYTES, key: str | None = None) 
     >>> tv.io.read("mask.png").array.shape
     (2, 2)
     """
-    path = Path(path)
+    path, series = Path(path), None if series is None else Path(series)
     source = format_of(path)
-    module = source.module
+    own = {"key": key} if source.keys else {"series": series} if source is DICOM else {}
     with reading(path):
-        if path.stat().st_size == 0 and not source.is_folder:
+        if path.stat().st_size == 0 and not (source.is_folder or path.is_dir()):
             raise FileError("the file is empty")
-        image: Image = module.read(path, max_bytes, **({"key": key} if source.keys else {}))
+        image: Image = source.module.read(path, max_bytes, **own)
         if not image.array.size:
             raise ValueError("its pixels cannot be found")
         if image.affine is not None and not (
             np.isfinite(image.affine).all() and np.linalg.det(image.affine)
         ):
             raise FileError("its voxel spacing or orientation is zero or not a number")
-    return replace(image, path=path, format=source)
+    return replace(image, path=path, format=source, series=series)
 
 
 def open_lazily(path: Path, key: str | None) -> Image | None:

@@ -44,8 +44,8 @@ class Image:
     Attributes
     ----------
     array : ndarray
-        Its axes are (x, y, z) for NIfTI, NRRD and MHA, (z, y, x) for pictures and TIFF, and as they
-        were saved for NumPy files. `axes` says which.
+        Its axes are (x, y, z) for NIfTI, NRRD, MHA and DICOM, (z, y, x) for pictures and TIFF, and
+        as they were saved for NumPy files. `axes` says which.
     affine : ndarray or None
         From array indices to RAS millimetres, if the file has a position.
     other_affine : ndarray or None
@@ -82,6 +82,12 @@ class Image:
         Whether what `header` says of the values, such as their colours, holds for `array`.
     header : object
         Private to the format.
+    resampled : bool
+        Whether `array` has been moved from the file's own grid.
+    study : object
+        Of DICOM files, the patient and the images that a DICOM result refers to. It is private.
+    series : Path or None
+        Where the DICOM images are that the pixels belong to, if that was given.
     """
 
     array: Array
@@ -107,6 +113,9 @@ class Image:
     missing: Array | None = None
     keyed: bool = False
     keeps_legend: bool = True
+    resampled: bool = False
+    study: Any = field(default=None, repr=False)
+    series: Path | None = None
 
     @property
     def steps(self) -> tuple[float, ...]:

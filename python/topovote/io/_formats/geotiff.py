@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from topovote.io._image import Array
-from topovote.io._lattice import TOLERANCE
+from topovote.io._lattice import TOLERANCE, corners
 
 _SCALE, _TIE_POINTS, _TRANSFORM, _KEYS = 33550, 33922, 34264, 34735
 _TAGS = (_SCALE, _TIE_POINTS, _TRANSFORM, _KEYS, 34736, 34737)
@@ -60,12 +60,13 @@ class Geo:
         if self.transform is None or other.transform is None:
             return None
         error = np.linalg.pinv(self.transform[:, :2]) @ (other.transform - self.transform)
-        if np.abs(error[:, :2] * self.size).max() > TOLERANCE:
+        ends = corners(self.size)[[0, 1, 3]] + [[0.5], [0.5], [0]]
+        if np.abs(error[:, :2] @ ends[:2]).max() > TOLERANCE:
             theirs, ours = (
                 each.transform[:, :2].T.tolist()
                 for each in (other, self)
                 if each.transform is not None
             )
             return f"the steps from pixel to pixel are {theirs} against {ours}"
-        shift = np.abs(error[:, 2]).max()
+        shift = np.abs(error @ ends).max()
         return f"the origin is shifted by {round(shift, 2):g} pixels" if shift > TOLERANCE else None

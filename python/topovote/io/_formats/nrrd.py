@@ -177,6 +177,18 @@ def _segment_fields(image: Image, moved: bool) -> dict[str, str]:
     return fields
 
 
+def _axis_fields(image: Image, steps: Array) -> dict[str, Any]:
+    """Layers of segments are the first axis, and other lists are last unless the image says."""
+    extra = image.array.ndim - len(steps)
+    at = image.channel_axis
+    if at is None:
+        at = len(steps) if image.header is None and image.segments is None else 0
+    return {
+        "space directions": np.insert(steps.astype(float), [at] * extra, np.nan, axis=0),
+        "kinds": ["domain"] * at + ["list"] * extra + ["domain"] * (len(steps) - at),
+    }
+
+
 def _header_for(image: Image) -> dict[str, Any]:
     ndim = image.array.ndim
     if image.header and len(_directions(image.header)) > ndim:
@@ -196,10 +208,8 @@ def _header_for(image: Image) -> dict[str, Any]:
             raise FileError("a 2D NRRD cannot hold a tilted slice; write .nii.gz instead")
         # ITK reads a 2D file only if its space is 2D too.
         header |= {"space": "left-posterior-superior"} if spatial == 3 else {"space dimension": 2}
-        unused = np.full((ndim - spatial, spatial), np.nan)
-        header["space directions"] = np.vstack([lps[:spatial, :spatial].T, unused])
+        header |= _axis_fields(image, lps[:spatial, :spatial].T)
         header["space origin"] = lps[:spatial, 3]
-        header["kinds"] = ["domain"] * spatial + ["list"] * (ndim - spatial)
     elif (stored := _affine(header)) is not None and image.affine is not None:
         shift = np.rint(np.linalg.solve(stored, image.affine)[:3, 3]).astype(int)
         steps = np.array(list(_directions(header).values()))
@@ -213,13 +223,11 @@ def _header_for(image: Image) -> dict[str, Any]:
         steps = np.array(list(_directions(header).values()))
         header = {name: value for name, value in header.items() if name not in _PER_AXIS}
         if steps.size:
-            extra = ndim - len(steps)
-            header["space directions"] = np.vstack(
-                [np.full((extra, steps.shape[1]), np.nan), steps]
-            )
-            header["kinds"] = ["list"] * extra + ["domain"] * len(steps)
+            header |= _axis_fields(image, steps)
     if image.segments is None:
         return {name: v for name, v in header.items() if not name.startswith("Segmentation_")}
+    if image.header is None and image.cropped:
+        header["Segmentation_MasterRepresentation"] = "Binary labelmap"
     return header | _segment_fields(image, moved)
 
 

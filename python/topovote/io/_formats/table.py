@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from topovote.io import _stores as stores
 from topovote.io._errors import FileError
+from topovote.io._formats.dicom_classes import MASKS, class_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,9 @@ NUMPY = Format("arrays", (".npy", ".npz"), None, any_dtype=True, keys=True)
 ZARR = Format(
     "store", (".ome.zarr", ".zarr"), "zyx", any_dtype=True, chunks=True, keys=True, is_folder=True
 )
+DICOM = Format(
+    "dicom", (".seg.dcm", ".rt.dcm", ".dcm"), "xyz", {".rt.dcm": ".seg.dcm"}, segments=True
+)
 FORMATS = (
     Format("nifti", (".nii.gz", ".nii", ".mgz", ".mgh"), "xyz"),
     Format(
@@ -85,6 +89,7 @@ FORMATS = (
     NUMPY,
     ZARR,
     Format("mha", (".mha", ".mhd"), "xyz", classes=False),
+    DICOM,
 )
 BY_SUFFIX = {suffix: each for each in FORMATS for suffix in each.suffixes}
 # A suffix that is never written, and the one that is written in its place.
@@ -92,6 +97,8 @@ READ_ONLY = {".jpg": ".png", ".jpeg": ".png", ".mgz": ".nii.gz", ".mgh": ".nii.g
 # These headers keep their voxels in another file, which their module's `voxel_file` finds.
 DETACHED = {".mhd": ".mha", ".nhdr": ".nrrd", ".seg.nhdr": ".seg.nrrd"}
 READ_ONLY |= DETACHED
+# nnU-Net keeps these beside each case.
+_NEVER_DICOM = (".json", ".pkl")
 
 
 def suffix_of(path: str | os.PathLike[str]) -> str:
@@ -100,10 +107,41 @@ def suffix_of(path: str | os.PathLike[str]) -> str:
     return next(filter(name.endswith, BY_SUFFIX), "")
 
 
+def _dicom_class(path: Path) -> str | None:
+    """DICOM is told by its content, as its files often have no suffix, or any."""
+    is_other = BY_SUFFIX.get(suffix_of(path), DICOM) is not DICOM or path.suffix in _NEVER_DICOM
+    return None if is_other else class_of(path)
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether it is a DICOM file, or is named as one."""
+    return BY_SUFFIX.get(suffix_of(path)) is DICOM or _dicom_class(path) is not None
+
+
+def is_mask_file(path: Path) -> bool:
+    """Whether an entry of a folder may be a member, which the slices of a scan are not."""
+    if sop_class := _dicom_class(path):
+        return sop_class in MASKS
+    known = BY_SUFFIX.get(suffix_of(path))
+    return known is not None and path.is_dir() == known.is_folder
+
+
+def holds_images(path: Path) -> bool:
+    """Whether it is a DICOM file other than a mask, or a folder with one at any depth."""
+    for folder, below, names in os.walk(path, followlinks=True):
+        if stores.is_node(Path(folder)):
+            below.clear()
+        elif any(_dicom_class(Path(folder, name)) not in (None, *MASKS) for name in names):
+            return True
+    return _dicom_class(path) not in (None, *MASKS)
+
+
 def format_of(path: str | os.PathLike[str], *, writing: bool = False) -> Format:
     suffix = suffix_of(path)
     if not suffix and stores.is_store(Path(path)):
         return ZARR
+    if not (suffix or writing) and (is_dicom(Path(path)) or holds_images(Path(path))):
+        return DICOM
     if not suffix:
         raise FileError(f"{path}: unknown file type; the name must end in {', '.join(BY_SUFFIX)}")
     if writing and suffix in READ_ONLY:

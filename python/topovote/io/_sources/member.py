@@ -32,8 +32,15 @@ def _spare_axes(shape: tuple[int, ...], ndim: int) -> tuple[int, ...]:
     ]
 
 
+def _read(path: Path, reading: Reading) -> Image:
+    image = files.read(path, max_bytes=reading.max_bytes, key=reading.key, series=reading.series)
+    if image.study and image.segments is None:
+        raise FileError(f"{path}: is a DICOM image, and a mask in DICOM is a SEG or an RTSTRUCT")
+    return image
+
+
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
-    image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
+    image = _read(path, reading)
     places.check_axes(image, axis)
     shape = image.array.shape
     if not -len(shape) <= axis < len(shape):
@@ -97,8 +104,7 @@ def _class_axes(values: Array) -> list[int]:
 
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
-    image = files.read(path, max_bytes=reading.max_bytes, key=reading.key)
-    coded = coding.decode(image, reading.abstain)
+    coded = coding.decode(_read(path, reading), reading.abstain)
     if not coded.image.has_frames:
         places.check_axes(coded.image, None, reading.ignore_geometry)
     if coded.values.dtype.kind == "f" and not coded.image.cropped:
