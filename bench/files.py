@@ -76,6 +76,27 @@ with ThreadPoolExecutor(int(cores)) as pool:
     list(pool.map(fuse, os.listdir(members[0])))
 """
 
+# A majority for each organ's file.
+ORGANS = """
+import os, sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, SimpleITK as sitk
+
+cores, out, *members = sys.argv[1:]
+sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+os.makedirs(out, exist_ok=True)
+
+def fuse(name):
+    masks = [sitk.ReadImage(os.path.join(member, "case", name)) for member in members]
+    votes = sum(sitk.GetArrayViewFromImage(mask) for mask in masks)
+    fused = sitk.GetImageFromArray((votes > len(masks) // 2).view(np.uint8))
+    fused.CopyInformation(masks[0])
+    sitk.WriteImage(fused, os.path.join(out, name))
+
+with ThreadPoolExecutor(int(cores)) as pool:
+    list(pool.map(fuse, os.listdir(os.path.join(members[0], "case"))))
+"""
+
 # A child's peak memory starts at its parent's, so a small process stands between.
 _WITH_PEAK = """
 import resource, subprocess, sys
@@ -187,6 +208,29 @@ def nnunet() -> Iterator[Line]:
             )
 
 
+def write_organs(scratch: Path) -> list[Path]:
+    """For 3 members, 117 files of 512 x 512 x 300 with a ball each. Some of the balls overlap."""
+    rng, members = np.random.default_rng(0), [scratch / name for name in "abc"]
+    like = tv.io.Image(np.empty((512, 512, 300), bool), axes="xyz", affine=np.diag([1, 1, 2, 1]))
+    for organ in range(117):
+        radius = int(rng.integers(8, 45))
+        corner = rng.integers(0, np.subtract(like.array.shape, 2 * radius + 4))
+        ball = sum(axis**2 for axis in np.ogrid[(slice(-radius, radius),) * 3]) < radius**2
+        for member in members:
+            mask = np.zeros(like.array.shape, np.uint8, "F")
+            mask[tuple(slice(n, n + 2 * radius) for n in corner + rng.integers(0, 4, 3))] = ball
+            tv.io.write(member / "case" / f"organ{organ}.nii.gz", mask, like=like)
+    return members
+
+
+def organs() -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as scratch:
+        work, members = "117 organ files of 512 x 512 x 300, x 3", write_organs(Path(scratch))
+        line = _compare(work, members, "--method consensus", ("SimpleITK", ORGANS))
+        line.target, line.met = "<= 1000 MB", line.ours.megabytes <= 1000
+        yield line
+
+
 def start() -> Iterator[Line]:
     ours, bare = _processes(["-m", "topovote", "--help"], ["-c", "import numpy"])
     figure, met = f"{ours.seconds:.2f} s", ours.seconds <= 0.3
@@ -194,4 +238,5 @@ def start() -> Iterator[Line]:
 
 
 if __name__ == "__main__":
-    report({row.__name__: row for row in (brats, lidc, pictures, large, nnunet, start)}, __doc__)
+    rows = (brats, lidc, pictures, large, nnunet, organs, start)
+    report({row.__name__: row for row in rows}, __doc__)

@@ -182,6 +182,7 @@ def test_a_number_that_is_given_to_a_name_moves_its_holder_aside():
         ("a,1,3", "line 3: contradicts line 2"),
         ("a,2,1.5", "'1.5' is neither a name nor a plain whole number"),
         ("a,2,1.000", "'1.000' is neither"),
+        ("a,2,NaN", "'NaN' is no label"),
         ("a,2,", "needs a label in both"),
         ("a,0,3", "0 is the background"),
     ],
@@ -189,6 +190,11 @@ def test_a_number_that_is_given_to_a_name_moves_its_holder_aside():
 def test_a_faulty_label_table_is_refused(maps, run, row, message):
     table("labels.csv", "member,from,to", "a,1,2", row)
     assert message in run("fuse a.nii b.nii c.nii -o out.nii --labels labels.csv", 1)
+
+
+def test_a_column_of_members_is_never_passed_over(maps, run):
+    table("labels.csv", "rater,from,to", "a,1,2")
+    assert "name it member" in run("fuse a.nii b.nii c.nii -o out.nii --labels labels.csv", 1)
 
 
 def test_a_result_is_outdated_by_what_a_label_table_says(run):

@@ -371,8 +371,10 @@ class Ensemble:
             style = coding.Coded(like, like.array, background=style.background and on)
         elif not target.colours and style.coding == "colours" and mask.dtype == bool:
             style, on = coding.Coded(like, like.array), 1
-        elif on == 1 and not target.fractions and like.axes != "zyx":
-            on = 255
+        else:
+            on = _shown_on(on, like, path)
+        if self.kind in ("binary", "probabilities") and self.class_axis is None and not self.model:
+            mask = mask if mask.dtype == bool else _marked_with(on, mask)
         if segments is not None:
             like = replace(like, segments=segments)
         if mask.dtype == bool and (like.array.dtype != bool or style.coding != "numbers"):
@@ -430,16 +432,13 @@ class Ensemble:
 
     def structure_image(self, piece: Piece, path: Path) -> Image:
         """One structure of a result, or its probabilities, as a file of its own."""
-        values = piece.whole(self.grid.shape, self.grid.order)
-        alone = replace(
-            self,
-            kind="binary",
-            stacks=self.stacks[:1],
-            segments=None,
-            on=self.layout.on or default_on_value(self.style),
-            style=coding.Coded(self.style.image.geometry(), self.style.values),
-        )
-        return alone.map_image(values, path) if piece.is_soft else alone.mask_image(values, path)
+        style = coding.Coded(self.style.image.geometry(), self.style.values)
+        alone = replace(self, kind="labels", stacks=self.stacks[:1], segments=None, style=style)
+        if piece.is_soft:
+            return alone.map_image(piece.whole(self.grid.shape, self.grid.order), path)
+        on = _shown_on(self.layout.on or default_on_value(style), style.image, path)
+        marked = piece._replace(content=_marked_with(on, piece.marks))
+        return alone.mask_image(marked.whole(self.grid.shape, self.grid.order), path)
 
     def structures(self, image: Array) -> list[Piece]:
         """The structures of a fused mask, or of a map with a layer for each."""
@@ -482,6 +481,17 @@ class Ensemble:
         else:
             image = self.map_image(np.moveaxis(result, self.options["class_axis"] or 0, 0), path)
         files.save(path, image, overwrite)
+
+
+def _shown_on(on: int, like: Image, path: Path) -> int:
+    """1 would look black in a picture."""
+    return 255 if on == 1 and not format_of(path).fractions and like.axes != "zyx" else on
+
+
+def _marked_with(on: int, mask: Array) -> Array:
+    """A binary result with `on` for its object. Any value beside 0 and 1 is the label of ties."""
+    marked: Array = mask + (mask == 1) * np.min_scalar_type(on).type(max(on, 1) - 1)
+    return marked
 
 
 def _as_bool(member: Array) -> Array:

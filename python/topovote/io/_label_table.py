@@ -11,6 +11,7 @@ from topovote.io._segments import folded
 from topovote.io._sheets import Row, read_sheet
 
 TRUTH = "truth"
+_NO_NUMBER = ("nan", "na", "n/a", "null", "none", "inf", "-inf", "-")
 _LARGEST = 2**32 - 1
 
 
@@ -30,6 +31,10 @@ class Rule(NamedTuple):
 
 
 def _number_or_name(text: str) -> int | str:
+    if text.lower() == "background":
+        return 0
+    if text.lower() in _NO_NUMBER:
+        raise FileError(f"{text!r} is no label; a to of 0 removes one")
     if not re.fullmatch(r"[-+(]?[\d\s.,'/:%)-]*\d[\d\s.,'/:%)-]*([eE][-+]?\d+)?", text):
         return text
     # Three zeros after a mark may be thousands.

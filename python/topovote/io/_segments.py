@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from topovote._errors import Option
-from topovote.io._blanks import blank_layers
+from topovote.io._blanks import blank_layers, order_of
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image, Segment, distinct
 
@@ -60,7 +60,7 @@ def _check_terms(images: Sequence[Image], names: Sequence[dict[_Key, Segment]]) 
 
 
 def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _by_name(image: Image, layers: Sequence[Array]) -> dict[_Key, Segment]:
@@ -79,11 +79,15 @@ def _by_name(image: Image, layers: Sequence[Array]) -> dict[_Key, Segment]:
 def _overlaps(named: dict[_Key, Segment], layers: Sequence[Array]) -> set[frozenset[_Key]]:
     keys = {(segment.layer, segment.value): key for key, segment in named.items()}
     found = set()
-    for (i, lower), (j, upper) in itertools.combinations(enumerate(layers), 2):
-        both = (lower != 0) & (upper != 0)
-        for a, b in np.unique(np.stack([lower[both], upper[both]], axis=1), axis=0).tolist():
-            if (i, a) in keys and (j, b) in keys:
-                found.add(frozenset((keys[i, a], keys[j, b])))
+    flat = [layer.ravel(order_of(layers[0])) for layer in layers]
+    for j, upper in enumerate(flat[1:], 1):
+        marked = np.flatnonzero(upper != 0)
+        above = upper[marked]
+        for i, lower in enumerate(flat[:j]):
+            below = lower[marked]
+            for b in distinct(above[below != 0]).tolist() if below.any() else ():
+                pairs = (((i, a), (j, b)) for a in distinct(below[above == b]).tolist())
+                found |= {frozenset((keys[p], keys[q])) for p, q in pairs if {p, q} <= keys.keys()}
     return found
 
 

@@ -11,7 +11,10 @@ from topovote.io._errors import FileError, reading
 _MAX_BYTES = 64 << 20
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|##+")
+# A spreadsheet's error, or text with a line break or another control character.
+_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|##+|.*[\x00-\x1f].*", re.DOTALL)
+# To pass over such a column would apply one member's rows to all.
+_FOR_MEMBER = {"members", "rater", "reader", "annotator", "model", "atlas"}
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff"
 
 Row = dict[str, str]
@@ -46,6 +49,8 @@ def _after_header(
 def _rows(text: str, needed: Sequence[str], optional: Sequence[str]) -> Iterator[tuple[int, Row]]:
     header, lines = _after_header(text, needed)
     columns = (*needed, *optional)
+    if "member" not in header and (alike := _FOR_MEMBER.intersection(header)):
+        raise FileError(f"has a column {min(alike)}; name it member")
     if twice := [name for name in columns if header.count(name) > 1]:
         raise FileError(f"has two columns named {twice[0]}")
     for number, cells in lines:
@@ -58,7 +63,7 @@ def _rows(text: str, needed: Sequence[str], optional: Sequence[str]) -> Iterator
             raise FileError(f"line {number}: has fewer cells than the header")
         row = dict.fromkeys(columns, "") | dict(zip(header, cells, strict=False))
         for name in columns:
-            if _SPREADSHEET_ERROR.fullmatch(row[name]) or "\n" in row[name]:
+            if _NO_VALUE.fullmatch(row[name]):
                 raise FileError(f"line {number}: its {name} is {row[name][:40]!r}")
         yield number, {name: row[name] for name in columns}
 
