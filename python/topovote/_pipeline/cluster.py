@@ -27,6 +27,7 @@ def _anchored(job: Job) -> Job:
         outputs={product: path.absolute() for product, path in job.outputs.items()},
         images=tuple(map(Path.absolute, job.images)),
         regions=job.regions and job.regions.absolute(),
+        series=job.series and job.series.absolute(),
         record=job.record and job.record.absolute(),
     )
 

@@ -185,6 +185,8 @@ def fuse_files(
     other_inputs = [
         each for each in (recipe, image, *tables) if isinstance(each, str | os.PathLike)
     ]
+    if reading.series and len(planned) > 1:
+        planned = [plan.with_series(job, reading.series) for job in planned]
     if scans:
         planned = [plan.with_images(job, scans) for job in planned]
         plan.check_folders(outputs.values(), scans.paths)

@@ -46,7 +46,8 @@ def read_and_fuse(
 ) -> tuple[Ensemble, Fused]:
     """Reads the members of a job whole, with its regions and images if it has any."""
     limit, threads = settings.reading.max_bytes, settings.threads
-    ensemble = read_case(job.sources, settings.reading, settings.meaning, threads=threads)
+    reading = replace(settings.reading, series=job.series) if job.series else settings.reading
+    ensemble = read_case(job.sources, reading, settings.meaning, threads=threads)
     wait_if_in_doubt(ensemble, job, settings)
     regions = None if job.regions is None else ensemble.read_aligned(job.regions, max_bytes=limit)
     return ensemble, fuse_case(

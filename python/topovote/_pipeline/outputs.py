@@ -22,7 +22,7 @@ def images_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Im
     """The mask comes last, so that where it is in place, all the others are."""
     files = {p: path for p, path in job.outputs.items() if p not in job.structure_suffixes}
     images = {
-        path: ensemble.map_image(fused.images[product], path)
+        path: ensemble.map_image(fused.images[product], path, product == "probability")
         for product, path in files.items()
         if product != "mask"
     }

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from topovote._errors import Option, OptionError
 from topovote._fusion.voters import Product
 from topovote._pipeline import records, structures
-from topovote._pipeline.images import ImageFiles
+from topovote._pipeline.images import ImageFiles, series_of
 from topovote._pipeline.settings import Job
 from topovote.io import Case, FileError
 from topovote.io._atomic import check_output
 from topovote.io._cases import list_cases, pick, sources
-from topovote.io._formats.table import BY_SUFFIX, READ_ONLY, format_of, suffix_of
+from topovote.io._formats.table import BY_SUFFIX, READ_ONLY, format_of, is_dicom, suffix_of
 from topovote.io._image import PathLike
 from topovote.io._parts import Parts, Source, holds_structures, is_absent
 from topovote.io._stores import is_folder
@@ -42,6 +42,8 @@ def _suffix(first: Source, product: str, wanted: str | None) -> str:
     if product == "probability" and isinstance(first, Path) and files[0] != first:
         return ".npz"
     own = suffix_of(files[0])
+    if not own and is_dicom(files[0]):
+        wanted = wanted or ".dcm"
     suffix = wanted or READ_ONLY.get(own) or files[0].name[-len(own) :]
     if product == "mask":
         return suffix
@@ -130,7 +132,17 @@ def jobs(
 
 def with_images(job: Job, files: ImageFiles) -> Job:
     try:
-        return replace(job, images=files.of_case(job.name))
+        return replace(job, images=files.of_case(job.name, job.files))
+    except FileError as error:
+        return replace(job, problem=job.problem or error)
+
+
+def with_series(job: Job, root: Path) -> Job:
+    """For one of several cases. DICOM members say themselves which images are theirs."""
+    if any(map(is_dicom, job.files)) or not any(map(is_dicom, job.outputs.values())):
+        return job
+    try:
+        return replace(job, series=series_of(job.name, root))
     except FileError as error:
         return replace(job, problem=job.problem or error)
 

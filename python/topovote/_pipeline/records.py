@@ -107,7 +107,8 @@ def options_of(settings: Settings) -> dict[str, Any]:
 def fingerprint(job: Job, settings: Settings) -> str:
     """Changes with the inputs' content, the options and the release, but not with any path."""
     files = list(map(sources, job.sources))
-    files += [(path,) for path in (job.regions, *job.images, settings.reading.grid_file) if path]
+    others = job.regions, *job.images, settings.reading.grid_file, job.series
+    files += [(path,) for path in others if path]
     # In files of their own structures have no numbers, so a new one leaves other cases as they are.
     structures = [
         [(part.structure, part.pick, bool(job.structure_suffixes) or part.number) for part in own]

@@ -10,7 +10,7 @@ from topovote._fusion.options import PerCase
 from topovote._fusion.voters import Product
 from topovote._inputs.runs import Finding
 from topovote.io import Meaning, Reading
-from topovote.io._parts import Source
+from topovote.io._parts import Source, files_of
 
 
 class RegionFiles(PerCase):
@@ -27,6 +27,7 @@ class Job:
         streams: Whether it is fused a block at a time, and not read whole.
         images: For a vote that needs them, the image of each member, and last the target's.
         structure_suffixes: The outputs that are folders with a file for each structure.
+        series: The DICOM images that a result refers to, if its members do not cite any.
     """
 
     name: str
@@ -38,6 +39,11 @@ class Job:
     streams: bool = False
     images: tuple[Path, ...] = ()
     structure_suffixes: dict[Product, str] = field(default_factory=dict)
+    series: Path | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for source in self.sources for file in files_of(source)]
 
     @property
     def members(self) -> tuple[Path, ...]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from topovote.io._endings import endings
 from topovote.io._errors import FileError, reading
-from topovote.io._formats.table import BY_SUFFIX, DETACHED, suffix_of
+from topovote.io._formats.table import BY_SUFFIX, DETACHED, is_dicom, is_mask_file, suffix_of
 from topovote.io._parts import Part, Parts, Source, case_name, files_of, structure_name
 from topovote.io._segments import folded
 from topovote.io._sources.nnunet import model_of
@@ -30,10 +30,9 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     files, folders = [], []
     with reading(folder), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
-            suffix = suffix_of(entry.name)
             if entry.name.startswith((".", "__MACOSX")):
                 continue
-            if suffix and entry.is_dir() == BY_SUFFIX[suffix].is_folder:
+            if is_mask_file(folder / entry.name):
                 files.append(folder / entry.name)
             elif entry.is_dir():
                 folders.append(folder / entry.name)
@@ -76,7 +75,9 @@ def pick(name: str, folder: Path, files: Listing) -> Path:
 
 
 def _by_structure(path: Path, files: Sequence[Path]) -> Parts:
-    return Parts(path, tuple(Part(file, structure_name(file)) for file in files), are_files=True)
+    """A DICOM file names its structures itself."""
+    parts = tuple(Part(file, None if is_dicom(file) else structure_name(file)) for file in files)
+    return Parts(path, parts, are_files=all(part.structure for part in parts))
 
 
 def as_source(path: Path) -> Source:
@@ -95,7 +96,7 @@ def structures_in(sources: Iterable[Source]) -> set[str]:
 
 def alone_among(source: Source, folder: Path, structures: Collection[str]) -> Source:
     """The only file in a case's subfolder is a structure, if other cases have one of its name."""
-    is_alone = isinstance(source, Path) and source.parent != folder
+    is_alone = isinstance(source, Path) and source.parent != folder and not is_dicom(source)
     if isinstance(source, Path) and is_alone and folded(structure_name(source)) in structures:
         return _by_structure(source.parent, [source])
     return source

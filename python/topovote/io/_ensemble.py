@@ -21,7 +21,7 @@ from topovote.io import _encoding as encoding
 from topovote.io import _files as files
 from topovote.io._atomic import check_output
 from topovote.io._errors import FileError
-from topovote.io._formats.table import NUMPY, format_of
+from topovote.io._formats.table import DICOM, NUMPY, format_of
 from topovote.io._geometry import Grid
 from topovote.io._image import Array, Image, PathLike, Segment
 from topovote.io._lattice import Placement
@@ -404,7 +404,7 @@ class Ensemble:
         with np.errstate(invalid="ignore"):
             return self.kind in ("binary", "labels") and np.array_equal(ends.astype(dtype), ends)
 
-    def map_image(self, values: Array, path: Path) -> Image:
+    def map_image(self, values: Array, path: Path, is_probability: bool = True) -> Image:
         """A map of shares or indices with the first member's geometry. Classes come first."""
         target = format_of(path, writing=True)
         values, like = self._on_grid(values)
@@ -428,7 +428,10 @@ class Ensemble:
             values = np.moveaxis(values, 0, channel_axis)
         if values.dtype.kind == "f" and not target.fractions:
             values = np.rint(values * 255).astype(np.uint8)
-        return replace(like.geometry(), array=values, channel_axis=channel_axis)
+        # Only a fractional SEG names maps. That of labels is the winner's share, whichever wins.
+        is_named = target is DICOM and is_probability and self.kind != "labels"
+        segments = self.segments if is_named else None
+        return replace(like.geometry(), array=values, channel_axis=channel_axis, segments=segments)
 
     def structure_image(self, piece: Piece, path: Path) -> Image:
         """One structure of a result, or its probabilities, as a file of its own."""

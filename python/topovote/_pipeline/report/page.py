@@ -20,10 +20,8 @@ from topovote._pipeline.report import pictures
 from topovote._pipeline.report.request import Request
 from topovote._text import printable
 from topovote.io import Ensemble
-from topovote.io._cases import list_cases, pick
 from topovote.io._errors import as_error
 from topovote.io._image import Array
-from topovote.io._stores import is_folder
 from topovote.plots._panels import MOST_MEMBERS
 
 # Text stays text, which the browser sets in fonts that cover every script. With a fixed salt and
@@ -75,12 +73,11 @@ def _case_picture(name: str, findings: Findings, request: Request) -> dict[str, 
     except (ValueError, OSError, MemoryError) as error:
         return {"note": f"No pictures: {as_error(error)}"}
     image, shown = None, {}
-    if path := request.image:
-        try:
-            path = pick(name, path, list_cases(path)) if is_folder(path) else path
+    try:
+        if path := request.image_of(name, ensemble.inputs):
             image = pictures.read_image(ensemble, path, request.max_bytes)
-        except ValueError as error:
-            shown["note"] = f"No image: {as_error(error)}"
+    except ValueError as error:
+        shown["note"] = f"No image: {as_error(error)}"
     masks = quality.own_masks(ensemble, findings.vote, None)
     source = embedded(pictures.draw, ensemble, masks, fused, image, findings.members)
     return shown | {"source": source}

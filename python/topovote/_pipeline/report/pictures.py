@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from topovote import io
-from topovote._pipeline.images import planes_of
+from topovote._pipeline.images import planes_of, read_scan
 from topovote._pipeline.names import label_name
 from topovote.io._image import Array
 from topovote.metrics._objects import Matches
@@ -16,7 +16,7 @@ from topovote.plots import case_panels
 
 def read_image(ensemble: io.Ensemble, path: Path, max_bytes: int) -> Array:
     """Grey values, or RGB along a last axis, on the members' grid."""
-    image = io.read(path, max_bytes=max_bytes)
+    image = read_scan(ensemble, path, max_bytes)
     planes = planes_of(image)
     if planes[0].ndim == 4 and image.axes == "xyz":
         planes = [planes[0][..., 0]]

@@ -19,6 +19,7 @@ from topovote.io._parts import Parts, Source, files_of
 from topovote.io._sources import absence, names, nnunet
 from topovote.io._sources.gathering import Gathered, gather
 from topovote.io._sources.member import check_key, read_classes, read_mask
+from topovote.io._sources.patient import of_one_study
 from topovote.io._sources.placing import gap_of, on_a_real_grid, place, resampled
 
 
@@ -93,7 +94,9 @@ def _read(
     reading: Reading,
     threads: int,
 ) -> Gathered:
-    def read_one(who: int | str, path: Path) -> Coded:
+    studies = {}
+
+    def read_file(who: int | str, path: Path) -> Coded:
         if isinstance(who, str):
             return _read_truth(path, reading)
         if reading.class_axis is not None:
@@ -102,8 +105,17 @@ def _read(
         coded = read_mask(model.label_file(path) if model else path, reading, who in reading.invert)
         return replace(coded, image=nnunet.with_spacing(coded.image)) if model else coded
 
+    def read_one(who: int | str, path: Path) -> Coded:
+        coded = read_file(who, path)
+        studies[path] = coded.image.study
+        return coded
+
     sources: dict[int | str, Source] = dict(members.items())
-    return gather(sources | ({TRUTH: truth} if truth else {}), read_one, reading, threads)
+    sources |= {TRUTH: truth} if truth else {}
+    gathered = gather(sources, read_one, reading, threads)
+    files = (path for source in sources.values() for path in files_of(source))
+    dicom = {path: studies[path] for path in files if studies[path]}
+    return gathered._replace(members=of_one_study(gathered.members, dicom, reading.max_bytes))
 
 
 def load(

@@ -150,6 +150,16 @@ def _joined(drawings: Sequence[Drawing], path: Path) -> Drawing:
     )
 
 
+def _refuse_versions(member: Parts, drawings: Sequence[Drawing]) -> None:
+    """Whole files that name one structure, as two saves of a structure set do, are no parts."""
+    whole = {part.path for part in member.parts if part.structure is None}
+    seen: dict[str, Path] = {}
+    for path, drawing in zip(files_of(member), drawings, strict=True):
+        for piece in drawing.pieces if path in whole else ():
+            if (other := seen.setdefault(piece.key, path)) != path:
+                raise FileError(f"{other} and {path} both hold {piece.segment.name!r}; keep one")
+
+
 def files_at_once(bytes_each: int, threads: int) -> int:
     return min(threads, max(_BYTES_AT_ONCE // bytes_each, 1))
 
@@ -169,4 +179,5 @@ def read_structures(
     drawings = [draw(coded)]
     del coded
     drawings += in_threads(lambda path: draw(read(path)), others, at_once)
+    _refuse_versions(member, drawings)
     return _joined(_on_one_grid(drawings, reading, threads), member.path)
