@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #include "base/parallel.hpp"
 
@@ -10,11 +11,23 @@ namespace tv {
 namespace {
 
 constexpr Index kTaskVoxels = 1 << 16;
+// Weights that differ by less are tied.
+constexpr double kTie = 2e-3;
 
 // The two neighbours of a point along one axis, as offsets, and the weight of the second.
 struct Neighbours {
   Index low, high;
   double weight;
+  Index stride, last;
+
+  // The first and last of the four voxels round a point between two, or else the nearest voxel.
+  std::pair<Index, Index> surroundings() const {
+    if (weight < 0.25) return {low, low};
+    if (weight > 0.75) return {high, high};
+    return {low - stride, high + stride};
+  }
+
+  Index clamped(Index offset) const { return std::clamp<Index>(offset, 0, last); }
 };
 
 // One row of the target, as it runs through one axis of the source.
@@ -38,22 +51,22 @@ struct Track {
     const double place = std::min(std::max(start + double(x) * step, 0.0), double(length - 1));
     const Index low = Index(place);
     const double weight = place - double(low);
-    return {low * stride, (low + (weight > 0)) * stride, weight};
+    return {low * stride, (low + (weight > 0)) * stride, weight, stride, (length - 1) * stride};
   }
 };
 
 template <class T>
 struct Cell {
+  const T* source;
+  Neighbours z, y, x;
   T corners[8];
-  double z, y, x;
 
-  Cell(const T* source, Neighbours along_z, Neighbours along_y, Neighbours along_x)
-      : z(along_z.weight), y(along_y.weight), x(along_x.weight) {
+  Cell(const T* source, Neighbours z, Neighbours y, Neighbours x)
+      : source(source), z(z), y(y), x(x) {
     for (int row = 0; row < 4; ++row) {
-      const T* values =
-          source + (row & 2 ? along_z.high : along_z.low) + (row & 1 ? along_y.high : along_y.low);
-      corners[2 * row] = values[along_x.low];
-      corners[2 * row + 1] = values[along_x.high];
+      const T* values = source + (row & 2 ? z.high : z.low) + (row & 1 ? y.high : y.low);
+      corners[2 * row] = values[x.low];
+      corners[2 * row + 1] = values[x.high];
     }
   }
 
@@ -61,10 +74,30 @@ struct Cell {
   template <class F>
   double mean(F number) const {
     const auto between = [](double a, double b, double weight) { return a + weight * (b - a); };
-    const auto row = [&](int k) { return between(number(corners[k]), number(corners[k + 1]), x); };
-    return between(between(row(0), row(2), y), between(row(4), row(6), y), z);
+    const auto row = [&](int k) {
+      return between(number(corners[k]), number(corners[k + 1]), x.weight);
+    };
+    return between(between(row(0), row(2), y.weight), between(row(4), row(6), y.weight), z.weight);
   }
 };
+
+// How many more of the voxels round the cell hold `label` than `other`.
+template <class T>
+int surplus(const T* source, Neighbours z, Neighbours y, Neighbours x, T label, T other) {
+  const auto [z_first, z_last] = z.surroundings();
+  const auto [y_first, y_last] = y.surroundings();
+  const auto [x_first, x_last] = x.surroundings();
+  int count = 0;
+  for (Index plane = z_first; plane <= z_last; plane += z.stride) {
+    for (Index row = y_first; row <= y_last; row += y.stride) {
+      for (Index column = x_first; column <= x_last; ++column) {
+        const T value = source[z.clamped(plane) + y.clamped(row) + x.clamped(column)];
+        count += (value == label) - (value == other);
+      }
+    }
+  }
+  return count;
+}
 
 template <class T>
 T heaviest_label(const Cell<T>& cell) {
@@ -72,14 +105,16 @@ T heaviest_label(const Cell<T>& cell) {
   for (T label : cell.corners) differences |= T(label ^ best);
   if (!differences) return best;
   double most = 0, unclaimed = 1;
-  for (const T* label = cell.corners; label != cell.corners + 8 && unclaimed > most; ++label) {
+  for (const T* label = cell.corners; label != cell.corners + 8; ++label) {
     if (std::find(cell.corners, label, *label) != label) continue;
     const double weight = cell.mean([&](T corner) { return double(corner == *label); });
-    unclaimed -= weight;
-    if (weight > most) {
+    const bool is_tied = most > kTie && std::abs(weight - most) < kTie;
+    const int thicker = is_tied ? surplus(cell.source, cell.z, cell.y, cell.x, *label, best) : 0;
+    if (thicker ? thicker < 0 : weight > most) {
       most = weight;
       best = *label;
     }
+    if ((unclaimed -= weight) < most - kTie) break;
   }
   return best;
 }

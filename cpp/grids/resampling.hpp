@@ -16,7 +16,8 @@ using Mapping = std::array<std::array<double, 4>, 3>;
 
 // Both write only the target voxels whose centres lie in a voxel of the source.
 
-// Each voxel takes the label with the most weight among its eight neighbours.
+// Each voxel takes the label with the most weight among its eight neighbours. A tie goes to
+// the label that is rarer round about, so that a halved grid keeps a line of one voxel.
 void resample_labels(const Volume& source, const Volume& target, Dtype dtype,
                      const Mapping& mapping, int threads);
 

@@ -3,7 +3,7 @@
 import numpy as np
 from robustness.dice import DTYPES, INTEGERS
 
-from topovote._core import consensus, correction, fusion, instances, patterns, texture
+from topovote._core import consensus, correction, fusion, grids, instances, patterns, texture
 
 Kind, Product, Rule = fusion.Kind, fusion.Product, fusion.Rule
 
@@ -188,6 +188,16 @@ def propagate(dice):
     dice.call(texture.propagate, affinity, seeds, full, edges)
 
 
+def resample(dice):
+    linear = dice.one_in(2)
+    dtype = dice.choice(["u1", "u2", "f4", "f8"] if linear else DTYPES)
+    source = dice.values(dice.shape(3), dtype, dice.choice([None, 3]))
+    entries = [0.0, 0.0, 0.0, 0.5, 0.5, 1.0, -1.0, 2.0, 0.3, 7.5, 1e-300, -1e30]
+    mapping = [dice.choices(entries, k=4) for _ in range(3)]
+    target = np.zeros(dice.shape(3), dtype)
+    dice.call(grids.resample, source, target, mapping, linear, dice.choice([1, 2, 3]))
+
+
 TARGETS = [
     survey,
     local_vote,
@@ -200,4 +210,5 @@ TARGETS = [
     staple,
     texture_statistics,
     propagate,
+    resample,
 ]

@@ -11,6 +11,7 @@ from topovote._errors import Option, Part
 from topovote.io import _lattice as lattice
 from topovote.io import _places as places
 from topovote.io import _resampling as resampling
+from topovote.io._blanks import blank, order_of
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image
 from topovote.io._lattice import OffGrid, Placement, extent, in_place, three
@@ -38,7 +39,7 @@ class Grid:
 
     @property
     def order(self) -> Literal["C", "F"]:
-        return "F" if self.home.strides[0] < self.home.strides[-1] else "C"
+        return order_of(self.home)
 
     @property
     def affine(self) -> Array:
@@ -107,10 +108,13 @@ class Grid:
         turned = placement.turn(values)
         if self.covers(placement):
             return np.asarray(turned.reshape(self.shape), order=self.order)
-        padded = resampling.filled(self.shape, fill, values.dtype, self.order)
+        padded = blank(three(self.shape), values.dtype, self.order)
         offset = np.subtract(placement.start, self.start)
         ours, theirs = lattice.common_parts(padded, turned, offset.tolist())
-        ours[...] = theirs
+        if fill:
+            padded[...], ours[...] = fill, theirs
+        elif theirs.size and (box := resampling.box_of_marks(theirs)):
+            ours[box] = theirs[box]
         return padded.reshape(self.shape)
 
     def take(self, image: Image, values: Array, linear: bool = False) -> Array:

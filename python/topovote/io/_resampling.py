@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from topovote._core import grids as core
+from topovote.io._blanks import blank
 from topovote.io._image import Array, distinct
 from topovote.io._lattice import TOLERANCE, corners, three
 
-# Settles ties between labels along the axes of the new grid, however the values are stored.
+# Settles the ties that the core leaves along the axes of the new grid, however values are stored.
 _NUDGE = (4e-4, 2e-4, 1e-4)
 _LINEAR_DTYPES = tuple(map(np.dtype, ("u1", "u2", "f4", "f8")))
 
@@ -24,16 +24,13 @@ def shifted(by: Sequence[float] | Array) -> Array:
     return shift
 
 
-def filled(shape: Sequence[int], fill: float, dtype: DTypeLike, order: Literal["C", "F"]) -> Array:
-    """A new volume. Zeros take no memory until they are written."""
-    if fill:
-        return np.full(three(shape), fill, dtype, order)
-    return np.zeros(three(shape), dtype, order)
+def _slowest_first(volume: Array) -> list[int]:
+    return sorted(range(3), key=lambda axis: (volume.shape[axis] > 1, -abs(volume.strides[axis])))
 
 
 def _interpolate(values: Array, back: Array, out: Array, is_linear: bool, threads: int) -> None:
     """`back` leads from `out` to `values`. The core takes both in the order of their memory."""
-    ours, theirs = (np.argsort(-np.abs(each.strides), kind="stable") for each in (out, values))
+    ours, theirs = _slowest_first(out), _slowest_first(values)
     source = np.require(values.transpose(theirs), out.dtype, ["C", "A"])
     rows = back[theirs][:, [*ours, 3]].tolist()
     core.resample(source, out.transpose(ours), rows, is_linear, threads)
@@ -49,21 +46,23 @@ def linear(
 ) -> Array:
     """Trilinear interpolation, with `fill` beyond the values."""
     dtype = values.dtype if values.dtype in _LINEAR_DTYPES else np.result_type(values, np.float32)
-    out = filled(shape, fill, dtype, order)
+    out = np.zeros(three(shape), dtype, order)
+    if fill:
+        out[...] = fill
     _interpolate(values.reshape(three(values.shape)), np.linalg.inv(mapping), out, True, threads)
     return out.reshape(shape)
 
 
-def _box_of_marks(values: Array) -> tuple[slice, ...] | None:
-    """The box round all that is not 0, with a margin of one voxel."""
+def box_of_marks(values: Array) -> tuple[slice, ...] | None:
+    """The box round all that is not 0, with the margin that the core looks at."""
     box = [slice(None)] * 3
-    for axis in np.argsort(-np.abs(values.strides)).tolist():
+    for axis in _slowest_first(values):
         others = tuple(other for other in range(3) if other != axis)
         bits = values[tuple(box)].view(f"u{values.itemsize}")
         marked = np.flatnonzero(bits.max(axis=others))
         if not marked.size:
             return None
-        box[axis] = slice(max(marked[0] - 1, 0), marked[-1] + 2)
+        box[axis] = slice(max(marked[0] - 2, 0), marked[-1] + 3)
     return tuple(box)
 
 
@@ -98,9 +97,9 @@ def labels(
     values: Array, mapping: Array, shape: Sequence[int], order: Literal["C", "F"], threads: int
 ) -> Array:
     """Each voxel takes the label that has the most trilinear weight there, and 0 beyond them."""
-    out = filled(shape, 0, values.dtype.newbyteorder("="), order)
+    out = blank(three(shape), values.dtype.newbyteorder("="), order)
     values = values.reshape(three(values.shape))
-    if box := _box_of_marks(values):
+    if box := box_of_marks(values):
         mapping = _whole_steps(mapping, values.shape) @ shifted([side.start for side in box])
         back = np.linalg.inv(mapping) @ shifted(_NUDGE)
         _interpolate(values[box], back, out, False, threads)
@@ -115,7 +114,7 @@ def reach(marked: Array, mapping: Array, shape: Sequence[int]) -> tuple[Array, A
     """
     marked = marked.reshape(three(marked.shape))
     start, stop = np.zeros(3, int), np.array(three(shape))
-    if not (box := _box_of_marks(marked)):
+    if not (box := box_of_marks(marked)):
         return start, stop
     marked, mapping = marked[box] != 0, mapping @ shifted([side.start for side in box])
     # The farthest voxel in any direction is the first or the last of its row.

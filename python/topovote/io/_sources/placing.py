@@ -26,12 +26,32 @@ _FAINT = 0.01
 _SAME_SIZE = 1.001
 
 
-def _place_classes(stack: Array, grid: Grid, placement: Placement, axis: int) -> Array:
+def _place_plane(
+    plane: Array, gap: Array | None, grid: Grid, placement: Placement, fill: int, is_linear: bool
+) -> Array:
+    """One layer or class, which holds `fill` in the member's gap and beyond its field."""
+    placed = grid.place(plane, placement, fill, is_linear)
+    if gap is None or placement.mapping is None:
+        return placed
+    gap = gap.reshape(plane.shape)
+    if is_linear or plane.dtype.kind == "f":
+        # What fills a gap is no probability, and must not blend into those beside it.
+        known = grid.place((~gap).astype(np.float32), placement, fill=1).clip(min=_FAINT)
+        own = np.clip(fill + (placed - np.float32(fill)) / known, 0, full_scale(plane.dtype))
+        placed[...] = own if plane.dtype.kind == "f" else np.rint(own)
+    placed[grid.place(gap, placement)] = fill
+    return placed
+
+
+def _place_classes(member: Coded, grid: Grid, placement: Placement, axis: int) -> Array:
+    stack = member.values
     if not (grid.covers(placement) and placement.is_upright):
         fills = [full_scale(stack.dtype)] + [0] * (len(stack) - 1)
-        planes = zip(stack, fills, strict=True)
         stack = np.stack(
-            [grid.place(plane, placement, fill, linear=True) for plane, fill in planes]
+            [
+                _place_plane(plane, member.missing, grid, placement, fill, True)
+                for plane, fill in zip(stack, fills, strict=True)
+            ]
         )
     return np.moveaxis(stack.reshape(-1, *grid.shape), 0, axis)
 
@@ -171,9 +191,12 @@ def place(
     layers = []
     for index, (stack, placement) in enumerate(zip(stacks, placements, strict=True)):
         if index >= by_class:
-            layers.append([grid.place(each, placement, linear=index in shaded) for each in stack])
+            gap, is_linear = members[index].missing, index in shaded
+            layers.append([_place_plane(p, gap, grid, placement, 0, is_linear) for p in stack])
         elif len(stack) == len(stacks[0]):
-            layers.append([_place_classes(stack, grid, placement, reading.class_axis or 0)])
+            layers.append(
+                [_place_classes(members[index], grid, placement, reading.class_axis or 0)]
+            )
         else:
             raise FileError(
                 f"{images[index].path}: has {len(stack)} classes, but {images[0].path} has "
@@ -206,7 +229,9 @@ def gap_of(member: Coded, grid: Grid, placement: Placement) -> Array | None:
     """The member's pixels without data, on the grid."""
     if member.missing is None:
         return None
-    return grid.place(member.missing.reshape(member.values.shape), placement)
+    # It may still have the axes of length 1 that the values have lost.
+    shape = member.values.shape[-3:] if member.missing.ndim > 3 else member.missing.shape
+    return grid.place(member.missing.reshape(shape), placement)
 
 
 def resampled(placements: Sequence[Placement]) -> tuple[int, ...]:
