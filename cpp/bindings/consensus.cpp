@@ -13,9 +13,7 @@ Table<uint64_t> as_table(const std::vector<uint64_t>& values, Index width) {
 
 void check_member_weights(const MemberWeights& weights) {
   require(!weights.empty() && weights.size() <= max_members, "too few or too many weights");
-  require(
-      *std::min_element(weights.begin(), weights.end()) > 0 && sum_of(weights) <= most_weight_sum,
-      "a weight is out of range");
+  require(sum_of(weights) > 0 && sum_of(weights) <= most_weight_sum, "a weight is out of range");
 }
 
 void check_voters(const Ensemble& ensemble, const MemberWeights& weights) {
@@ -34,18 +32,19 @@ Output consensus_output(const BoundEnsemble& bound, Product product, const py::a
 // The members of a table of level counts.
 int members_of(const Table<uint64_t>& counts) {
   const Index members = counts.ndim() == 2 ? counts.shape(1) - LevelCounts::row_width(0) : 0;
-  require(members > 0 && members <= max_members, "wrong table shape");
+  require(members > 0 && members <= 2 * max_members, "wrong table shape");
   return int(members);
 }
 
 MemberWeights consensus_weights(const Table<uint64_t>& sums, const std::vector<double>& priors,
-                                bool is_soft) {
+                                bool is_soft, const std::optional<Table<uint8_t>>& meet) {
   const Index n = Index(priors.size());
   require(n > 0 && n <= max_members, "too few or too many weights");
-  require(sums.ndim() == 1 && sums.size() == sums_per_region(n), "wrong table shape");
+  require(sums.ndim() == 1 && sums.size() == (meet ? 2 : 1) * n * (n + 1) / 2 + 1,
+          "wrong table shape");
   check_weights(priors.data(), n);
   require(*std::max_element(priors.begin(), priors.end()) > 0, "no member has any weight");
-  return weigh_members(sums.data(), priors, is_soft);
+  return weigh_members(sums.data(), flags_of(meet, n, n), priors, is_soft);
 }
 
 Table<uint64_t> consensus_counts(const BoundEnsemble& bound, const MemberWeights& weights,
@@ -66,7 +65,7 @@ Table<uint64_t> consensus_counts(const BoundEnsemble& bound, const MemberWeights
     WithoutGil released;
     rows = count_levels(ensemble, weights, inner, checked(threads)).rows();
   }
-  return as_table(rows, LevelCounts::row_width(ensemble.size()));
+  return as_table(rows, LevelCounts::row_width(counted_members(ensemble)));
 }
 
 Table<uint64_t> merge_counts(const Table<uint64_t>& counts) {
@@ -86,7 +85,8 @@ Table<uint64_t> consensus_cuts(const Table<uint64_t>& counts, const MemberWeight
                                bool is_soft) {
   check_member_weights(weights);
   const int members = members_of(counts);
-  require(int(weights.size()) == members, "one weight per member");
+  require(int(weights.size()) == members || 2 * int(weights.size()) == members,
+          "one weight per member");
   const Index size = counts.shape(0);
   std::vector<uint64_t> rows;
   {
@@ -129,7 +129,8 @@ void consensus_vote(const BoundEnsemble& bound, const MemberWeights& weights, Pr
 }  // namespace
 
 void register_consensus(py::module_ module) {
-  module.def("member_weights", consensus_weights);
+  module.def("member_weights", consensus_weights, py::arg(), py::arg(), py::arg(),
+             py::arg("meet") = py::none());
   module.def("count_levels", consensus_counts);
   module.def("merge_counts", merge_counts);
   module.def("choose_cuts", consensus_cuts);

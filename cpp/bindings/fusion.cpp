@@ -132,7 +132,7 @@ void local_vote(const BoundEnsemble& bound, const Scoring& scoring,
 Table<uint64_t> region_sums(const BoundEnsemble& bound, const Scoring& scoring,
                             const std::optional<py::array>& map, Index count, int threads) {
   const Regions regions = make_regions(bound.members, map, count);
-  Table<uint64_t> sums({count, sums_per_region(bound.ensemble.size())});
+  Table<uint64_t> sums({count, Metric(bound.ensemble, scoring).sums_per_region()});
   uint64_t* target = sums.mutable_data();
   {
     WithoutGil released;
@@ -142,29 +142,37 @@ Table<uint64_t> region_sums(const BoundEnsemble& bound, const Scoring& scoring,
 }
 
 py::tuple region_scores(const BoundEnsemble& bound, const Scoring& scoring,
-                        const Table<uint64_t>& sums, const std::vector<double>& weights) {
-  const Index n = bound.ensemble.size(), regions = rows_of(sums, sums_per_region(n));
+                        const Table<uint64_t>& sums, const std::vector<double>& weights,
+                        const std::optional<Table<uint8_t>>& speakers) {
+  const Index n = bound.ensemble.size();
+  const Index rows = rows_of(sums, Metric(bound.ensemble, scoring).sums_per_region());
+  const Index regions = speakers ? rows_of(*speakers, n) : rows;
+  require(rows == 1 || rows == regions, "wrong table shape");
+  require(speakers.has_value() == bool(bound.ensemble.silence), "speakers go with silence");
+  const uint8_t* speaks = flags_of(speakers, regions, n);
   require(Index(weights.size()) == n, "one weight per member");
   Table<double> scores({regions, n}), areas({regions, n});
   double *scores_data = scores.mutable_data(), *areas_data = areas.mutable_data();
   {
     WithoutGil released;
-    score_regions(bound.ensemble, scoring, sums.data(), regions, weights.data(), scores_data,
-                  areas_data);
+    score_regions(bound.ensemble, scoring, sums.data(), rows, speaks, regions, weights.data(),
+                  scores_data, areas_data);
   }
   return py::make_tuple(scores, areas);
 }
 
 Table<double> region_shares(Rule::Kind kind, double value, const std::vector<double>& weights,
-                            const Table<double>& scores, const Table<double>& areas) {
+                            const Table<double>& scores, const Table<double>& areas,
+                            const std::optional<Table<uint8_t>>& speakers) {
   const Rule rule = make_rule(kind, value, weights);
   const Index n = rule.members, regions = rows_of(scores, n);
   require(rows_of(areas, n) == regions, "wrong table shape");
+  const uint8_t* speaks = flags_of(speakers, regions, n);
   Table<double> shares({regions, n});
   double* target = shares.mutable_data();
   {
     WithoutGil released;
-    share_regions(rule, scores.data(), areas.data(), regions, target);
+    share_regions(rule, scores.data(), areas.data(), speaks, regions, target);
   }
   return shares;
 }
@@ -192,8 +200,7 @@ void joint_vote(const BoundEnsemble& bound, const std::vector<py::array>& images
                 double on, int threads) {
   const Members& members = bound.members;
   require(!bound.ensemble.is_soft(), "not binary masks or label maps");
-  require(product == Product::mask || product == Product::probability,
-          "not a product of the joint vote");
+  require(product <= Product::tied, "not a product of the joint vote");
   require(Index(images.size()) == bound.ensemble.size(), "one image per member");
   std::vector<Array> views;
   for (const py::array& image : images) views.push_back(members.view(image));
@@ -232,12 +239,14 @@ void register_fusion(py::module_ module) {
   py::enum_<Product>(module, "Product")
       .value("mask", Product::mask)
       .value("probability", Product::probability)
+      .value("tied", Product::tied)
       .value("disagreement", Product::disagreement)
       .value("scores", Product::scores)
       .value("winner", Product::winner)
       .value("kept", Product::kept);
   py::class_<Members>(module, "Members")
       .def(py::init<std::vector<py::array>, std::optional<int>>())
+      .def("silence", &Members::silence)
       .def("empty", &Members::empty)
       .def("can_write", &Members::can_write)
       .def("survey", survey_members)
@@ -248,8 +257,10 @@ void register_fusion(py::module_ module) {
   py::class_<Scoring>(module, "Scoring").def(py::init(&make_scoring));
   module.def("local_vote", local_vote);
   module.def("region_sums", region_sums);
-  module.def("region_scores", region_scores);
-  module.def("region_shares", region_shares);
+  module.def("region_scores", region_scores, py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg("speakers") = py::none());
+  module.def("region_shares", region_shares, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg("speakers") = py::none());
   module.def("share_vote", share_vote);
   module.def("joint_vote", joint_vote);
 }

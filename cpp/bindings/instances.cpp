@@ -30,6 +30,8 @@ BoundInstances fuse_instances(const BoundEnsemble& bound, const std::vector<doub
   require(weights.size() == bound.ensemble.members.size(), "one weight per member");
   check_weights(weights.data(), Index(weights.size()));
   require(*std::max_element(weights.begin(), weights.end()) > 0, "every weight is 0");
+  require(!bound.ensemble.silence || std::count(weights.begin(), weights.end(), 0) == 0,
+          "a weight is 0");
   const Shape steps = c_order_steps(bound.members);
   FusedInstances fused = [&] {
     WithoutGil released;

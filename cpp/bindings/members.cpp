@@ -69,6 +69,17 @@ Members::Members(std::vector<py::array> arrays, std::optional<int> class_axis)
   for (const py::array& array : arrays_) ensemble_.members.push_back(view(array, classes, skipped));
 }
 
+void Members::silence(const py::array& groups, const Table<uint8_t>& table) {
+  const int n = ensemble_.size();
+  const Index count = table.ndim() == 2 ? table.shape(0) : 0;
+  const uint8_t* speaks = flags_of(table, count, n);
+  require(count > 0 && std::count(speaks, speaks + n, 1) == n, "in group 0 all speak");
+  const Array map = view(groups);
+  require(map.dtype == Dtype::i32 && !map.byte_swapped, "groups must be int32");
+  arrays_.insert(arrays_.end(), {groups, table});
+  ensemble_.silence = {{map, count}, speaks, n};
+}
+
 Shape Members::reorder(const std::vector<Index>& per_axis) const {
   if (per_axis.size() != image_shape_.size()) throw std::invalid_argument("wrong number of axes");
   return {axes_[0] < 0 ? 0 : per_axis[axes_[0]], per_axis[axes_[1]], per_axis[axes_[2]]};
@@ -130,6 +141,8 @@ Output make_output(const BoundEnsemble& bound, Product product, const py::array&
     if (ensemble.kind == Kind::classes) {
       layers = ensemble.classes, layer_axis = *bound.members.class_axis();
     }
+  } else if (product == Product::tied) {
+    fits = dtype == Dtype::boolean;
   } else if (product == Product::winner) {
     fits = dtype == Dtype::i16;
   } else if (product != Product::disagreement) {

@@ -24,6 +24,18 @@ inline void check_weights(const double* weights, Index count) {
   require(std::all_of(weights, weights + count, is_weight), "a weight is out of range");
 }
 
+// The data of a table of `rows` x `columns` flags, or null if there is none.
+inline const uint8_t* flags_of(const std::optional<Table<uint8_t>>& table, Index rows,
+                               Index columns) {
+  if (!table) return nullptr;
+  require(table->ndim() == 2 && table->shape(0) == rows && table->shape(1) == columns,
+          "wrong table shape");
+  const uint8_t* flags = table->data();
+  require(std::all_of(flags, flags + table->size(), [](uint8_t flag) { return flag <= 1; }),
+          "a flag is neither 0 nor 1");
+  return flags;
+}
+
 Dtype dtype_of(const py::dtype& dtype);
 
 // The members of an ensemble, with their axes reordered so that x varies fastest in memory.
@@ -31,7 +43,10 @@ class Members {
  public:
   Members(std::vector<py::array> arrays, std::optional<int> class_axis);
 
-  // Only members, shape and classes are set.
+  // Says where members abstain: the arrays of a Silence.
+  void silence(const py::array& groups, const Table<uint8_t>& speaks);
+
+  // Only members, shape, classes and silence are set.
   const Ensemble& ensemble() const { return ensemble_; }
 
   // One value per axis of the image, in the core's order.
@@ -54,7 +69,7 @@ class Members {
   std::optional<int> class_axis() const { return class_axis_; }
 
  private:
-  std::vector<py::array> arrays_;
+  std::vector<py::array> arrays_;  // all that `ensemble_` points into
   std::optional<int> class_axis_;
   std::vector<Index> image_shape_;
   std::array<int, 3> axes_{};  // the image's axis for z, y and x; -1 for none

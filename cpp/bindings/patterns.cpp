@@ -11,6 +11,7 @@ namespace {
 
 using Keys = Table<uint64_t>;
 using Counts = Table<int64_t>;
+using Flags = std::optional<Table<uint8_t>>;
 using Model = std::tuple<Table<double>, Table<int64_t>, Table<int32_t>, Table<double>>;
 
 template <class T>
@@ -91,6 +92,10 @@ Dtype check_codes(PatternView patterns, const py::dtype& dtype, int labels,
   return code;
 }
 
+Silent silent_of(const Flags& flags, PatternView patterns, const Weights& weights) {
+  return {flags_of(flags, patterns.size, Index(weights.size())), Index(weights.size())};
+}
+
 py::tuple count(const BoundEnsemble& bound, int threads) {
   return to_python(without_gil([&] { return count_patterns(bound.ensemble, checked(threads)); }));
 }
@@ -113,7 +118,7 @@ void paint(const BoundEnsemble& bound, const Keys& keys, const py::array& values
   if (product == Product::mask) {
     require(!is_float(dtype) && (ensemble.kind != Kind::labels || dtype == ensemble.dtype),
             "wrong output dtype");
-  } else if (ensemble.kind == Kind::classes) {
+  } else if (ensemble.kind == Kind::classes && product != Product::tied) {
     layers = ensemble.classes;
   }
   require(patterns.words == pattern_words(ensemble), "the patterns are of another ensemble");
@@ -129,44 +134,52 @@ void paint(const BoundEnsemble& bound, const Keys& keys, const py::array& values
 }
 
 py::tuple fit_binary(const Keys& keys, const Counts& counts, const Weights& weights,
-                     const Stopping& stopping, int threads) {
+                     const Stopping& stopping, int threads, const Flags& flags) {
   const PatternView patterns = view_of(keys, &counts);
+  const Silent silent = silent_of(flags, patterns, weights);
   check_bits(patterns, weights);
   return to_python(without_gil(
-      [&] { return fit_binary_staple(patterns, weights, stopping, checked(threads)); }));
+      [&] { return fit_binary_staple(patterns, silent, weights, stopping, checked(threads)); }));
 }
 
 py::tuple fit_labels(const Keys& keys, const Counts& counts, const py::dtype& dtype, int labels,
-                     const Weights& weights, const Stopping& stopping, int threads) {
+                     const Weights& weights, const Stopping& stopping, int threads,
+                     const Flags& flags) {
   const PatternView patterns = view_of(keys, &counts);
+  const Silent silent = silent_of(flags, patterns, weights);
   const Dtype code = check_codes(patterns, dtype, labels, weights);
   return to_python(without_gil([&] {
-    return fit_label_staple(patterns, code, labels, weights, stopping, checked(threads));
+    return fit_label_staple(patterns, silent, code, labels, weights, stopping, checked(threads));
   }));
 }
 
-Table<double> decide_binary(const Keys& keys, const Weights& weights, const Model& arrays) {
+Table<double> decide_binary(const Keys& keys, const Weights& weights, const Model& arrays,
+                            const Flags& flags) {
   const PatternView patterns = view_of(keys);
+  const Silent silent = silent_of(flags, patterns, weights);
   const Confusions model = from_python(arrays, weights);
   check_bits(patterns, weights);
   require(model.labels() == 2 && model.rates.size() == 4 * weights.size(), "bad model");
   std::vector<double> foreground(patterns.size);
-  without_gil([&] { binary_posteriors(patterns, weights, model, foreground.data()); });
+  without_gil([&] { binary_posteriors(patterns, silent, weights, model, foreground.data()); });
   return to_numpy(std::move(foreground));
 }
 
 py::tuple decide_labels(const Keys& keys, const py::dtype& dtype, const Weights& weights,
-                        const Model& arrays, bool every_label) {
+                        const Model& arrays, bool every_label, const Flags& flags) {
   const PatternView patterns = view_of(keys);
+  const Silent silent = silent_of(flags, patterns, weights);
   const Confusions model = from_python(arrays, weights);
   const Dtype code = check_codes(patterns, dtype, model.labels(), weights);
+  std::vector<uint8_t> tied(patterns.size);
   std::vector<int32_t> best(patterns.size);
   std::vector<double> share(patterns.size), all(every_label ? model.labels() * patterns.size : 0);
   without_gil([&] {
-    label_posteriors(patterns, code, weights, model, best.data(), share.data(),
+    label_posteriors(patterns, silent, code, weights, model, best.data(), share.data(), tied.data(),
                      every_label ? all.data() : nullptr);
   });
-  return py::make_tuple(to_numpy(std::move(best)), to_numpy(std::move(every_label ? all : share)));
+  return py::make_tuple(to_numpy(std::move(best)), to_numpy(std::move(every_label ? all : share)),
+                        to_numpy(std::move(tied)));
 }
 
 void add_rise(const Table<float>& values, const Table<float>& knots, const Table<float>& slopes,

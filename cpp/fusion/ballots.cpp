@@ -1,5 +1,7 @@
 #include "fusion/ballots.hpp"
 
+#include "fusion/among_speakers.hpp"
+
 namespace tv {
 
 Ballots::Ballots(const Ensemble& ensemble, const BlockFormat& format, const Output& output)
@@ -8,7 +10,9 @@ Ballots::Ballots(const Ensemble& ensemble, const BlockFormat& format, const Outp
       output_(output),
       scale_{ensemble.one(), ensemble.cutoff, 1},
       labels_(format.members * lanes),
-      values_(Index(format.members) * format.classes * lanes) {
+      values_(Index(format.members) * format.classes * lanes),
+      speakers_(format.members) {
+  if (ensemble.silence) shares_.reserve(format.members * lanes);
   if (ensemble.is_soft()) {
     with_probability(format.dtype, [&](auto value) {
       std::memcpy(&value, &format.cutoff_bits, sizeof value);
@@ -27,6 +31,7 @@ void Ballots::open(const Segment& segment, const Pixels& pixels, int block, int 
   first_ = std::max(first - block * lanes, 0);
   last_ = std::min(last - block * lanes, lanes);
   has_labels_ = ranked_ = false;
+  if (ensemble_.silence) speakers_.set(pixels.speakers(block));
 }
 
 const int32_t* Ballots::labels() {
@@ -51,6 +56,10 @@ const double* Ballots::tie_values() {
 
 Tally& Ballots::count(const double* shares) {
   const int n = format_.members;
+  if (ensemble_.silence && !speakers_.are_all()) {
+    silence_shares(speakers_, n, shares, shares_.data());
+    shares = shares_.data();
+  }
   if (ensemble_.kind == Kind::labels || output_.product == Product::disagreement) {
     votes_.plurality(shares, labels_as_doubles(), n, tally_);
   } else if (ensemble_.kind == Kind::classes) {
@@ -59,7 +68,20 @@ Tally& Ballots::count(const double* shares) {
   } else {
     votes_.mean(shares, tie_values(), n, scale_, tally_);
   }
+  if (output_.product == Product::tied) find_ties(shares);
   return tally_;
+}
+
+// Leaves the flags in the tally's labels.
+void Ballots::find_ties(const double* shares) {
+  const int32_t* own = labels();
+  for (int p = 0; p < lanes; ++p) {
+    int32_t in_any = 0, in_all = -1;
+    for (int k = 0; k < format_.members && tally_.lead[p] <= tally_tolerance; ++k) {
+      if (shares[k * lanes + p] > 0) in_any |= own[k * lanes + p], in_all &= own[k * lanes + p];
+    }
+    tally_.label[p] = (in_any & ~in_all) != 0;
+  }
 }
 
 bool Ballots::leads_by(const double* needed) const {
@@ -70,6 +92,7 @@ bool Ballots::leads_by(const double* needed) const {
 
 void Ballots::write() {
   if (output_.product == Product::mask) return write_mask();
+  if (output_.product == Product::tied) return write_layer<bool>(tally_.label);
   if (output_.product == Product::disagreement) {
     for (double& share : tally_.share) share = 1 - share;
   }

@@ -44,6 +44,7 @@ class Ballots {
   const double* values();
   const double* labels_as_doubles();
   void write_mask();
+  void find_ties(const double* shares);
 
   const DecodeKernels& decode_ = decode_kernels();
   const VoteKernels& votes_ = vote_kernels();
@@ -60,6 +61,8 @@ class Ballots {
   Buffer<int32_t> labels_;
   Buffer<double> values_, class_means_;
   Tally tally_{};
+  Speakers speakers_;
+  Buffer<double> shares_;  // of the speakers
 };
 
 }  // namespace tv

@@ -16,6 +16,7 @@ struct Claim {
   uint16_t support;
   uint8_t level;
   bool is_last;
+  uint16_t withheld = 0;  // the support that members who abstain could have given
 };
 
 // A label's level is its share in a duel with its strongest rival.

@@ -14,7 +14,8 @@ namespace tv {
 constexpr int level_count = 32;
 constexpr int even_level = level_count / 2;
 
-// Weights add up to about `weight_sum`. None is 0, and rounding adds at most 1 to each.
+// Weights add up to about `weight_sum`. Rounding adds at most 1 to each. Only a member that never
+// speaks has 0.
 using MemberWeights = std::vector<uint16_t>;
 constexpr int weight_sum = 4096;
 constexpr int most_weight_sum = weight_sum + max_members;
@@ -25,7 +26,8 @@ int sum_of(const MemberWeights& weights);
 int full_support(const MemberWeights& weights);
 
 // How far neighbours can move a support. The bound keeps thin structures that most members see.
-int most_shift(const MemberWeights& weights);
+inline int most_shift(int full_support) { return full_support * 3 / 16; }
+inline int most_shift(const MemberWeights& weights) { return most_shift(full_support(weights)); }
 
 // The Jaccard index in fixed point. Empty against empty is 1.
 int64_t fixed_jaccard(uint64_t both, uint64_t one_area, uint64_t other_area);
@@ -34,6 +36,8 @@ int64_t fixed_jaccard(uint64_t both, uint64_t one_area, uint64_t other_area);
 int64_t level_penalty(int level, bool is_soft);
 
 // `sums` are those of sum_regions() for the whole image, with hard scoring. Priors are positive.
-MemberWeights weigh_members(const uint64_t* sums, const std::vector<double>& priors, bool is_soft);
+// Where members may abstain, `meet` is [member][member]: whether both speak at some pixel.
+MemberWeights weigh_members(const uint64_t* sums, const uint8_t* meet,
+                            const std::vector<double>& priors, bool is_soft);
 
 }  // namespace tv

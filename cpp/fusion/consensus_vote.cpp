@@ -10,6 +10,7 @@
 #include "fusion/scanner.hpp"
 #include "fusion/share_vote.hpp"
 #include "fusion/soft_claims.hpp"
+#include "fusion/speakers_claims.hpp"
 
 namespace tv {
 namespace {
@@ -17,13 +18,17 @@ namespace {
 constexpr Index claims_per_batch = 1024;
 constexpr Index most_kept_claims = (128 << 20) / sizeof(Claim);
 
+bool goes_by_bits(const Ensemble& ensemble) {
+  return ensemble.kind == Kind::binary && !ensemble.silence;
+}
+
 Ensemble cropped(const Ensemble& ensemble, const Box& box) {
   Ensemble part = ensemble;
   part.shape = box.shape;
   if (pixel_count(box.shape) == 0) return part;
-  for (Array& member : part.members) {
-    member.data = member.at({box.start[0], box.start[1], box.start[2], 0});
-  }
+  const Segment corner{box.start[0], box.start[1], box.start[2], 0};
+  for (Array& member : part.members) member.data = member.at(corner);
+  if (part.silence) part.silence.groups.map.data = part.silence.groups.map.at(corner);
   return part;
 }
 
@@ -54,11 +59,13 @@ class Reading {
   Reading(Pass& pass, int max_length)
       : pass_(pass),
         scanner_(pass.inner, {}, max_length),
-        claims_(pass.block.size()),
-        counts_(pass.block.size()),
+        claims_(counted_members(pass.block)),
+        counts_(counted_members(pass.block)),
         positions_(round_up(max_length, chunk) + lanes) {
     changes_.zeroed(round_up(max_length, chunk));
-    if (pass.block.is_soft()) {
+    if (pass.block.silence) {
+      speakers_.emplace(pass.block, pass.weights, max_length);
+    } else if (pass.block.is_soft()) {
       soft_.emplace(pass.block, pass.weights, scanner_.open_format());
     } else {
       labels_.emplace(pass.block, pass.weights);
@@ -70,6 +77,7 @@ class Reading {
     const Scanner::Verdicts verdicts = scanner_.verdicts();
     if (pass_.output) scanner_.settle(*pass_.output, 0, segment.length);
     if (!pass_.cuts && verdicts.foreground) count_agreed(verdicts, segment.length);
+    if (speakers_) return claim_among_speakers(segment);
     soft_ ? claim_soft(segment) : claim_labels(segment, verdicts.contested);
   }
 
@@ -135,6 +143,14 @@ class Reading {
     }
   }
 
+  void claim_among_speakers(const Segment& segment) {
+    const Shape start = pass_.start;
+    const Segment in_block{start[0] + segment.z, start[1] + segment.y, start[2] + segment.x,
+                           segment.length};
+    speakers_->add(scanner_, in_block, pass_.output, places_of(segment).first, claims_);
+    if (claims_.size() >= claims_per_batch) use_claims();
+  }
+
   void count_claims() {
     const uint8_t* voters = claims_.voters();
     const int planes = claims_.planes();
@@ -162,6 +178,7 @@ class Reading {
   Scanner scanner_;
   std::optional<LabelClaims> labels_;
   std::optional<SoftClaims> soft_;
+  std::optional<SpeakersClaims> speakers_;
   Claims claims_;
   LevelCounts counts_;
   std::vector<std::vector<Claim>> kept_;
@@ -175,6 +192,8 @@ using Readings = std::vector<std::unique_ptr<Reading>>;
 Readings run(Pass& pass, int threads) {
   std::vector<Array> arrays = pass.inner.members;
   if (pass.output) arrays.push_back(pass.output->array);
+  // An array whose rows never follow each other keeps each segment within one row.
+  if (pass.block.silence) arrays.push_back({nullptr, Dtype::u8, false, {1, 1, 0}});
   const Segments segments(pass.inner.shape, arrays, cached_length(pass.inner));
   Readings readings = segments.visit(threads_worth_starting(pass.inner.bytes(), threads), [&] {
     return std::make_unique<Reading>(pass, segments.max_length());
@@ -205,14 +224,14 @@ bool write_mean(const Ensemble& ensemble, const MemberWeights& weights, const Ou
 
 LevelCounts count_levels(const Ensemble& ensemble, const MemberWeights& weights, const Box& inner,
                          int threads) {
-  if (ensemble.kind == Kind::binary) return count_binary_levels(ensemble, weights, inner, threads);
+  if (goes_by_bits(ensemble)) return count_binary_levels(ensemble, weights, inner, threads);
   Pass pass(ensemble, weights, inner, nullptr, nullptr);
-  return take_counts(run(pass, threads), ensemble.size());
+  return take_counts(run(pass, threads), counted_members(ensemble));
 }
 
 void paint_consensus(const Ensemble& ensemble, const MemberWeights& weights, const Cuts& cuts,
                      const Output& output, int threads) {
-  if (ensemble.kind == Kind::binary) {
+  if (goes_by_bits(ensemble)) {
     return paint_binary_consensus(ensemble, weights, cuts.of(1), output, threads);
   }
   if (write_mean(ensemble, weights, output, threads)) return;
@@ -222,14 +241,15 @@ void paint_consensus(const Ensemble& ensemble, const MemberWeights& weights, con
 
 void vote_by_consensus(const Ensemble& ensemble, const MemberWeights& weights, const Output& output,
                        int threads) {
-  if (ensemble.kind == Kind::binary) {
+  if (goes_by_bits(ensemble)) {
     return vote_by_binary_consensus(ensemble, weights, output, threads);
   }
   if (write_mean(ensemble, weights, output, threads)) return;
   const Box whole{{}, ensemble.shape};
   Pass counting(ensemble, weights, whole, &output, nullptr);
   Readings readings = run(counting, threads);
-  const Cuts cuts = take_counts(readings, ensemble.size()).choose_cuts(weights, ensemble.is_soft());
+  const Cuts cuts =
+      take_counts(readings, counted_members(ensemble)).choose_cuts(weights, ensemble.is_soft());
   if (counting.claims_to_keep > most_kept_claims) {
     readings.clear();
     Pass painting(ensemble, weights, whole, &output, &cuts);

@@ -12,6 +12,11 @@
 
 namespace tv {
 
+// The members of the ensemble's LevelCounts.
+inline int counted_members(const Ensemble& ensemble) {
+  return ensemble.size() * (ensemble.silence ? 2 : 1);
+}
+
 // Counts the pixels of `inner`. Those outside it serve as neighbours.
 LevelCounts count_levels(const Ensemble& ensemble, const MemberWeights& weights, const Box& inner,
                          int threads);

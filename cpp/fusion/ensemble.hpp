@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/array.hpp"
+#include "fusion/silence.hpp"
 #include "simd/decode_kernels.hpp"
 
 namespace tv {
@@ -23,6 +24,14 @@ struct Ensemble {
   Dtype dtype;             // that rows are read as
   std::vector<double> on;  // each member's full foreground, or the highest label; 0 for any
   double cutoff;
+  Silence silence;
+
+  // All that a pass reads.
+  std::vector<Array> arrays() const {
+    std::vector<Array> all = members;
+    if (silence) all.push_back(silence.groups.map);
+    return all;
+  }
 
   int size() const { return int(members.size()); }
   bool is_soft() const { return kind == Kind::probabilities || kind == Kind::classes; }
@@ -47,7 +56,8 @@ struct Scoring {
   bool hard = true;  // score each member's own labels, not its masses
 };
 
-enum class Product { mask, probability, disagreement, scores, winner, kept };
+// `tied` flags the pixels at which the voters differ, and no label has more votes than the next.
+enum class Product { mask, probability, tied, disagreement, scores, winner, kept };
 
 // Rows are contiguous. Scores, kept members and per-class probabilities have layers.
 struct Output {

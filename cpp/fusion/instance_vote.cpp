@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <memory>
-#include <numeric>
 #include <utility>
 
 #include "base/segments.hpp"
@@ -35,11 +34,37 @@ struct Electorate {
   std::vector<int32_t> weights;
 };
 
+// For each object and member, at how many of its pixels the member abstains.
+std::vector<Index> count_unseen(const Ensemble& ensemble, const ObjectTable& table) {
+  if (!ensemble.silence) return {};
+  const Index n = ensemble.size();
+  std::vector<Index> unseen(table.size() * n);
+  const RowSegments segments(ensemble.shape);
+  for (const Band& band : table.bands) {
+    const Run* run = band.rows.runs.data();
+    for (size_t row = 0; row < band.rows.counts.size(); ++row) {
+      if (row % (n * rows_between_checkpoints) == 0) checkpoint();
+      const Segment segment = segments[band.begin + row / n];
+      for (const Run* end = run + band.rows.counts[row]; run < end; ++run) {
+        Index* counts = &unseen[band.objects[run->object] * n];
+        for (int x = run->begin, start = x; x < run->end; start = x) {
+          const uint8_t* speaks = ensemble.silence.at(segment, x);
+          while (++x < run->end && ensemble.silence.at(segment, x) == speaks) continue;
+          for (Index k = 0; k < n; ++k) counts[k] += speaks[k] ? 0 : x - start;
+        }
+      }
+    }
+  }
+  return unseen;
+}
+
 class BandCounter {
  public:
   BandCounter(const Electorate& electorate, const Seeds& seeds)
       : weights_(electorate.weights),
+        silence_(electorate.ensemble.silence),
         seeds_(seeds),
+        no_turnouts_(silence_ ? seeds.turnouts.size() : 0),
         segments_(electorate.ensemble.shape),
         stride_(round_up(segments_.max_length(), chunk) + 2 * chunk),
         finder_(segments_.max_length()),
@@ -63,7 +88,7 @@ class BandCounter {
         voting_weights_[voters++] = weight;
         runs += count;
       }
-      fused_.add(runs_.data(), voters > 0 ? find_winners(voters, length) : 0);
+      fused_.add(runs_.data(), voters > 0 ? find_winners(voters, segments_[number]) : 0);
       if (voters > lanes || number % rows_between_checkpoints == 0) checkpoint();
     }
     band = {band.begin, band.end, fused_, {}};
@@ -71,16 +96,36 @@ class BandCounter {
   }
 
  private:
-  int find_winners(int voters, int length) {
+  int find_winners(int voters, const Segment& segment) {
+    const int length = segment.length;
     run_kernels().count_ballots(ballots_.data(), stride_, voting_weights_.data(), voters,
-                                seeds_.turnouts.data(), length, winners_.data());
+                                (silence_ ? no_turnouts_ : seeds_.turnouts).data(), length,
+                                winners_.data());
+    if (silence_) require_half_of_speakers(voters, segment);
     const int count = finder_.find(winners_.data(), Dtype::i32, length, runs_.data());
     for (int i = 0; i < count; ++i) runs_[i].object = winners_[runs_[i].begin];
     return count;
   }
 
+  // The leading seed needs half of those of its voters that speak at the pixel.
+  void require_half_of_speakers(int voters, const Segment& segment) {
+    const size_t n = weights_.size();
+    for (int x = 0; x < segment.length; ++x) {
+      const int32_t seed = winners_[x];
+      if (seed == 0) continue;
+      const uint8_t *speaks = silence_.at(segment, x), *votes = &seeds_.voters[seed * n];
+      int32_t tally = 0, turnout = 0;
+      for (int k = 0; k < voters; ++k)
+        tally += ballots_[k * stride_ + x] == seed ? voting_weights_[k] : 0;
+      for (size_t k = 0; k < n; ++k) turnout += (speaks[k] & votes[k]) * weights_[k];
+      if (2 * tally < turnout) winners_[x] = 0;
+    }
+  }
+
   const std::vector<int32_t>& weights_;
+  const Silence& silence_;
   const Seeds& seeds_;
+  const std::vector<int32_t> no_turnouts_;
   RowSegments segments_;
   Index stride_;
   RunFinder finder_;
@@ -110,7 +155,8 @@ FusedInstances::FusedInstances(const Ensemble& ensemble, const std::vector<doubl
   const Electorate electorate(ensemble, weights);
   threads = threads_worth_starting(electorate.ensemble.bytes(), threads);
   ObjectTable table = find_objects(electorate.ensemble, steps, threads);
-  const Seeds seeds = choose_seeds(table, electorate.weights, threads);
+  const Seeds seeds =
+      choose_seeds(table, count_unseen(ensemble, table), electorate.weights, threads);
   bands_ = std::move(table.bands);
   table = {};
 
@@ -120,10 +166,9 @@ FusedInstances::FusedInstances(const Ensemble& ensemble, const std::vector<doubl
     counters[thread]->count(bands_[band]);
   });
 
-  const double total = std::accumulate(electorate.weights.begin(), electorate.weights.end(), 0.0);
   labels_.resize(seeds.turnouts.size());
   for (const int32_t seed : order_seeds(Index(labels_.size()), steps)) {
-    supports_.push_back(seeds.turnouts[seed] / total);
+    supports_.push_back(double(seeds.turnouts[seed]) / seeds.electorates[seed]);
     labels_[seed] = int32_t(size());
   }
 }

@@ -1,5 +1,6 @@
 #include "fusion/judge.hpp"
 
+#include "fusion/among_speakers.hpp"
 #include "fusion/pair_terms.hpp"
 
 namespace tv {
@@ -10,7 +11,10 @@ Judge::Judge(const Ensemble& ensemble, const PairLayout& layout, const Rule& rul
       rule_(rule),
       soft_(ensemble.is_soft()),
       // A score is at most n. Each term has under 16 roundings, and each addition one more.
-      rough_error_(rule.members * (rule.members + 16) * 0x1p-24f) {
+      rough_error_(rule.members * (rule.members + 16) * 0x1p-24f),
+      has_silence_(ensemble.silence),
+      speakers_(rule.members) {
+  may_be_rough_ = !has_silence_;
   for (const Output& output : outputs) {
     ballots_.push_back(std::make_unique<Ballots>(ensemble, format, output));
     needs_shares_ |= output.product != Product::scores;
@@ -20,6 +24,7 @@ Judge::Judge(const Ensemble& ensemble, const PairLayout& layout, const Rule& rul
                          : output.product == Product::mask && outputs.size() == 1;
   }
   const Index size = rule.members * lanes;
+  if (has_silence_) scratch_.reserve(size);
   for (auto* block : {&rough_scores_, &rough_areas_}) block->reserve(size);
   for (Verdict* verdict : {&verdict_, &quiet_verdict_}) {
     for (auto* block : {&verdict->scores, &verdict->areas, &verdict->shares}) block->reserve(size);
@@ -28,6 +33,7 @@ Judge::Judge(const Ensemble& ensemble, const PairLayout& layout, const Rule& rul
 
 void Judge::open(const Segment& segment, const Pixels& pixels, int block, int first, int last) {
   for (const auto& ballots : ballots_) ballots->open(segment, pixels, block, first, last);
+  if (has_silence_) speakers_.set(pixels.speakers(block));
 }
 
 void Judge::decide(const ScoreInput& input) {
@@ -38,6 +44,7 @@ void Judge::decide(const ScoreInput& input) {
 }
 
 void Judge::decide_quiet(const ScoreInput& input) {
+  if (has_silence_ && !speakers_.are_all()) quiet_known_ = false;
   if (!quiet_known_) {
     Buffer<char> words;
     const double none[lanes] = {};
@@ -46,7 +53,7 @@ void Judge::decide_quiet(const ScoreInput& input) {
     score(empty, quiet_verdict_);
   }
   if (!quiet_known_ || (soft_ && rule_.kind == Rule::best)) share(quiet_verdict_);
-  quiet_known_ = true;
+  quiet_known_ = !has_silence_ || speakers_.are_all();
   write(quiet_verdict_);
 }
 
@@ -70,12 +77,19 @@ bool Judge::decide_roughly(const ScoreInput& input, Ballots& ballots) {
 }
 
 void Judge::score(const ScoreInput& input, Verdict& verdict) {
-  pairs_.scores(layout_, input, verdict.scores.data(), verdict.areas.data());
+  ScoreInput among = input;
+  among.speaks = speakers_.flags();
+  pairs_.scores(layout_, among, verdict.scores.data(), verdict.areas.data());
+  if (has_silence_) rescale_scores(speakers_, rule_.members, rule_.weights, verdict.scores.data());
 }
 
 void Judge::share(Verdict& verdict) {
   if (!needs_shares_) return;
   const double* values = rule_.kind == Rule::best ? ballots_[0]->tie_values() : nullptr;
+  if (has_silence_) {
+    return share_among(speakers_, rule_, verdict.scores.data(), verdict.areas.data(), values,
+                       scratch_.data(), verdict.shares.data(), verdict.winner);
+  }
   votes_.shares(rule_, verdict.scores.data(), verdict.areas.data(), values, verdict.shares.data(),
                 verdict.winner);
 }

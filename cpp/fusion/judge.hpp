@@ -45,6 +45,9 @@ class Judge {
   Buffer<float> rough_scores_, rough_areas_;
   Verdict verdict_, quiet_verdict_;
   bool quiet_known_ = false;
+  const bool has_silence_;
+  Speakers speakers_;
+  Buffer<double> scratch_;
 };
 
 }  // namespace tv

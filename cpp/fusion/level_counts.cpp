@@ -88,6 +88,11 @@ int LevelCounts::best_level(const Index* starts, const MemberWeights& weights, b
   const uint64_t agreed = counts_[starts[level_count]];
   scratch.assign(2 * (1 + members_), agreed);
   uint64_t *lowest = scratch.data(), *current = lowest + 1 + members_;
+  const int n = int(weights.size());
+  for (int k = n; k < members_; ++k) {
+    const uint64_t silent = votes(&counts_[starts[level_count]], k);
+    for (uint64_t* sums : {lowest, current}) sums[1 + k] = silent, sums[1 + k - n] -= silent;
+  }
   const auto include = [&](int level, uint64_t* sums) {
     const uint64_t* counts = &counts_[starts[level]];
     sums[0] += counts[0];
@@ -95,8 +100,9 @@ int LevelCounts::best_level(const Index* starts, const MemberWeights& weights, b
   };
   const auto score_current = [&] {
     int64_t score = 0;
-    for (int k = 0; k < members_; ++k) {
-      score += weights[k] * fixed_jaccard(current[1 + k], lowest[1 + k], current[0]);
+    for (int k = 0; k < n; ++k) {
+      const uint64_t spoken = current[0] - (members_ > n ? current[1 + n + k] : 0);
+      score += weights[k] * fixed_jaccard(current[1 + k], lowest[1 + k], spoken);
     }
     return score;
   };

@@ -31,7 +31,9 @@ class Cuts {
 };
 
 // Per label and level: how many pixels there are, and how many of them each member votes for. Only
-// pairs that occur take room. The counts of the parts of an image add up to those of the whole.
+// pairs that occur take room. Where members may abstain, each has a second count, of the pixels at
+// which it does, and `members` is twice their number.
+// The counts of the parts of an image add up to those of the whole.
 class LevelCounts {
  public:
   struct Label {

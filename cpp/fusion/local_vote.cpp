@@ -225,7 +225,8 @@ Index scanned_pixel_bytes(const Ensemble& ensemble) {
   const Index values = ensemble.kind == Kind::binary
                            ? divide_up(ensemble.size(), 8)
                            : Index(ensemble.size()) * item_size(ensemble.dtype);
-  return 1 + 2 * (values + sizeof(int32_t)) * ensemble.classes;
+  const Index place = sizeof(int32_t) + (ensemble.silence ? sizeof(void*) : 0);
+  return 1 + 2 * (values + place) * ensemble.classes;
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void paint_labels(const Claim* begin, const Claim* end, double full, const Cuts&
   char* const image = output.array.data;
   if (output.product == Product::probability) {
     return each_winner(begin, end, cuts, [=](const Claim& winner) {
-      pixel_of<float>(image, winner) = float(winner.support / full);
+      pixel_of<float>(image, winner) = float(winner.support / (full - winner.withheld));
     });
   }
   with_bits(output.array.dtype, [&](auto type) {
@@ -52,16 +52,24 @@ void paint_probabilities(const Claim* claim, const Claim* end, int cut, char* im
 
 void paint_claims(const Claim* begin, const Claim* end, const Ensemble& ensemble,
                   const MemberWeights& weights, const Cuts& cuts, const Output& output) {
-  if (ensemble.kind != Kind::probabilities) {
+  if (ensemble.kind == Kind::labels || ensemble.kind == Kind::classes) {
     return paint_labels(begin, end, full_support(weights), cuts, output);
   }
   const int cut = cuts.of(1);
   char* const image = output.array.data;
+  if (ensemble.kind == Kind::binary && output.product == Product::probability) {
+    const double full = full_support(weights);
+    for (const Claim* claim = begin; claim < end; ++claim) {
+      const double share = claim->support / (full - claim->withheld);
+      pixel_of<float>(image, *claim) = float(share);
+    }
+  }
   if (output.array.dtype == Dtype::f32) return paint_probabilities<float>(begin, end, cut, image);
   if (output.array.dtype == Dtype::f64) return paint_probabilities<double>(begin, end, cut, image);
   with_bits(output.array.dtype, [&](auto type) {
+    const auto on = decltype(type)(uint16_t(output.on));
     for (const Claim* claim = begin; claim < end; ++claim) {
-      pixel_of<decltype(type)>(image, *claim) = claim->level >= cut;
+      pixel_of<decltype(type)>(image, *claim) = claim->level >= cut ? on : 0;
     }
   });
 }

@@ -8,7 +8,8 @@ namespace {
 PairLayout make_layout(const Metric& metric, bool wide, int bits) {
   const int n = metric.members, fields = std::min((wide ? 64 : 32) / bits, 8);
   const Index words = first_word((n - 1) / fields, fields) + n;
-  return {n, metric.term, metric.unit, wide, bits, fields, int(round_up(words, wide ? 8 : 16))};
+  const int padded = int(round_up(words * metric.parts, wide ? 8 : 16));
+  return {n, metric.term, metric.unit, wide, bits, fields, padded, metric.parts, int(words)};
 }
 
 }  // namespace
@@ -24,6 +25,7 @@ Metric::Metric(const Ensemble& ensemble, const Scoring& scoring)
     term = !soft ? Term::other_label : squared ? Term::squared_gap : Term::gap;
     measure = Measure::match;
   }
+  parts = !ensemble.silence ? 1 : measure == Measure::match ? 3 : 2;
   unit = soft ? full_mass : 1;
   const int channels = soft ? std::max(1, ensemble.classes - 1) : 1;
   pixel_most = channels * (term == Term::squared_gap ? unit * unit : unit);
@@ -46,17 +48,23 @@ PairTerms::PairTerms(const Ensemble& ensemble, const Scoring& scoring, const Blo
       ramp_(scoring.ramp),
       soft_(Metric(ensemble, scoring).soft),
       one_(ensemble.one()),
+      speakers_(layout.members),
       values_(layout.members * lanes) {
   clear();
 }
 
-void PairTerms::compute(const void* block, bool add) {
+void PairTerms::compute(const Pixels& pixels, int number, bool add) {
+  const void* block = pixels.values(number);
   if (soft_) {
     decode_.masses(block, format_.dtype, format_.members, one_, ramp_, values_.data());
   } else {
     decode_.labels(format_, block, values_.data());
   }
   pairs_.terms(layout_, values_.data(), add, words_.data());
+  if (layout_.parts == 1) return;
+  speakers_.set(pixels.speakers(number));
+  const int32_t* speaks = speakers_.are_all() ? nullptr : speakers_.flags();
+  pairs_.lost_terms(layout_, values_.data(), speaks, add, words_.data());
 }
 
 }  // namespace tv

@@ -2,6 +2,7 @@
 
 #include "base/buffer.hpp"
 #include "fusion/ensemble.hpp"
+#include "fusion/pixels.hpp"
 #include "simd/pair_kernels.hpp"
 
 namespace tv {
@@ -12,10 +13,13 @@ struct Metric {
 
   // The tightest layout whose sums may run over `pixels`.
   PairLayout packed_layout(double pixels) const;
+  // How many sums a region has: the pairs of each part, and then its pixels.
+  Index sums_per_region() const { return Index(parts) * members * (members + 1) / 2 + 1; }
   // One sum a word.
   PairLayout plain_layout(bool wide) const;
 
   int members;
+  int parts;  // as in PairLayout
   bool soft;
   Term term;
   Measure measure;
@@ -33,8 +37,8 @@ class PairTerms {
   PairTerms(const Ensemble& ensemble, const Scoring& scoring, const BlockFormat& format,
             const PairLayout& layout);
 
-  // Sets words() to the block's terms, or adds them.
-  void compute(const void* block, bool add = false);
+  // Sets words() to the terms of a block, or adds them.
+  void compute(const Pixels& pixels, int block, bool add = false);
   void clear() { words_.zeroed(cell_bytes(layout_) * lanes); }
   const void* words() const { return words_.data(); }
 
@@ -46,6 +50,7 @@ class PairTerms {
   Ramp ramp_;
   bool soft_;
   double one_;
+  Speakers speakers_;
   Buffer<int32_t> values_;
   Buffer<char> words_;
 };

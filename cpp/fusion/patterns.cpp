@@ -41,9 +41,12 @@ class PatternReader {
         ensemble_(ensemble),
         format_(scanner.mixed_format()),
         words_(pattern_words(ensemble)),
+        vote_words_(words_ - (ensemble.silence ? int(divide_up(ensemble.size(), 64)) : 0)),
         keys_(lanes * words_),
         decoded_(ensemble.size() * lanes),
-        agreed_(round_up(max_length, chunk) * item_size(label_dtype(ensemble))) {}
+        agreed_(round_up(max_length, chunk) * item_size(label_dtype(ensemble))) {
+    scanner.mix_silence();
+  }
 
   // The label of each pixel where the members agree, and some member's elsewhere.
   template <class T>
@@ -75,6 +78,7 @@ class PatternReader {
       transpose<T>(mixed_.values(block));
       const int32_t* positions = mixed_.positions(block);
       for (int p = 0, count = std::min(lanes, mixed_.size() - block * lanes); p < count; ++p) {
+        if (ensemble_.silence) add_silence(mixed_.speakers(block)[p], &keys_[p * words_]);
         visit(positions[p], &keys_[p * words_]);
       }
     }
@@ -83,6 +87,15 @@ class PatternReader {
   Scanner scanner;
 
  private:
+  void add_silence(const uint8_t* speaks, uint64_t* key) {
+    if (speaks != last_speaks_) {
+      last_speaks_ = speaks;
+      silent_.assign(words_ - vote_words_, 0);
+      for (int k = 0; k < ensemble_.size(); ++k) silent_[k / 64] |= uint64_t(!speaks[k]) << k % 64;
+    }
+    for (int w = vote_words_; w < words_; ++w) key[w] = silent_[w - vote_words_];
+  }
+
   template <class T>
   void transpose(const void* block) {
     const int n = ensemble_.size();
@@ -90,7 +103,7 @@ class PatternReader {
     if (soft) decode_kernels().labels(format_, block, decoded_.data());
     const int depth = ensemble_.kind == Kind::binary ? int(divide_up(n, 8)) : n;
     const int bits = soft ? 1 : 8 * sizeof(T), per_word = 64 / bits;
-    for (int w = 0; w < words_; ++w) {
+    for (int w = 0; w < vote_words_; ++w) {
       uint64_t word[lanes] = {};
       const auto insert = [&](const auto* values) {
         for (int k = w * per_word; k < std::min(depth, (w + 1) * per_word); ++k) {
@@ -105,7 +118,9 @@ class PatternReader {
 
   const Ensemble& ensemble_;
   const BlockFormat format_;
-  const int words_;
+  const int words_, vote_words_;
+  const uint8_t* last_speaks_ = nullptr;
+  std::vector<uint64_t> silent_;
   Pixels mixed_;
   Buffer<uint64_t> keys_;
   Buffer<int32_t> decoded_;
@@ -223,11 +238,12 @@ class Painter {
 
 int pattern_words(const Ensemble& ensemble) {
   const int bits = has_bits(ensemble) ? 1 : 8 * item_size(label_dtype(ensemble));
-  return int(divide_up(ensemble.size() * bits, 64));
+  const Index silent = ensemble.silence ? divide_up(ensemble.size(), 64) : 0;
+  return int(divide_up(ensemble.size() * bits, 64) + silent);
 }
 
 Histogram count_patterns(const Ensemble& ensemble, int threads) {
-  const Segments segments(ensemble.shape, ensemble.members,
+  const Segments segments(ensemble.shape, ensemble.arrays(),
                           std::min(cached_length(ensemble), int(UINT16_MAX)));
   return with_bits(label_dtype(ensemble), [&](auto type) {
     const auto counters = segments.visit(threads_worth_starting(ensemble.bytes(), threads), [&] {
@@ -241,7 +257,7 @@ Histogram count_patterns(const Ensemble& ensemble, int threads) {
 
 void paint_patterns(const Ensemble& ensemble, PatternView patterns, const void* values, int layers,
                     const Output& output, int threads) {
-  std::vector<Array> arrays = ensemble.members;
+  std::vector<Array> arrays = ensemble.arrays();
   arrays.push_back(output.array);
   const Segments segments(ensemble.shape, arrays, cached_length(ensemble));
   const Palette palette{patterns, PatternIndex(patterns), values, layers};

@@ -6,6 +6,7 @@
 
 namespace tv {
 
+// Where members may abstain, a pattern ends in further words, with a bit for each that does.
 int pattern_words(const Ensemble& ensemble);
 
 Histogram count_patterns(const Ensemble& ensemble, int threads);

@@ -1,7 +1,7 @@
 #include "fusion/region_scores.hpp"
 
 #include "base/segments.hpp"
-#include "fusion/pair_terms.hpp"
+#include "fusion/among_speakers.hpp"
 #include "fusion/scanner.hpp"
 
 namespace tv {
@@ -14,7 +14,7 @@ class Summer {
       : regions_(regions),
         metric_(ensemble, scoring),
         by_bits_(regions.whole_image() && ensemble.kind == Kind::binary &&
-                 metric_.term == Term::both),
+                 metric_.term == Term::both && !ensemble.silence),
         table_layout_(metric_.plain_layout(true)),
         layout_(regions.whole_image() ? lane_layout() : table_layout_),
         scanner_(ensemble, scoring, max_length),
@@ -42,6 +42,8 @@ class Summer {
       for (int j = 0; j < metric_.members; ++j) {
         for (int i = 0; i <= j; ++i) *sums++ += *cell++ + (pairs_share || i == j ? common : 0);
       }
+      const Index further = Index(metric_.parts - 1) * table_layout_.words_per_part;
+      for (Index at = 0; at < further; ++at) *sums++ += *cell++;
       *sums++ += pixels_[region];
     }
   }
@@ -57,7 +59,7 @@ class Summer {
   void add_to_lanes(const Segment& segment) {
     const uint8_t* common = scanner_.find_mixed(mixed_, 0.4);
     for (int block = 0; block < mixed_.blocks(); ++block) {
-      terms_.compute(mixed_.values(block), true);
+      terms_.compute(mixed_, block, true);
       if (++blocks_in_lanes_ == blocks_between_flushes_) flush_lanes();
     }
     if (common) common_[0] += scan_kernels().count_flags(common, segment.length);
@@ -69,10 +71,12 @@ class Summer {
       using Word = decltype(type);
       const Word mask = Word(-1) >> (8 * sizeof(Word) - layout_.bits);
       uint64_t* sum = table_.data();
-      for (int j = 0; j < layout_.members; ++j) {
+      for (int row = 0; row < layout_.parts * layout_.members; ++row) {
+        const int j = row % layout_.members;
+        const Index part = Index(row / layout_.members) * layout_.words_per_part;
         const int shift = j % layout_.fields * layout_.bits;
         const Word* words = static_cast<const Word*>(terms_.words()) +
-                            first_word(j / layout_.fields, layout_.fields) * lanes;
+                            (part + first_word(j / layout_.fields, layout_.fields)) * lanes;
         for (int i = 0; i <= j; ++i, words += lanes) {
           uint64_t total = 0;
           for (int p = 0; p < lanes; ++p) total += words[p] >> shift & mask;
@@ -89,7 +93,7 @@ class Summer {
     for (int block = 0; block < mixed_.blocks(); ++block) {
       int32_t where[lanes];
       for (int p = 0; p < lanes; ++p) where[p] = regions_.at(segment, mixed_.positions(block)[p]);
-      terms_.compute(mixed_.values(block));
+      terms_.compute(mixed_, block);
       pair_kernels().scatter(layout_, terms_.words(), where, false, table_.data(), nullptr);
     }
     for (int x = 0; x < segment.length;) {
@@ -123,6 +127,12 @@ void rows_to_lanes(const T* table, Index rows, Index width, Index first, T* bloc
   }
 }
 
+void set_speakers(const uint8_t* speaks, Index rows, Index width, Index first, Speakers& speakers) {
+  const uint8_t* of_lanes[lanes];
+  for (int p = 0; p < lanes; ++p) of_lanes[p] = speaks + std::min(first + p, rows - 1) * width;
+  speakers.set(of_lanes);
+}
+
 void lanes_to_rows(const double* block, Index rows, Index width, Index first, double* table) {
   for (Index row = first; row < std::min(first + lanes, rows); ++row) {
     for (Index i = 0; i < width; ++i) table[row * width + i] = block[i * lanes + row - first];
@@ -133,9 +143,9 @@ void lanes_to_rows(const double* block, Index rows, Index width, Index first, do
 
 void sum_regions(const Ensemble& ensemble, const Scoring& scoring, const Regions& regions,
                  uint64_t* sums, int threads) {
-  const Index size = regions.count * sums_per_region(ensemble.size());
+  const Index size = regions.count * Metric(ensemble, scoring).sums_per_region();
   std::fill_n(sums, size, 0);
-  std::vector<Array> arrays = ensemble.members;
+  std::vector<Array> arrays = ensemble.arrays();
   if (!regions.whole_image()) arrays.push_back(regions.map);
   const Segments segments(ensemble.shape, arrays, cached_length(ensemble));
   // Each thread has its own table.
@@ -148,37 +158,50 @@ void sum_regions(const Ensemble& ensemble, const Scoring& scoring, const Regions
 }
 
 void score_regions(const Ensemble& ensemble, const Scoring& scoring, const uint64_t* sums,
-                   Index regions, const double* weights, double* scores, double* areas) {
+                   Index rows, const uint8_t* speaks, Index regions, const double* weights,
+                   double* scores, double* areas) {
   const Metric metric(ensemble, scoring);
-  const Index n = metric.members, width = sums_per_region(n);
+  const Index n = metric.members, width = metric.sums_per_region();
+  Speakers speakers(metric.members);
   Buffer<uint64_t> words(width * lanes);
   Buffer<double> block_scores(n * lanes), block_areas(n * lanes);
   double common[lanes] = {}, mismatch[lanes];
   for (Index first = 0; first < regions; first += lanes) {
     checkpoint();
-    rows_to_lanes(sums, regions, width, first, words.data());
+    if (first == 0 || rows > 1) rows_to_lanes(sums, rows, width, first, words.data());
+    if (speaks) set_speakers(speaks, regions, n, first, speakers);
     for (int p = 0; p < lanes; ++p) {
       mismatch[p] = metric.pixel_most * std::max(1.0, double(words[(width - 1) * lanes + p]));
     }
-    pair_kernels().scores(metric.plain_layout(true),
-                          {words.data(), common, mismatch, weights, true, metric.measure},
-                          block_scores.data(), block_areas.data());
+    pair_kernels().scores(
+        metric.plain_layout(true),
+        {words.data(), common, mismatch, weights, true, metric.measure, speakers.flags()},
+        block_scores.data(), block_areas.data());
+    if (speaks) rescale_scores(speakers, metric.members, weights, block_scores.data());
     lanes_to_rows(block_scores.data(), regions, n, first, scores);
     lanes_to_rows(block_areas.data(), regions, n, first, areas);
   }
 }
 
-void share_regions(const Rule& rule, const double* scores, const double* areas, Index regions,
-                   double* shares) {
+void share_regions(const Rule& rule, const double* scores, const double* areas,
+                   const uint8_t* speaks, Index regions, double* shares) {
   const Index n = rule.members;
   Buffer<double> block_scores(n * lanes), block_areas(n * lanes), block_shares(n * lanes);
+  Buffer<double> scratch(n * lanes);
+  Speakers speakers(rule.members);
   double last_chosen[lanes];
   for (Index first = 0; first < regions; first += lanes) {
     checkpoint();
     rows_to_lanes(scores, regions, n, first, block_scores.data());
     rows_to_lanes(areas, regions, n, first, block_areas.data());
-    vote_kernels().shares(rule, block_scores.data(), block_areas.data(), nullptr,
-                          block_shares.data(), last_chosen);
+    if (speaks) {
+      set_speakers(speaks, regions, n, first, speakers);
+      share_among(speakers, rule, block_scores.data(), block_areas.data(), nullptr, scratch.data(),
+                  block_shares.data(), last_chosen);
+    } else {
+      vote_kernels().shares(rule, block_scores.data(), block_areas.data(), nullptr,
+                            block_shares.data(), last_chosen);
+    }
     lanes_to_rows(block_shares.data(), regions, n, first, shares);
   }
 }

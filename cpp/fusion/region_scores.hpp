@@ -1,7 +1,7 @@
 // Scores over the whole image, or over each region.
 #pragma once
 
-#include "fusion/ensemble.hpp"
+#include "fusion/pair_terms.hpp"
 #include "fusion/regions.hpp"
 #include "simd/vote_kernels.hpp"
 
@@ -9,16 +9,18 @@ namespace tv {
 
 // A region's sums are the pairs (i, j) for j = 0, 1, ... and i <= j, where (j, j) is the area of j,
 // and then its pixel count. The sums of the parts of an image add up to those of the whole.
-constexpr Index sums_per_region(Index members) { return members * (members + 1) / 2 + 1; }
+// Where members may abstain, the further parts of PairLayout come before the pixel count.
 
 void sum_regions(const Ensemble& ensemble, const Scoring& scoring, const Regions& regions,
                  uint64_t* sums, int threads);
 
-// `scores`, `areas` and `shares` are [regions][members].
+// `speaks`, `scores`, `areas` and `shares` are [regions][members]. `speaks` tells among whom each
+// vote is held, and is null just if nobody may abstain. One row of `sums` may serve all regions.
 void score_regions(const Ensemble& ensemble, const Scoring& scoring, const uint64_t* sums,
-                   Index regions, const double* weights, double* scores, double* areas);
+                   Index rows, const uint8_t* speaks, Index regions, const double* weights,
+                   double* scores, double* areas);
 
-void share_regions(const Rule& rule, const double* scores, const double* areas, Index regions,
-                   double* shares);
+void share_regions(const Rule& rule, const double* scores, const double* areas,
+                   const uint8_t* speaks, Index regions, double* shares);
 
 }  // namespace tv

@@ -69,6 +69,9 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
   derived_.zeroed(own_labels_.count * row_bytes);
   for (int k = 0; k < own_labels_.count; ++k) derived_rows_.push_back(&derived_[k * row_bytes]);
   own_labels_.data = derived_rows_.data();
+  // These distances count the pixels at which two members can be compared.
+  if (scoring.distance == Distance::accuracy || scoring.distance == Distance::euclidean)
+    mix_silence();
 }
 
 Rows Scanner::read(const Segment& segment, bool copy) {
@@ -116,14 +119,15 @@ void Scanner::find_contested() {
 
 void Scanner::gather_all(Rows rows, int begin, int end, Pixels& pixels) {
   std::iota(positions_.data(), positions_.data() + (end - begin), begin);
-  pixels.append(rows, positions_.data(), end - begin);
+  pixels.append(rows, positions_.data(), end - begin, ensemble_.silence, segment_);
 }
 
 bool Scanner::gather_flagged(Rows rows, const uint8_t* flags, int begin, int end, double dense,
                              Pixels& pixels) {
   const int count = kernels_.list(flags, begin, end, positions_.data());
   const bool all = count > dense * (end - begin);
-  all ? gather_all(rows, begin, end, pixels) : pixels.append(rows, positions_.data(), count);
+  all ? gather_all(rows, begin, end, pixels)
+      : pixels.append(rows, positions_.data(), count, ensemble_.silence, segment_);
   return all;
 }
 
@@ -132,12 +136,14 @@ const uint8_t* Scanner::find_mixed(Pixels& mixed, double dense) {
   const int length = segment_.length;
   if (hard_) {
     find_contested();
+    if (mixes_silence_) ensemble_.silence.flag(segment_, contested_.data());
     const bool all = gather_flagged(own_labels_, contested_.data(), 0, length, dense, mixed);
     return any_foreground_ && !all ? foreground_.data() : nullptr;
   }
   if (ensemble_.kind == Kind::classes) return find_mixed_classes(mixed);
   const bool any_full = kernels_.split_range(low_.data(), high_.data(), input_.dtype, length,
                                              some_bits_, full_bits_, mixed_.data(), full_.data());
+  if (mixes_silence_) ensemble_.silence.flag(segment_, mixed_.data());
   const bool all = gather_flagged(input_, mixed_.data(), 0, length, dense, mixed);
   return any_full && !all ? full_.data() : nullptr;
 }
@@ -157,6 +163,7 @@ const uint8_t* Scanner::find_mixed_classes(Pixels& mixed) {
       kernels_.merge_full(full_.data(), length, common_.data(), mixed_.data());
       any_full = true;
     }
+    if (mixes_silence_) ensemble_.silence.flag(segment_, mixed_.data());
     gather_flagged(rows, mixed_.data(), 0, length, 1, mixed);
   }
   return any_full ? common_.data() : nullptr;
@@ -171,7 +178,7 @@ Scanner::Verdicts Scanner::verdicts() {
 
 bool Scanner::all_open(Product product) const {
   if (product == Product::probability) return ensemble_.is_soft();
-  return product != Product::mask && product != Product::disagreement;
+  return product > Product::disagreement;
 }
 
 int Scanner::count_contested() {
@@ -198,8 +205,8 @@ void Scanner::settle(const Output& output, int begin, int end) {
   const int length = end - begin;
   char* target = output.array.at({segment_.z, segment_.y, segment_.x + begin, length});
   const bool has_labels = ensemble_.kind == Kind::labels || ensemble_.kind == Kind::classes;
-  if (output.product == Product::disagreement) {
-    std::fill_n(reinterpret_cast<float*>(target), length, 0.0f);
+  if (output.product == Product::disagreement || output.product == Product::tied) {
+    std::memset(target, 0, Index(length) * item_size(dtype));
   } else if (has_labels && output.product == Product::probability) {
     std::fill_n(reinterpret_cast<float*>(target), length, 1.0f);
   } else if (has_labels) {

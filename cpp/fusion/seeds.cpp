@@ -27,8 +27,10 @@ int64_t jaccard(Index shared, Index area, Index other_area) {
 
 class Election {
  public:
-  Election(const ObjectTable& table, const std::vector<int32_t>& weights)
+  Election(const ObjectTable& table, const std::vector<Index>& unseen,
+           const std::vector<int32_t>& weights)
       : table_(table),
+        unseen_(unseen),
         weights_(weights),
         total_weight_(std::accumulate(weights.begin(), weights.end(), int64_t{0})),
         scores_(table.size()),
@@ -37,14 +39,41 @@ class Election {
   Seeds run(int threads) {
     each_object(table_.size(), threads, [&](int32_t a) { scores_[a] = score(a); });
     const std::vector<int32_t> seeds = pick_seeds(ranked_candidates());
-    Seeds result{std::vector<int32_t>(table_.size()), std::vector<int32_t>(seeds.size() + 1)};
+    Seeds result;
+    result.choices.resize(table_.size());
+    result.turnouts.resize(seeds.size() + 1), result.electorates.resize(seeds.size() + 1);
+    if (!unseen_.empty()) result.voters.resize((seeds.size() + 1) * weights_.size());
     each_object(table_.size(), threads, [&](int32_t a) { result.choices[a] = choice(a); });
     each_object(int32_t(seeds.size()), threads,
-                [&](int32_t i) { result.turnouts[i + 1] = turnout(seeds[i], result.choices); });
+                [&](int32_t i) { count_voters(seeds[i], i + 1, result); });
     return result;
   }
 
  private:
+  // The pixels of an object at which a member speaks.
+  Index seen_by(int32_t number, int member) const {
+    return table_.objects[number].area -
+           (unseen_.empty() ? 0 : unseen_[number * weights_.size() + member]);
+  }
+
+  // A member has no say on an object if it abstains on most of it.
+  bool has_say(int member, int32_t number) const {
+    return 2 * seen_by(number, member) >= table_.objects[number].area;
+  }
+
+  int64_t electorate(int32_t number) const {
+    int64_t weight = total_weight_;
+    for (int k = 0; !unseen_.empty() && k < int(weights_.size()); ++k)
+      weight -= has_say(k, number) ? 0 : weights_[k];
+    return weight;
+  }
+
+  // The Jaccard index where both members speak, without some pixels of the other object.
+  int64_t match(int32_t number, const Overlap& overlap, Index left_out = 0) const {
+    const int own = table_.objects[number].member, other = table_.objects[overlap.other].member;
+    return jaccard(overlap.pixels, seen_by(number, other), seen_by(overlap.other, own) - left_out);
+  }
+
   // The weighted sum, over the members, of the best Jaccard index with one of their objects.
   // A member may have merged a confirmed object with its neighbours, which then do not count.
   int64_t score(int32_t number) const {
@@ -56,20 +85,22 @@ class Election {
       const int member = table_.objects[at->other].member;
       int64_t strict = 0, lenient = 0;
       for (; at != overlaps.last && table_.objects[at->other].member == member; ++at) {
-        const Index other_area = table_.objects[at->other].area;
-        strict = std::max(strict, jaccard(at->pixels, object.area, other_area));
-        if (is_most_of(object, at->pixels)) {
-          const Index neighbours = at->others_cover - at->pixels;
-          lenient = jaccard(at->pixels, object.area, other_area - neighbours);
-        }
+        strict = std::max(strict, match(number, *at));
+        if (is_most_of(object, at->pixels))
+          lenient = match(number, *at, at->others_cover - at->pixels);
       }
+      if (!has_say(member, number)) continue;
       strict_sum += weights_[member] * strict;
       lenient_sum += weights_[member] * std::max(strict, lenient);
       if (confirming_jaccard.is_passed(strict, one)) confirming += weights_[member];
     }
+    const int64_t weight = electorate(number);
     const bool confirmed =
-        confirming > 0 && confirming_share.is_reached(own_weight + confirming, total_weight_);
-    return own_weight * one + (confirmed ? lenient_sum : strict_sum);
+        confirming > 0 && confirming_share.is_reached(own_weight + confirming, weight);
+    const int64_t sum = own_weight * one + (confirmed ? lenient_sum : strict_sum);
+    return weight == total_weight_
+               ? sum
+               : int64_t(double(sum) * (double(total_weight_) / double(weight)));
   }
 
   std::vector<int32_t> ranked_candidates() const {
@@ -119,30 +150,36 @@ class Election {
       const int32_t seed = seed_numbers_[overlap.other];
       if (seed == 0) continue;
       const Object& other = table_.objects[overlap.other];
-      const int64_t match = jaccard(overlap.pixels, table_.objects[number].area, other.area);
+      const int64_t fit = match(number, overlap);
       if (is_most_of(other, overlap.pixels)) {
         if (holds_one) return 0;
-        holds_one = true, chosen = seed, best = match;
-      } else if (!holds_one && (match > best || (match == best && seed < chosen))) {
-        chosen = seed, best = match;
+        holds_one = true, chosen = seed, best = fit;
+      } else if (!holds_one && (fit > best || (fit == best && seed < chosen))) {
+        chosen = seed, best = fit;
       }
     }
     return voting_jaccard.is_passed(best, one) ? chosen : 0;
   }
 
-  int32_t turnout(int32_t seed, const std::vector<int32_t>& choices) const {
-    int counted = table_.objects[seed].member;
-    int32_t weight = weights_[counted];
+  // `seed` is the object that has this `number` among the seeds.
+  void count_voters(int32_t seed, int32_t number, Seeds& seeds) const {
+    int counted = -1;
+    seeds.electorates[number] = int32_t(electorate(seed));
+    const auto count = [&](int member) {
+      counted = member;
+      seeds.turnouts[number] += weights_[member];
+      if (!has_say(member, seed)) seeds.electorates[number] += weights_[member];
+      if (!seeds.voters.empty()) seeds.voters[number * weights_.size() + member] = 1;
+    };
+    count(table_.objects[seed].member);
     for (const Overlap& overlap : table_.overlaps[seed]) {
       const int member = table_.objects[overlap.other].member;
-      if (choices[overlap.other] != choices[seed] || member == counted) continue;
-      weight += weights_[member];
-      counted = member;
+      if (seeds.choices[overlap.other] == number && member != counted) count(member);
     }
-    return weight;
   }
 
   const ObjectTable& table_;
+  const std::vector<Index>& unseen_;
   const std::vector<int32_t>& weights_;
   int64_t total_weight_;
   std::vector<int64_t> scores_;
@@ -151,8 +188,9 @@ class Election {
 
 }  // namespace
 
-Seeds choose_seeds(const ObjectTable& table, const std::vector<int32_t>& weights, int threads) {
-  return Election(table, weights).run(threads);
+Seeds choose_seeds(const ObjectTable& table, const std::vector<Index>& unseen,
+                   const std::vector<int32_t>& weights, int threads) {
+  return Election(table, unseen, weights).run(threads);
 }
 
 }  // namespace tv

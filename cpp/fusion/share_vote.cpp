@@ -1,5 +1,7 @@
 #include "fusion/share_vote.hpp"
 
+#include <utility>
+
 #include "base/segments.hpp"
 #include "fusion/ballots.hpp"
 #include "fusion/scanner.hpp"
@@ -20,13 +22,14 @@ class Voter {
         ballots_(ensemble, scanner_.open_format(), output),
         lane_shares_(members_ * lanes) {
     for (int at = 0; at < members_ * lanes; ++at) lane_shares_[at] = shares[at / lanes];
-    by_head_count_ = ensemble.kind == Kind::binary && regions.whole_image() && members_ < 256 &&
-                     output.product != Product::disagreement &&
+    const bool is_uniform =
+        regions.whole_image() && !ensemble.silence && output.product <= Product::probability;
+    by_head_count_ = ensemble.kind == Kind::binary && is_uniform && members_ < 256 &&
                      std::equal(shares + 1, shares + members_, shares);
     const bool is_flags =
         ensemble.kind == Kind::probabilities && output.array.dtype == Dtype::boolean;
-    may_average_rows_ = ensemble.is_soft() && regions.whole_image() &&
-                        (output.product == Product::probability || is_flags);
+    may_average_rows_ =
+        ensemble.is_soft() && is_uniform && (output.product == Product::probability || is_flags);
     while (double(majority_) / members_ < ensemble.cutoff - tally_tolerance) ++majority_;
     if (by_head_count_) flags_.reserve(2 * round_up(max_length, chunk));
   }
@@ -81,6 +84,7 @@ class Voter {
   void look_up_shares(const Segment& segment, const int32_t* positions) {
     for (int p = 0; p < lanes; ++p) {
       const double* shares = shares_ + Index(regions_.at(segment, positions[p])) * members_;
+      if (std::exchange(lane_rows_[p], shares) == shares) continue;
       for (int k = 0; k < members_; ++k) lane_shares_[k * lanes + p] = shares[k];
     }
   }
@@ -92,6 +96,7 @@ class Voter {
   Scanner scanner_;
   Ballots ballots_;
   Buffer<double> lane_shares_;
+  const double* lane_rows_[lanes] = {};
   Pixels open_;
   std::vector<const void*> class_rows_;
   bool by_head_count_, may_average_rows_;
@@ -105,7 +110,7 @@ void vote_by_shares(const Ensemble& ensemble, const Regions& regions, const doub
                     const Output& output, int threads) {
   Ensemble voters = ensemble;
   std::vector<double> voter_shares;
-  if (regions.whole_image()) {
+  if (regions.whole_image() && !ensemble.silence) {
     voters.members.clear(), voters.on.clear();
     for (int k = 0; k < ensemble.size(); ++k) {
       if (!(shares[k] > 0)) continue;
@@ -116,7 +121,7 @@ void vote_by_shares(const Ensemble& ensemble, const Regions& regions, const doub
     if (voter_shares.empty()) throw std::invalid_argument("no member has a share of the vote");
     shares = voter_shares.data();
   }
-  std::vector<Array> arrays = voters.members;
+  std::vector<Array> arrays = voters.arrays();
   arrays.push_back(output.array);
   if (!regions.whole_image()) arrays.push_back(regions.map);
   const Segments segments(voters.shape, arrays, cached_length(voters));

@@ -44,18 +44,28 @@ struct StapleFit {
 // Weights are powers of the members' likelihoods.
 using Weights = std::vector<double>;
 
+// Which members abstain in each pattern, as [pattern][member]. In each, some member speaks.
+struct Silent {
+  const uint8_t* flags;  // null if none ever does
+  Index members;
+
+  const uint8_t* in(Index pattern) const { return flags ? flags + pattern * members : nullptr; }
+};
+
 // Patterns of bits. All rows of the model are full.
-StapleFit fit_binary_staple(PatternView patterns, const Weights& weights, Stopping stopping,
-                            int threads);
-void binary_posteriors(PatternView patterns, const Weights& weights, const Confusions& model,
-                       double* foreground);
+StapleFit fit_binary_staple(PatternView patterns, Silent silent, const Weights& weights,
+                            Stopping stopping, int threads);
+void binary_posteriors(PatternView patterns, Silent silent, const Weights& weights,
+                       const Confusions& model, double* foreground);
 
 // Patterns of label numbers below `labels`, whose type is `code`.
-StapleFit fit_label_staple(PatternView patterns, Dtype code, int labels, const Weights& weights,
-                           Stopping stopping, int threads);
-// Each pattern's label and its posterior; and, unless it is null, `all[labels][patterns]`.
-void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
-                      const Confusions& model, int32_t* best, double* share, double* all);
+StapleFit fit_label_staple(PatternView patterns, Silent silent, Dtype code, int labels,
+                           const Weights& weights, Stopping stopping, int threads);
+// Each pattern's label, its posterior and whether that is tied; and, unless it is null,
+// `all[labels][patterns]`.
+void label_posteriors(PatternView patterns, Silent silent, Dtype code, const Weights& weights,
+                      const Confusions& model, int32_t* best, double* share, uint8_t* tied,
+                      double* all);
 
 // What the two kinds share.
 namespace staple {

@@ -1,4 +1,5 @@
 // Eight members make one byte of a pattern, so they cost one look-up together.
+#include <array>
 #include <numeric>
 
 #include "fusion/staple.hpp"
@@ -6,16 +7,19 @@
 namespace tv {
 namespace {
 
+int said_by(const uint8_t* key, size_t member) { return key[member / 8] >> member % 8 & 1; }
+
 // The sum over the members of one term if they say 0, and another if they say 1.
 class ByteSums {
  public:
   template <class Term>
   ByteSums(int members, double offset, Term term)
-      : bytes_(int(divide_up(members, 8))), sums_(bytes_ * 256) {
+      : bytes_(int(divide_up(members, 8))), offset_(offset), sums_(bytes_ * 256) {
     sums_[0] = offset;
     for (int k = 0; k < members; ++k) {
       double* sums = &sums_[k / 8 * 256];
       const double no = term(k, 0), yes = term(k, 1);
+      terms_.push_back({no, yes});
       for (int bit = 1 << k % 8, low = 0; low < bit; ++low) {
         sums[bit + low] = sums[low] + yes;
         sums[low] += no;
@@ -23,15 +27,22 @@ class ByteSums {
     }
   }
 
-  double operator()(const uint8_t* key) const {
+  // Without the terms of the `silent` members, which may be null.
+  double operator()(const uint8_t* key, const uint8_t* silent) const {
     double sum = 0;
+    if (silent) {
+      for (size_t k = 0; k < terms_.size(); ++k) sum += silent[k] ? 0 : terms_[k][said_by(key, k)];
+      return offset_ + sum;
+    }
     for (int b = 0; b < bytes_; ++b) sum += sums_[b * 256 + key[b]];
     return sum;
   }
 
  private:
   int bytes_;
+  double offset_;
   std::vector<double> sums_;
+  std::vector<std::array<double, 2>> terms_;
 };
 
 ByteSums log_odds(const Confusions& model, const Weights& weights) {
@@ -52,15 +63,30 @@ Posterior from_log_odds(double odds) {
   return odds > 0 ? Posterior{unlikely, likely} : Posterior{likely, unlikely};
 }
 
-// The expected pixels [member][said][true] under estimate(key).
+// The expected pixels [member][said][true] under estimate(key, silent).
 template <class Estimate>
-std::vector<double> expect(PatternView patterns, int members, int threads, Estimate estimate) {
+std::vector<double> expect(PatternView patterns, Silent silent, int members, int threads,
+                           Estimate estimate) {
+  if (silent.flags) {
+    const auto add = [&](Index begin, Index end, double* sums) {
+      for (Index at = begin; at < end; ++at) {
+        const uint8_t *key = patterns.key<uint8_t>(at), *abstains = silent.in(at);
+        const Posterior posterior = estimate(key, abstains);
+        for (int k = 0; k < members; ++k) {
+          const double count = abstains[k] ? 0 : double(patterns.counts[at]);
+          double* pair = sums + 4 * k + 2 * said_by(key, k);
+          pair[0] += count * posterior.background, pair[1] += count * posterior.foreground;
+        }
+      }
+    };
+    return staple::sum_parts(patterns.size, members + 4, 4 * members, threads, add);
+  }
   const int bytes = int(divide_up(members, 8));
   std::vector<double> by_byte = staple::sum_parts(
       patterns.size, bytes + 4, bytes * 512, threads, [&](Index begin, Index end, double* sums) {
         for (Index at = begin; at < end; ++at) {
           const uint8_t* key = patterns.key<uint8_t>(at);
-          const Posterior posterior = estimate(key);
+          const Posterior posterior = estimate(key, nullptr);
           const double count = double(patterns.counts[at]);
           for (int b = 0; b < bytes; ++b) {
             double* pair = sums + b * 512 + 2 * key[b];
@@ -84,8 +110,8 @@ std::vector<double> expect(PatternView patterns, int members, int threads, Estim
 
 }  // namespace
 
-StapleFit fit_binary_staple(PatternView patterns, const Weights& weights, Stopping stopping,
-                            int threads) {
+StapleFit fit_binary_staple(PatternView patterns, Silent silent, const Weights& weights,
+                            Stopping stopping, int threads) {
   const int n = int(weights.size());
   Confusions layout{{0, 0}, {0}, {}, {}};
   for (int row = 1; row <= 2 * n; ++row) {
@@ -95,25 +121,28 @@ StapleFit fit_binary_staple(PatternView patterns, const Weights& weights, Stoppi
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   const ByteSums against(n, 0, [&](int k, int said) { return said ? 0 : weights[k] / total; });
   const ByteSums in_favour(n, 0, [&](int k, int said) { return said ? weights[k] / total : 0; });
-  const auto mean_vote = expect(patterns, n, threads, [&](const uint8_t* key) {
-    return Posterior{against(key), in_favour(key)};
-  });
+  const auto mean_vote =
+      expect(patterns, silent, n, threads, [&](const uint8_t* key, const uint8_t* abstains) {
+        const double no = against(key, abstains), yes = in_favour(key, abstains);
+        return abstains ? Posterior{no / (no + yes), yes / (no + yes)} : Posterior{no, yes};
+      });
   for (int at = 0; at < 4 * n; ++at) layout.prior[at / 2 % 2] += weights[at / 4] * mean_vote[at];
   const auto next = [&](const Confusions& model, double& work) {
     const ByteSums odds = log_odds(model, weights);
-    work += double(patterns.size) * (2 * divide_up(n, 8) + 8);
-    return expect(patterns, n, threads,
-                  [&](const uint8_t* key) { return from_log_odds(odds(key)); });
+    work += double(patterns.size) * (2 * (silent.flags ? n : divide_up(n, 8)) + 8);
+    return expect(patterns, silent, n, threads, [&](const uint8_t* key, const uint8_t* abstains) {
+      return from_log_odds(odds(key, abstains));
+    });
   };
   return staple::iterate(layout, mean_vote, stopping, next);
 }
 
-void binary_posteriors(PatternView patterns, const Weights& weights, const Confusions& model,
-                       double* foreground) {
+void binary_posteriors(PatternView patterns, Silent silent, const Weights& weights,
+                       const Confusions& model, double* foreground) {
   const ByteSums odds = log_odds(model, weights);
   for (Index at = 0; at < patterns.size; ++at) {
     if (at % 65536 == 0) checkpoint();
-    foreground[at] = from_log_odds(odds(patterns.key<uint8_t>(at))).foreground;
+    foreground[at] = from_log_odds(odds(patterns.key<uint8_t>(at), silent.in(at))).foreground;
   }
 }
 

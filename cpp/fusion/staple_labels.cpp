@@ -1,6 +1,7 @@
 // A confusion that the first estimate never shows keeps the chance 0 for ever. So the matrices are
 // sparse, a pattern has few possible labels, and the cost hardly depends on how many there are.
 #include <numeric>
+#include <stdexcept>
 
 #include "fusion/staple.hpp"
 
@@ -51,18 +52,22 @@ class Posterior {
         places_(few * logs.members) {}
 
   template <class Code>
-  void compute(const Code* said) {
+  void compute(const Code* said, const uint8_t* silent) {
     const Confusions& model = logs_.model;
-    Row shortest{0, labels_ + 1};
+    Row shortest{0, labels_ + 1, 0};
+    speaking_ = 0;
     for (int k = 0; k < logs_.members; ++k) {
-      const int64_t* start = &model.starts[Index(k) * labels_ + said[k]];
-      rows_[k] = {start[0], int(start[1] - start[0])};
-      if (rows_[k].length < shortest.length) shortest = rows_[k];
+      if (silent && silent[k]) continue;
+      const Index number = Index(k) * labels_ + Index(said[k]);
+      const int64_t* start = &model.starts[number];
+      const Row row = rows_[speaking_++] = {start[0], int(start[1] - start[0]), number};
+      if (row.length < shortest.length) shortest = row;
     }
+    if (speaking_ == 0) shortest.length = 0;
     truths_ = model.truths.data() + shortest.start, size_ = shortest.length;
     double* __restrict shares = shares_.data();
     for (int c = 0; c < size_; ++c) shares[c] = logs_.prior[truths_[c]];
-    is_indexed() ? add_logs_by_index(said) : add_logs_by_row();
+    is_indexed() ? add_logs_by_index() : add_logs_by_row();
     double top = -INFINITY, total = 0;
     for (int c = 0; c < size_; ++c) top = std::max(top, shares[c]);
     for (int c = 0; c < size_; ++c) {
@@ -77,13 +82,14 @@ class Posterior {
   void add_to(double* expected, double count) const {
     const double* __restrict shares = shares_.data();
     if (is_indexed()) {
-      for (int c = 0, n = logs_.members; c < size_; ++c) {
+      for (int c = 0, n = speaking_; c < size_; ++c) {
         const double pixels = count * shares[c];
         for (int k = 0; k < n; ++k) expected[places_[c * n + k]] += pixels;
       }
       return;
     }
-    for (const Row& row : rows_) {
+    for (int k = 0; k < speaking_; ++k) {
+      const Row& row = rows_[k];
       double* __restrict sums = expected + row.start;
       each_entry(row, [&](int c, int at) { sums[at] += count * shares[c]; }, [](int) {});
     }
@@ -97,22 +103,22 @@ class Posterior {
   struct Row {
     Index start;
     int length;
+    Index number;
   };
 
   // Most patterns have few candidates, and looking those up costs less than searching the rows.
   static constexpr int few = 8;
   bool is_indexed() const { return size_ <= few && !index_.empty(); }
 
-  template <class Code>
-  void add_logs_by_index(const Code* said) {
-    const int n = logs_.members;
+  void add_logs_by_index() {
+    const int n = speaking_;
     const double* __restrict rates = logs_.rates.data();
     for (int c = 0; c < size_; ++c) {
       const int32_t* __restrict column = index_.data() + truths_[c];
       int32_t* __restrict places = &places_[c * n];
       double sum = shares_[c];
       for (Index k = 0, labels = labels_; k < n; ++k) {
-        sum += rates[places[k] = column[(k * labels + Index(said[k])) * labels]];
+        sum += rates[places[k] = column[rows_[k].number * labels]];
       }
       shares_[c] = sum;
     }
@@ -120,7 +126,8 @@ class Posterior {
 
   void add_logs_by_row() {
     double* __restrict shares = shares_.data();
-    for (const Row& row : rows_) {
+    for (int k = 0; k < speaking_; ++k) {
+      const Row& row = rows_[k];
       const double* __restrict rates = logs_.rates.data() + row.start;
       each_entry(
           row, [&](int c, int at) { shares[c] += rates[at]; },
@@ -151,7 +158,7 @@ class Posterior {
   std::vector<double> shares_;
   std::vector<int32_t> places_;
   const int32_t* truths_ = nullptr;
-  int size_ = 0;
+  int size_ = 0, speaking_ = 0;  // `rows_` starts with those of the members that speak
 };
 
 class Plurality {
@@ -160,12 +167,15 @@ class Plurality {
 
   // The labels with the most votes.
   template <class Code>
-  const std::vector<int32_t>& operator()(const Code* said) {
+  const std::vector<int32_t>& operator()(const Code* said, const uint8_t* silent) {
     const int n = int(weights_.size());
     double top = 0;
-    for (int k = 0; k < n; ++k) top = std::max(top, tally_[said[k]] += weights_[k]);
+    for (int k = 0; k < n; ++k) {
+      if (!silent || !silent[k]) top = std::max(top, tally_[said[k]] += weights_[k]);
+    }
     leaders_.clear();
     for (int k = 0; k < n; ++k) {
+      if (silent && silent[k]) continue;
       if (tally_[said[k]] >= top - posterior_tolerance) leaders_.push_back(int32_t(said[k]));
       tally_[said[k]] = 0;
     }
@@ -181,7 +191,7 @@ class Plurality {
 // Lays the model out, and returns the pixel counts of the plurality vote in that layout. Ties are
 // left out.
 template <class Code>
-std::vector<double> first_estimate(PatternView patterns, const Weights& weights,
+std::vector<double> first_estimate(PatternView patterns, Silent silent, const Weights& weights,
                                    Confusions& model) {
   const Index labels = model.labels(), n = Index(weights.size());
   std::vector<std::vector<Index>> won(labels);
@@ -189,8 +199,13 @@ std::vector<double> first_estimate(PatternView patterns, const Weights& weights,
   for (Index at = 0; at < patterns.size; ++at) {
     if (at % 1024 == 0) checkpoint();
     const Code* said = patterns.key<Code>(at);
-    for (Index k = 0; k < n; ++k) model.prior[said[k]] += weights[k] * double(patterns.counts[at]);
-    if (const auto& leaders = plurality(said); leaders.size() == 1) won[leaders[0]].push_back(at);
+    const uint8_t* abstains = silent.in(at);
+    for (Index k = 0; k < n; ++k) {
+      if (!abstains || !abstains[k])
+        model.prior[said[k]] += weights[k] * double(patterns.counts[at]);
+    }
+    if (const auto& leaders = plurality(said, abstains); leaders.size() == 1)
+      won[leaders[0]].push_back(at);
   }
   std::vector<std::vector<std::pair<int32_t, double>>> rows(n * labels);
   for (int32_t truth = 0; truth < labels; ++truth) {
@@ -198,6 +213,7 @@ std::vector<double> first_estimate(PatternView patterns, const Weights& weights,
       if (at % 1024 == 0) checkpoint();
       const Code* said = patterns.key<Code>(at);
       for (Index k = 0; k < n; ++k) {
+        if (silent.flags && silent.in(at)[k]) continue;
         auto& row = rows[k * labels + said[k]];
         if (row.empty() || row.back().first != truth) row.emplace_back(truth, 0.0);
         row.back().second += double(patterns.counts[at]);
@@ -223,10 +239,10 @@ std::vector<double> first_estimate(PatternView patterns, const Weights& weights,
 }
 
 template <class Code>
-StapleFit fit(PatternView patterns, int labels, const Weights& weights, Stopping stopping,
-              int threads) {
+StapleFit fit(PatternView patterns, Silent silent, int labels, const Weights& weights,
+              Stopping stopping, int threads) {
   Confusions layout{std::vector<double>(labels), {}, {}, {}};
-  const std::vector<double> first = first_estimate<Code>(patterns, weights, layout);
+  const std::vector<double> first = first_estimate<Code>(patterns, silent, weights, layout);
   const Index entries = Index(first.size()), n = Index(weights.size());
   const std::vector<int32_t> index = index_rates(layout);
   const auto next = [&](const Confusions& model, double& work) {
@@ -237,7 +253,7 @@ StapleFit fit(PatternView patterns, int labels, const Weights& weights, Stopping
                                         Posterior posterior(logs, index);
                                         for (Index at = begin; at < end; ++at) {
                                           if (at % 256 == 255) checkpoint();
-                                          posterior.compute(patterns.key<Code>(at));
+                                          posterior.compute(patterns.key<Code>(at), silent.in(at));
                                           posterior.add_to(sums, double(patterns.counts[at]));
                                           sums[entries] += posterior.size();
                                         }
@@ -251,15 +267,16 @@ StapleFit fit(PatternView patterns, int labels, const Weights& weights, Stopping
 
 }  // namespace
 
-StapleFit fit_label_staple(PatternView patterns, Dtype code, int labels, const Weights& weights,
-                           Stopping stopping, int threads) {
+StapleFit fit_label_staple(PatternView patterns, Silent silent, Dtype code, int labels,
+                           const Weights& weights, Stopping stopping, int threads) {
   return with_bits(code, [&](auto type) {
-    return fit<decltype(type)>(patterns, labels, weights, stopping, threads);
+    return fit<decltype(type)>(patterns, silent, labels, weights, stopping, threads);
   });
 }
 
-void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
-                      const Confusions& model, int32_t* best, double* share, double* all) {
+void label_posteriors(PatternView patterns, Silent silent, Dtype code, const Weights& weights,
+                      const Confusions& model, int32_t* best, double* share, uint8_t* tied,
+                      double* all) {
   const LogModel logs(model, weights);
   const std::vector<int32_t> index = index_rates(model);
   Posterior posterior(logs, index);
@@ -269,21 +286,30 @@ void label_posteriors(PatternView patterns, Dtype code, const Weights& weights,
     for (Index at = 0; at < patterns.size; ++at) {
       if (at % 256 == 0) checkpoint();
       const auto* said = patterns.key<decltype(type)>(at);
-      const bool unanimous = std::equal(said + 1, said + logs.members, said);
-      posterior.compute(said);
+      const uint8_t* abstains = silent.in(at);
+      int first = -1, leading = 0;
+      bool unanimous = true;
+      for (int k = 0; k < logs.members; ++k) {
+        if (abstains && abstains[k]) continue;
+        first < 0 ? void(first = k) : void(unanimous &= said[k] == said[first]);
+      }
+      if (first < 0) throw std::invalid_argument("nobody speaks in a pattern");
+      posterior.compute(said, abstains);
       double top = 0;
       for (int c = 0; c < posterior.size(); ++c) top = std::max(top, posterior.share(c));
-      best[at] = int32_t(said[0]), share[at] = 0;
+      best[at] = int32_t(said[first]), share[at] = 0;
       for (int c = 0; c < posterior.size(); ++c) {
-        if (unanimous ? posterior.label(c) == int32_t(said[0])
+        if (unanimous ? posterior.label(c) == int32_t(said[first])
                       : posterior.share(c) >= top - posterior_tolerance) {
-          best[at] = posterior.label(c), share[at] = posterior.share(c);
+          best[at] = posterior.label(c), share[at] = posterior.share(c), ++leading;
         }
         if (all) all[posterior.label(c) * patterns.size + at] = posterior.share(c);
       }
+      tied[at] = leading > 1;
       if (top > 0) continue;
       // A tied vote can hold confusions that rule out every label. Then the tie stands.
-      const std::vector<int32_t>& leaders = plurality(said);
+      const std::vector<int32_t>& leaders = plurality(said, abstains);
+      tied[at] = leaders.size() > 1;
       best[at] = *std::max_element(leaders.begin(), leaders.end());
       share[at] = 1.0 / double(leaders.size());
       for (const int32_t label : leaders) {

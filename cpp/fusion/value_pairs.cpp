@@ -108,7 +108,7 @@ class PairCounter {
   }
 
   const double* const* read(const Segment& segment) {
-    length_ = segment.length;
+    segment_ = segment, length_ = segment.length;
     return rows_ = reinterpret_cast<const double* const*>(reader_.read(segment));
   }
 
@@ -120,12 +120,17 @@ class PairCounter {
       const double* row = rows_[k * ensemble_.classes];
       for (int x = 1; x < length_; ++x) changes_[x] += row[x] != row[x - 1] ? 1.0 : 0.0;
     }
+    const Silence& silence = ensemble_.silence;
+    for (int x = 1; silence && x < length_; ++x)
+      changes_[x] += silence.at(segment_, x) != silence.at(segment_, x - 1);
     for (int start = 0, end = 1; start < length_; start = end++) {
       while (end < length_ && changes_[end] == 0) ++end;
       for (int k = 0; k < n; ++k) pattern_[k] = rounded(k, rows_[k * ensemble_.classes][start]);
+      const uint8_t* speaks = silence ? silence.at(segment_, start) : nullptr;
       for (size_t pair = 0; pair < pairs_.size(); ++pair) {
         const auto [i, j] = pairs_[pair];
         if (pattern_[i] == 0 && pattern_[j] == 0) continue;
+        if (speaks && !(speaks[i] && speaks[j])) continue;
         table.add(
             {double(pair), pattern_[i], pattern_[j], double(i), double(j), weight * (end - start)});
       }
@@ -145,6 +150,7 @@ class PairCounter {
   std::vector<std::pair<int, int>> pairs_;
   std::vector<double> pattern_, changes_;
   const double* const* rows_ = nullptr;
+  Segment segment_{};
   int length_ = 0;
 };
 
@@ -214,7 +220,7 @@ Sample sample_value_pairs(const Ensemble& members, const SampleSize& size) {
 
 std::vector<ValuePair> count_value_pairs(const Ensemble& members, int every, int threads) {
   const Ensemble ensemble = as_doubles(members);
-  const Segments segments(ensemble.shape, ensemble.members, 256);
+  const Segments segments(ensemble.shape, ensemble.arrays(), 256);
   const double bytes = ensemble.bytes() / sizeof(double) / every;
   const auto counters = segments.visit(threads_worth_starting(bytes, threads), [&] {
     return std::make_unique<SegmentCounter>(ensemble, segments.max_length(), every);

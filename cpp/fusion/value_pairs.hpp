@@ -9,7 +9,7 @@
 namespace tv {
 
 // So many pixels hold `ours` in member `first` and `theirs` in member `second`. Pixels that are 0
-// in both are left out. `pair` numbers the pairs of members from 0.
+// in both, or at which one abstains, are left out. `pair` numbers the pairs of members from 0.
 struct ValuePair {
   double pair, ours, theirs, first, second, pixels;
 };

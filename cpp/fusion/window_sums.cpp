@@ -40,7 +40,7 @@ void WindowSums::between_blocks() {
 void WindowSums::add(RowTerms row, bool subtract, char* cells, char* runs, int32_t* common) {
   for (int block = 0; block < row.mixed.blocks(); ++block) {
     between_blocks();
-    terms_.compute(row.mixed.values(block));
+    terms_.compute(row.mixed, block);
     const int32_t* positions = row.mixed.positions(block);
     prefetcher_.step();
     kernels_.scatter(layout_, terms_.words(), positions, subtract, cells, runs);

@@ -201,22 +201,24 @@ struct Triangle {
   TV_INLINE double* at(Index i, Index j) const { return row(i) + j * lanes; }
 };
 
-TV_INLINE void square_and_add_ridge(Triangle matrix, int count) {
+TV_INLINE void square_and_add_ridge(Triangle matrix, const int32_t* speaks, int count) {
   using D = Doubles;
   for (double* cell = matrix.cells; cell < matrix.row(count); cell += lanes) {
     D::store(cell, D::load(cell) * D::load(cell));
   }
-  D::V trace{};
+  D::V trace{}, speaking{};
+  for (int i = 0; i < count; ++i) speaking += D::load(speaks + i * lanes);
   for (int i = 0; i < count; ++i) trace += D::load(matrix.at(i, i));
   // The 1 shares the vote equally where no patch has any error.
-  const D::V added = trace * (ridge / count) + 1;
+  const D::V added = trace * (ridge / greatest(speaking, D::all(1))) + 1;
   for (int i = 0; i < count; ++i) D::store(matrix.at(i, i), D::load(matrix.at(i, i)) + added);
 }
 
-// Solves matrix * x = 1. It is positive definite, so elimination needs no pivoting.
-TV_INLINE void solve_for_ones(Triangle matrix, int count, double* x) {
+// Solves matrix * x = 1, or 0 for those that do not speak. It is positive definite, so elimination
+// needs no pivoting.
+TV_INLINE void solve_for_ones(Triangle matrix, const int32_t* speaks, int count, double* x) {
   using D = Doubles;
-  for (int i = 0; i < count; ++i) D::store(x + i * lanes, D::all(1));
+  for (int i = 0; i < count; ++i) D::store(x + i * lanes, D::load(speaks + i * lanes));
   // From the last row up, so that the loops run along rows.
   for (int k = count - 1; k > 0; --k) {
     const double* pivot_row = matrix.row(k);
@@ -237,17 +239,18 @@ TV_INLINE void solve_for_ones(Triangle matrix, int count, double* x) {
   }
 }
 
-void solve_weights(double* products, int count, double* scratch, int32_t* weights) {
+void solve_weights(double* products, const int32_t* speaks, int count, double* scratch,
+                   int32_t* weights) {
   using D = Doubles;
   TV_EACH_VECTOR(p, D) {
     const Triangle matrix{products + p};
     double* x = scratch + p;
-    square_and_add_ridge(matrix, count);
-    solve_for_ones(matrix, count, x);
+    square_and_add_ridge(matrix, speaks + p, count);
+    solve_for_ones(matrix, speaks + p, count, x);
     const auto positive = [&](int i) { return greatest(D::load(x + i * lanes), D::V{}); };
     D::V total{};
     for (int i = 0; i < count; ++i) total += positive(i);
-    const D::V scale = double(full_weight) / total;
+    const D::V scale = double(full_weight) / greatest(total, D::all(1e-300));
     for (int i = 0; i < count; ++i) {
       D::store(weights + i * lanes + p, nearest_whole(positive(i) * scale));
     }

@@ -63,8 +63,10 @@ struct JointKernels {
   // a lower triangle by rows. `scratch` has room for count + 1 patches, padded by a chunk.
   void (*error_products)(const PatchLayout& layout, const Level* target,
                          const Level* const* atlases, int count, Level* scratch, double* products);
-  // From a block of products, which it overwrites, to a block of weights.
-  void (*solve_weights)(double* products, int count, double* scratch, int32_t* weights);
+  // From a block of products, which it overwrites, to a block of weights. `speaks` is a block of
+  // flags, and the products of an atlas that does not speak are 0.
+  void (*solve_weights)(double* products, const int32_t* speaks, int count, double* scratch,
+                        int32_t* weights);
 };
 
 TV_DECLARE_KERNELS(JointKernels, joint_kernels)

@@ -88,6 +88,44 @@ void terms(const PairLayout& layout, const int32_t* values, bool add, void* word
   });
 }
 
+template <class Word>
+void add_lost_terms(PairLayout layout, const int32_t* __restrict values,
+                    const int32_t* __restrict speaks, Word* __restrict words) {
+  using S = Simd<Word>;
+  using V = typename S::V;
+  const bool is_hard = layout.unit == 1, is_squared = layout.term == Term::squared_gap;
+  const Word most = Word(is_squared ? layout.unit * layout.unit : layout.unit);
+  const Index part = Index(layout.words_per_part) * lanes;
+  for (int j = 0; j < layout.members; ++j) {
+    const int shift = j % layout.fields * layout.bits;
+    Word* const group = words + first_word(j / layout.fields, layout.fields) * lanes;
+    TV_EACH_VECTOR(p, S) {
+      const Index diagonal = j * lanes + p;
+      const V own = S::load(values + diagonal), own_speaks = S::load(speaks + diagonal);
+      for (Index i = p; i < diagonal; i += lanes) {
+        // Where a pair is lost, at least one of its values is 0.
+        const V is_lost = (S::load(speaks + i) & own_speaks) - 1;
+        V term = (S::load(values + i) | own) & is_lost;
+        if (is_hard) term = least(term, S::all(1));
+        if (is_squared) term *= term;
+        S::store(group + i, S::load(group + i) + (term << shift));
+        if (layout.parts < 3) continue;
+        S::store(group + part + i, S::load(group + part + i) + (is_lost & Word(most << shift)));
+      }
+    }
+  }
+}
+
+void lost_terms(const PairLayout& layout, const int32_t* values, const int32_t* speaks, bool add,
+                void* words) {
+  with_word(layout, [&](auto word) {
+    const Index part = Index(layout.words_per_part) * lanes;
+    auto* lost = static_cast<decltype(word)*>(words) + part;
+    if (!add) memset(lost, 0, (layout.parts - 1) * part * sizeof word);
+    if (speaks) add_lost_terms(layout, values, speaks, lost);
+  });
+}
+
 // Calls put(column, row, vector) with the vector of each column that starts at each row.
 template <class Word, class Put>
 TV_INLINE void transposed(const Word* source, Index rows, Index columns, Put put) {
@@ -269,7 +307,7 @@ void slide(const PairLayout& layout, const Columns& columns, int radius, const i
   TV_EACH(p, lanes) common_mass[p] = double(common[p]) * layout.unit;
 }
 
-template <Measure measure, bool weighted, class Word, class Real>
+template <Measure measure, bool weighted, bool has_parts, class Word, class Real>
 void scores_of(PairLayout layout, const ScoreInput& input, Real* __restrict scores,
                Real* __restrict areas) {
   using R = Simd<Real, Word>;
@@ -299,10 +337,23 @@ void scores_of(PairLayout layout, const ScoreInput& input, Real* __restrict scor
       const double* weight = input.weights;
       V score{};
       for (Index i = p; i < diagonal; i += lanes, ++weight) {
-        const V both = sum_at(i) + base, total = R::load(areas + i) + area;
-        const V similarity = measure == Measure::match  ? 1 - sum_at(i) * mismatch
-                             : measure == Measure::dice ? (both + both) / total
-                                                        : both / (total - both);
+        const V both = sum_at(i) + base;
+        V total = R::load(areas + i) + area, missed = sum_at(i) * mismatch;
+        if constexpr (has_parts) {
+          const Index part = Index(layout.words_per_part) * lanes;
+          const V lost = sum_at(part + i);
+          total = greatest<V>(total - lost, both + both);
+          if (measure == Measure::match) {
+            const V possible = greatest<V>(R::load(most) - sum_at(2 * part + i), R::all(1));
+            missed = (sum_at(i) - lost) * (1 / possible);
+          }
+        }
+        V similarity = measure == Measure::match  ? 1 - missed
+                       : measure == Measure::dice ? (both + both) / total
+                                                  : both / (total - both);
+        if constexpr (has_parts) {
+          similarity *= R::load(input.speaks + i) * R::load(input.speaks + diagonal);
+        }
         score += weighted ? Real(*weight) * similarity : similarity;
         R::store(scores + i,
                  R::load(scores + i) + (weighted ? own_weight * similarity : similarity));
@@ -317,21 +368,27 @@ template <class Real>
 void scores(const PairLayout& layout, const ScoreInput& input, Real* result, Real* areas) {
   with_word(layout, [&](auto word) {
     using Word = decltype(word);
-    with_flag(input.weighted, [&](auto flag) {
-      constexpr bool weighted = decltype(flag)::value;
-      const auto run =
-          input.measure == Measure::jaccard ? scores_of<Measure::jaccard, weighted, Word, Real>
-          : input.measure == Measure::dice  ? scores_of<Measure::dice, weighted, Word, Real>
-                                            : scores_of<Measure::match, weighted, Word, Real>;
+    const auto score = [&](auto is_weighted, auto has_parts) {
+      constexpr bool weighted = decltype(is_weighted)::value, parts = decltype(has_parts)::value;
+      const auto run = input.measure == Measure::jaccard
+                           ? scores_of<Measure::jaccard, weighted, parts, Word, Real>
+                       : input.measure == Measure::dice
+                           ? scores_of<Measure::dice, weighted, parts, Word, Real>
+                           : scores_of<Measure::match, weighted, parts, Word, Real>;
       run(layout, input, result, areas);
-    });
+    };
+    // Rough scores are not taken where members abstain.
+    if constexpr (std::is_same_v<Real, double>) {
+      if (layout.parts > 1) return score(std::true_type{}, std::true_type{});
+    }
+    with_flag(input.weighted, [&](auto flag) { score(flag, std::false_type{}); });
   });
 }
 
 }  // namespace
 
-const PairKernels TV_ISA::pair_kernels = {
-    terms, scatter,       add_cells,     add_row<uint8_t>, add_row<int32_t>,
-    slide, scores<float>, scores<double>};
+const PairKernels TV_ISA::pair_kernels = {terms,     lost_terms,       scatter,
+                                          add_cells, add_row<uint8_t>, add_row<int32_t>,
+                                          slide,     scores<float>,    scores<double>};
 
 }  // namespace tv

@@ -24,6 +24,10 @@ struct PairLayout {
   int bits;     // of a field
   int fields;
   int words;  // padded to whole cache lines
+  // Where members may abstain, a cell has further parts that are laid out like the first. The
+  // second is what a pair loses of its areas, or of its mismatch, at pixels where only one speaks.
+  // The third, for Measure::match, is what it loses of the greatest possible mismatch.
+  int parts, words_per_part;
 };
 
 static constexpr Index first_word(int group, int fields) {
@@ -54,11 +58,15 @@ struct ScoreInput {
   const double* weights;
   bool weighted;  // whether any weight is not 1
   Measure measure;
+  const int32_t* speaks = nullptr;  // [member][lanes]: who judges. Needed if there are parts
 };
 
 struct PairKernels {
   // Sets `words` from masses or labels, or adds to them.
   void (*terms)(const PairLayout& layout, const int32_t* values, bool add, void* words);
+  // The same for the further parts. `speaks` is laid out like `values`, or null if all speak.
+  void (*lost_terms)(const PairLayout& layout, const int32_t* values, const int32_t* speaks,
+                     bool add, void* words);
   // cells[where[lane]] += or -= that lane's words. Here and below, `runs` may be null.
   void (*scatter)(const PairLayout& layout, const void* words, const int32_t* where, bool subtract,
                   void* cells, void* runs);

@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VOTE_PARAMETERS = {
     "masks": """array_like or sequence of array_like
         The members: an array ``(n, *shape)``, or n arrays of one shape, 2D or 3D. They are binary
-        masks, label maps or probabilities, and are neither copied nor changed.""",
+        masks, label maps or probabilities, and are never changed.""",
     "radius": """int or sequence of int, optional
         By default the members are scored over the whole image. With a radius, or one per axis, they
         are scored in the box round each pixel. 0 along an axis votes slice by slice.""",
@@ -72,6 +72,12 @@ VOTE_PARAMETERS = {
         A prior weight for each member. Weight 0 removes a member.""",
     "cutoff": """float, default 0.5
         For binary masks and probabilities, a value of at least this is foreground.""",
+    "abstain": """number, optional
+        A value, such as 255 or NaN, at which a member has no say. It has none under the mask of a
+        masked array either. Where no member has one, the result is the background.""",
+    "ties": """{"object", "background"} or int, default "object"
+        What a pixel gets at which the vote is even: the foreground or the higher label, the
+        background, or this label, for which the mask's dtype is widened if need be.""",
     "threads": """int, optional
         The most threads to use; by default, as many as the process may. The result does not
         depend on it.""",

@@ -62,7 +62,7 @@ class InputError(ValueError):
     ...     tv.arithmetic_vote([[[0.2, 0.9]], [[0.1, float("nan")]]])
     ... except tv.InputError as error:
     ...     print(error.member, error)
-    1 member 1 holds NaN
+    1 member 1 holds NaN; if it has no say there, give abstain=nan
     """
 
     def __init__(self, *parts: Part) -> None:

@@ -26,6 +26,12 @@ def votes(dice):
         options = case.reading | {"distance": "hausdorff", "spacing": [1.5] * len(shape)}
     masks = [dice.moved(mask) for mask in case.masks] if dice.one_in(3) else case.masks
     if dice.one_in(4):
+        masks = [np.ma.MaskedArray(mask, dice.values(mask.shape, "?", 1)) for mask in masks]
+    if dice.one_in(6):
+        options["abstain"] = dice.choice([0, 1, 255, -1, 0.5, 1e300, np.nan])
+    if options.get("output") == "mask" and name != "topological_vote" and dice.one_in(4):
+        options["ties"] = dice.choice(["background", 1, -1, 300, 2**64 - 1])
+    if dice.one_in(4):
         masks = dice.spoiled(np.array(masks))
     result = dice.call(getattr(tv, name), masks, threads=2, **options)
     if name in ensembles.VOTES:

@@ -37,6 +37,12 @@ class Ensemble:
         if dice.one_in(2):
             arrays = [dice.moved(array) for array in arrays]
         self.members = dice.call(fusion.Members, arrays, self.axis)
+        self.speaks = None
+        if dice.one_in(3):
+            self.speaks = np.r_[np.ones((1, self.n), bool), dice.rng.random((3, self.n)) < 0.6]
+            dice.call(
+                self.members.silence, dice.moved(dice.values(self.shape, "i4", 3)), self.speaks
+            )
         on = [float(self.kind == "binary" and dice.one_in(4))] * self.n
         kind, self.dtype = getattr(Kind, self.kind), np.dtype(self.dtype)
         self.core = dice.call(fusion.Ensemble, self.members, kind, self.dtype, on, 0.5)
@@ -48,12 +54,17 @@ class Ensemble:
     def rule(self):
         return any_of(self.dice, Rule), float(self.dice.choice([1, self.dice.randint(1, self.n)]))
 
+    def flags(self, rows):
+        """A flag per row and member, if members may abstain."""
+        return None if self.speaks is None else self.dice.rng.random((rows, self.n)) < 0.3
+
     def out(self, product):
         masks = self.dtype if self.kind == "labels" else self.dice.choice(["?", "u1", "u2", "i8"])
         floats = self.dice.choice(["f4", "f8"]) if self.dtype.kind == "f" else "f4"
         dtype, layers, axis = {
             Product.mask: (masks, None, 0),
             Product.probability: (floats, self.classes, self.axis or 0),
+            Product.tied: ("?", None, 0),
             Product.disagreement: ("f4", None, 0),
             Product.scores: ("f4", self.n, 0),
             Product.winner: ("i2", None, 0),
@@ -86,9 +97,11 @@ def region_vote(dice):
     regions = dice.moved(dice.values(e.shape, "i4", count - 1)) if count > 1 else None
     scoring = e.scoring()
     sums = dice.call(fusion.region_sums, e.core, scoring, regions, count, e.threads)
-    scores, areas = dice.call(fusion.region_scores, e.core, scoring, sums, e.weights)
-    shares = dice.call(fusion.region_shares, *e.rule(), e.weights, scores, areas)
-    product = dice.choice([Product.mask, Product.probability, Product.disagreement])
+    scores, areas = dice.call(
+        fusion.region_scores, e.core, scoring, sums, e.weights, e.flags(count)
+    )
+    shares = dice.call(fusion.region_shares, *e.rule(), e.weights, scores, areas, e.flags(count))
+    product = dice.choice([Product.mask, Product.probability, Product.tied, Product.disagreement])
     dice.call(fusion.share_vote, e.core, regions, shares, product, e.out(product), 1.0, e.threads)
 
 
@@ -96,7 +109,7 @@ def consensus_vote(dice):
     e, product = Ensemble(dice), dice.choice([Product.mask, Product.probability])
     is_soft = dice.one_in(2)
     (sums,) = fusion.region_sums(e.core, e.scoring(), None, 1, e.threads)
-    weights = dice.call(consensus.member_weights, sums, e.weights, is_soft)
+    weights = dice.call(consensus.member_weights, sums, e.weights, is_soft, e.flags(e.n))
     if dice.one_in(2):
         dice.call(consensus.vote, e.core, weights, product, e.out(product), 1.0, e.threads)
         return
@@ -109,7 +122,7 @@ def consensus_vote(dice):
 
 def joint_vote(dice):
     e = Ensemble(dice, ["binary", "labels"])
-    product = dice.choice([Product.mask, Product.probability])
+    product = dice.choice([Product.mask, Product.probability, Product.tied])
     tops = dice.choices([None, 1, 100], k=e.n + 1)
     *images, target = (dice.moved(dice.values(e.shape, dice.choice(DTYPES), top)) for top in tops)
     radii = [dice.choices([0, 1, 1, 2], k=len(e.shape)) for _ in range(2)]
@@ -151,14 +164,18 @@ def paint(dice):
 def staple(dice):
     e = Ensemble(dice, ["binary", "labels"])
     keys, counts = patterns.count(e.core, e.threads)
+    silent = e.flags(len(keys))
+    keys = keys if silent is None else keys[:, : -e.n // 64].copy()
     stopping = patterns.Stopping(dice.choice([0, 1e-3, np.nan]), dice.choice([-1, 0, 1, 3]), 1e9)
     if e.kind == "binary":
-        model, *_ = dice.call(patterns.fit_binary, keys, counts, e.weights, stopping, e.threads)
-        dice.call(patterns.decide_binary, keys, e.weights, model)
+        model, *_ = dice.call(
+            patterns.fit_binary, keys, counts, e.weights, stopping, e.threads, silent
+        )
+        dice.call(patterns.decide_binary, keys, e.weights, model, silent)
     else:
-        arguments = e.dtype, 128, e.weights, stopping, e.threads
+        arguments = e.dtype, 128, e.weights, stopping, e.threads, silent
         model, *_ = dice.call(patterns.fit_labels, keys, counts, *arguments)
-        dice.call(patterns.decide_labels, keys, e.dtype, e.weights, model, dice.one_in(2))
+        dice.call(patterns.decide_labels, keys, e.dtype, e.weights, model, dice.one_in(2), silent)
 
 
 def texture_statistics(dice):

@@ -61,7 +61,7 @@ def test_numbers_that_the_pattern_bindings_cannot_use():
         patterns.merge([(keys, np.full_like(counts, 2**62))] * 2)
     with pytest.raises(ValueError, match="weight"):
         patterns.fit_labels(
-            keys, counts, LABELS.dtype, 4, [1, np.nan, 1], patterns.Stopping(1e-7, 5, 1e9), 1
+            keys, counts, LABELS.dtype, 4, [1, np.nan, 1], patterns.Stopping(1e-7, 5, 1e9), 1, None
         )
 
 

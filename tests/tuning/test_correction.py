@@ -42,7 +42,7 @@ def random_recipe(content, **changes):
 
 def assert_follows_the_reference(recipe, masks, **reading):
     plain = tv.consensus_vote(masks, **reading)
-    ensemble = read(masks, reading.get("kind"), reading.get("class_axis"), None, 0.5)
+    ensemble = read(masks, reading.get("kind"), reading.get("class_axis"), None, 0.5, None)
     agreement = tv.agreement(masks, hard=True, **reading) / len(masks)
     rivals, leads = rivals_and_leads(ensemble, plain, agreement, recipe.calibration)
     mask, chances = (recipe(masks, output=each, **reading) for each in ("mask", "probability"))

@@ -28,7 +28,7 @@ PixelSet open_pixels(const Ensemble& masks, const Geometry& geometry, int thread
 // So that a RowReader gives rows of doubles.
 Ensemble as_doubles(const std::vector<Array>& images, const Shape& shape) {
   const std::vector<double> divisors(images.size(), 1);
-  return {images, shape, 1, Kind::probabilities, Dtype::f64, divisors, 0};
+  return {images, shape, 1, Kind::probabilities, Dtype::f64, divisors, 0, {}};
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ void vote_jointly(const Ensemble& masks, const std::vector<Array>& image_arrays,
     parallel_for(to_match + ready - tallied, threads, [&](Index task, int thread) {
       if (task < to_match) {
         auto& matcher = matchers[thread];
-        if (!matcher) matcher.emplace(images, scales, centres, geometry);
+        if (!matcher) matcher.emplace(images, masks.silence, scales, centres, geometry);
         matches[matched + task] = matcher->match(geometry.tile(matched + task));
       } else {
         auto& tally = tallies[thread];

@@ -4,9 +4,11 @@
 
 namespace tv::joint {
 
-Matcher::Matcher(const Ensemble& images, const std::vector<LevelScale>& scales,
-                 const PixelSet& centres, const Geometry& geometry)
+Matcher::Matcher(const Ensemble& images, const Silence& silence,
+                 const std::vector<LevelScale>& scales, const PixelSet& centres,
+                 const Geometry& geometry)
     : kernels_(joint_kernels()),
+      silence_(silence),
       scales_(scales),
       all_centres_(centres),
       geometry_(geometry),
@@ -25,6 +27,7 @@ Matcher::Matcher(const Ensemble& images, const std::vector<LevelScale>& scales,
   products_.reserve(Index(atlases_) * (atlases_ + 1) / 2 * lanes);
   solution_.reserve(atlases_ * lanes);
   weights_.reserve(atlases_ * lanes);
+  std::fill_n(speaks_.reserve(atlases_ * lanes), atlases_ * lanes, 1);
 }
 
 Matches Matcher::match(const Box& tile) {
@@ -116,6 +119,18 @@ int32_t Matcher::best_shift(int atlas, const Centre& centre) const {
   return geometry_.shifts[best_[atlas * Index(runs_.size()) * lanes + centre.lane] & rank_mask_];
 }
 
+void Matcher::leave_out_the_silent(const Centre& centre, const Box& box, int lane) {
+  const Index row = centre.pixel / box.extent(2);
+  const Segment start{box.begin[0] + row / box.extent(1), box.begin[1] + row % box.extent(1),
+                      box.begin[2], 1};
+  const uint8_t* speaks = silence_.at(start, centre.pixel % box.extent(2));
+  double* product = &products_[lane];
+  for (int k = 0; k < atlases_; ++k) {
+    speaks_[k * lanes + lane] = speaks[k];
+    for (int j = 0; j <= k; ++j, product += lanes) *product *= speaks[k] & speaks[j];
+  }
+}
+
 // Appends the matches of up to a block of centres, and leaves their counts in `firsts`.
 void Matcher::weigh(const Centre* centres, int count, Matches& matches) {
   if (count < lanes) products_.zeroed(Index(atlases_) * (atlases_ + 1) / 2 * lanes);
@@ -126,8 +141,10 @@ void Matcher::weigh(const Centre* centres, int count, Matches& matches) {
     }
     kernels_.error_products(geometry_.layout, windows_[atlases_] + centre.place + unshifted_,
                             patches_.data(), atlases_, errors_.data(), &products_[p]);
+    if (silence_) leave_out_the_silent(centre, matches.box, p);
   }
-  kernels_.solve_weights(products_.data(), atlases_, solution_.data(), weights_.data());
+  kernels_.solve_weights(products_.data(), speaks_.data(), atlases_, solution_.data(),
+                         weights_.data());
   for (int p = 0; p < count; ++p) {
     const size_t first = found_.size();
     found_.resize(first + atlases_);

@@ -27,9 +27,9 @@ struct Matches {
 // Finds each atlas's best patches and weighs them, a tile at a time.
 class Matcher {
  public:
-  // The target is the last of the images.
-  Matcher(const Ensemble& images, const std::vector<LevelScale>& scales, const PixelSet& centres,
-          const Geometry& geometry);
+  // The target is the last of the images. An atlas offers no patch round a pixel where it abstains.
+  Matcher(const Ensemble& images, const Silence& silence, const std::vector<LevelScale>& scales,
+          const PixelSet& centres, const Geometry& geometry);
 
   Matches match(const Box& tile);
 
@@ -43,9 +43,11 @@ class Matcher {
   void list_centres(const Box& box);
   void search(const Box& box);
   void weigh(const Centre* centres, int count, Matches& matches);
+  void leave_out_the_silent(const Centre& centre, const Box& box, int lane);
   int32_t best_shift(int atlas, const Centre& centre) const;
 
   const JointKernels& kernels_;
+  const Silence& silence_;
   const std::vector<LevelScale>& scales_;
   const PixelSet& all_centres_;
   const Geometry& geometry_;
@@ -60,7 +62,7 @@ class Matcher {
   std::vector<const Level*> patches_;
   std::vector<Match> found_;
   Buffer<float> search_images_, sum_scratch_;
-  Buffer<int32_t> search_scratch_, best_, weights_;
+  Buffer<int32_t> search_scratch_, best_, weights_, speaks_;
   Buffer<Level> errors_;
   Buffer<double> products_, solution_;
 };

@@ -4,6 +4,7 @@
 
 #include "base/segments.hpp"
 #include "fusion/row_reader.hpp"
+#include "fusion/share_vote.hpp"
 
 namespace tv::joint {
 namespace {
@@ -41,6 +42,22 @@ struct DisputeFinder {
   RowReader reader;
 };
 
+// The scanner would take an abstention for a vote for the background.
+void flag_dissent(const Ensemble& masks, const Array& flags, int threads) {
+  const auto [depth, height, width] = masks.shape;
+  Buffer<float> dissent(pixel_count(masks.shape));
+  const Array view{reinterpret_cast<char*>(dissent.data()),
+                   Dtype::f32,
+                   false,
+                   {4 * height * width, 4 * width, 4}};
+  const std::vector<double> equal_shares(masks.size(), 1);
+  vote_by_shares(masks, {}, equal_shares.data(), {Product::disagreement, view}, threads);
+  for (Index row = 0; row < depth * height; ++row) {
+    char* target = flags.at({row / height, row % height, 0, 0});
+    for (Index x = 0; x < width; ++x) target[x] = dissent[row * width + x] > 0;
+  }
+}
+
 }  // namespace
 
 Array PixelSet::view() const {
@@ -50,6 +67,10 @@ Array PixelSet::view() const {
 
 PixelSet PixelSet::disputed(const Ensemble& masks, int threads) {
   PixelSet set(masks.shape);
+  if (masks.silence) {
+    flag_dissent(masks, set.view(), threads);
+    return set;
+  }
   std::vector<Array> arrays = masks.members;
   arrays.push_back(set.view());
   const Segments segments(masks.shape, arrays, cached_length(masks));

@@ -30,7 +30,9 @@ void Tally::vote(const Box& tile, const std::vector<Matches>& matches) {
     for (Index x = box.begin[2]; x < box.end[2]; ++x) {
       if (!flags[x]) continue;
       const int place = geometry_.place(z - box.begin[0], y - box.begin[1], x - box.begin[2]);
-      for (const Matches* near : near_row) count(*near, patches(x, x + 1), codes_[0] + place);
+      const uint8_t* speaks = masks_.silence ? masks_.silence.at({z, y, x, 1}, 0) : nullptr;
+      for (const Matches* near : near_row)
+        count(*near, patches(x, x + 1), codes_[0] + place, speaks);
       decide({z, y, x, 1});
     }
   });
@@ -54,6 +56,23 @@ void Tally::read_labels(const Box& box) {
   });
   votes_.assign(labels_.size(), 0);
   voted_for_.resize(labels_.size());
+  if (masks_.silence) hide_labels(box);
+}
+
+void Tally::hide_labels(const Box& box) {
+  const auto nearest = [&](int axis, Index at) {
+    return std::clamp<Index>(at, 0, masks_.shape[axis] - 1);
+  };
+  box.each_row([&](Index z, Index y) {
+    for (Index x = box.begin[2]; x < box.end[2]; ++x) {
+      const uint8_t* speaks =
+          masks_.silence.at({nearest(0, z), nearest(1, y), nearest(2, x), 1}, 0);
+      const int place = geometry_.place(z - box.begin[0], y - box.begin[1], x - box.begin[2]);
+      for (int k = 0; k < masks_.size(); ++k) {
+        if (!speaks[k]) codes_[k][place] = no_vote;
+      }
+    }
+  });
 }
 
 int32_t Tally::code_of(int64_t label) {
@@ -63,7 +82,9 @@ int32_t Tally::code_of(int64_t label) {
 }
 
 // Adds the votes of the patches centred in `patch`. `codes` is where their sources count from.
-void Tally::count(const Matches& matches, const Box& patch, const int32_t* codes) {
+// `speaks` tells which atlases have a say at the pixel, and is null if all have one everywhere.
+void Tally::count(const Matches& matches, const Box& patch, const int32_t* codes,
+                  const uint8_t* speaks) {
   const Box box = patch.inside(matches.box);
   if (box.is_empty()) return;
   const Index left = box.begin[2] - matches.box.begin[2], right = left + box.extent(2);
@@ -75,6 +96,7 @@ void Tally::count(const Matches& matches, const Box& patch, const int32_t* codes
     const Match* end = matches.list.data() + firsts[right];
     for (const Match* match = matches.list.data() + firsts[left]; match < end; ++match) {
       const int32_t code = codes[match->source];
+      if (speaks && (code == no_vote || !speaks[match->source / geometry_.window_size])) continue;
       if (votes[code] == 0) voted_for[candidates++] = code;
       votes[code] += match->weight;
     }
@@ -88,12 +110,16 @@ void Tally::decide(const Segment& pixel) {
   const auto is_higher = [=](int64_t a, int64_t b) {
     return is_unsigned ? uint64_t(a) > uint64_t(b) : a > b;
   };
+  // Without any patch, the arithmetic vote stands.
+  if (candidates_ == 0) return;
+  bool tied = false;
   int64_t total = 0, foreground = 0, most = 0, winner = 0;
   for (Index i = 0; i < candidates_; ++i) {
     const int32_t code = voted_for_[i];
     const int64_t votes = std::exchange(votes_[code], 0), label = labels_[code];
     total += votes;
     if (label != 0) foreground += votes;
+    if (votes >= most) tied = votes == most;
     if (votes > most || (votes == most && is_higher(label, winner))) most = votes, winner = label;
   }
   candidates_ = 0;
@@ -102,11 +128,14 @@ void Tally::decide(const Segment& pixel) {
   const double share = double(binary ? foreground : most) / double(total);
   if (binary) {
     const bool passes = foreground > 0 && share >= masks_.cutoff - tally_tolerance;
+    tied = passes && foreground < total && share <= masks_.cutoff + tally_tolerance;
     winner = passes ? int64_t(output_.on) : 0;
   }
   char* result = output_.array.at(pixel);
   if (output_.product == Product::probability) {
     *reinterpret_cast<float*>(result) = float(share);
+  } else if (output_.product == Product::tied) {
+    *result = tied;
   } else {
     with_bits(output_.array.dtype, [&](auto type) {
       *reinterpret_cast<decltype(type)*>(result) = decltype(type)(winner);

@@ -17,9 +17,12 @@ class Tally {
   void vote(const Box& tile, const std::vector<Matches>& matches);
 
  private:
+  static constexpr int32_t no_vote = -1;  // the code where an atlas abstains
+
   void read_labels(const Box& box);
+  void hide_labels(const Box& box);
   int32_t code_of(int64_t label);
-  void count(const Matches& matches, const Box& patch, const int32_t* codes);
+  void count(const Matches& matches, const Box& patch, const int32_t* codes, const uint8_t* speaks);
   void decide(const Segment& pixel);
 
   const Ensemble& masks_;

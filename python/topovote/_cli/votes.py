@@ -24,6 +24,10 @@ def _integers(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split(",")))
 
 
+def _word_or_integer(text: str) -> str | int:
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
+
 _TYPES: dict[str, Any] = {
     "text": str,
     "integer": int,
@@ -32,6 +36,7 @@ _TYPES: dict[str, Any] = {
     "numbers": numbers,
     "radius": Radius.of,
     "ramp": _ramp,
+    "word or integer": _word_or_integer,
 }
 
 

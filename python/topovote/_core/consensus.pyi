@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 from .fusion import Ensemble, Product
 
 def member_weights(
-    sums: NDArray[np.uint64], priors: Sequence[float], is_soft: bool, /
+    sums: NDArray[np.uint64],
+    priors: Sequence[float],
+    is_soft: bool,
+    /,
+    meet: NDArray[np.bool_] | None = None,
 ) -> list[int]: ...
 def count_levels(
     ensemble: Ensemble,

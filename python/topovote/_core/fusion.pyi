@@ -34,6 +34,7 @@ class Rule:
 class Product:
     mask: ClassVar[Product]
     probability: ClassVar[Product]
+    tied: ClassVar[Product]
     disagreement: ClassVar[Product]
     scores: ClassVar[Product]
     winner: ClassVar[Product]
@@ -44,6 +45,7 @@ class Members:
     def empty(
         self, dtype: np.dtype[Any], layers: int | None, layer_axis: int, /
     ) -> NDArray[Any]: ...
+    def silence(self, groups: NDArray[np.int32], speaks: NDArray[np.bool_], /) -> None: ...
     def can_write(self, array: NDArray[Any], layers: int | None, layer_axis: int, /) -> bool: ...
     def survey(self, threads: int, /) -> list[_Values]: ...
     def sample(
@@ -86,7 +88,12 @@ def region_sums(
     /,
 ) -> NDArray[np.uint64]: ...
 def region_scores(
-    ensemble: Ensemble, scoring: Scoring, sums: NDArray[np.uint64], weights: Sequence[float], /
+    ensemble: Ensemble,
+    scoring: Scoring,
+    sums: NDArray[np.uint64],
+    weights: Sequence[float],
+    /,
+    speakers: NDArray[np.bool_] | None = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def region_shares(
     rule: Rule,
@@ -95,6 +102,7 @@ def region_shares(
     scores: NDArray[np.float64],
     areas: NDArray[np.float64],
     /,
+    speakers: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.float64]: ...
 def share_vote(
     ensemble: Ensemble,

@@ -9,6 +9,7 @@ from .fusion import Ensemble, Product
 _Keys: TypeAlias = NDArray[np.uint64]
 _Counts: TypeAlias = NDArray[np.int64]
 _Floats: TypeAlias = NDArray[np.float64]
+_Silent: TypeAlias = NDArray[np.bool_] | None
 _Model: TypeAlias = tuple[_Floats, NDArray[np.int64], NDArray[np.int32], _Floats]
 
 POSTERIOR_TOLERANCE: float
@@ -29,7 +30,13 @@ def paint(
     /,
 ) -> None: ...
 def fit_binary(
-    keys: _Keys, counts: _Counts, weights: Sequence[float], stopping: Stopping, threads: int, /
+    keys: _Keys,
+    counts: _Counts,
+    weights: Sequence[float],
+    stopping: Stopping,
+    threads: int,
+    silent: _Silent,
+    /,
 ) -> tuple[_Model, int, bool]: ...
 def fit_labels(
     keys: _Keys,
@@ -39,12 +46,21 @@ def fit_labels(
     weights: Sequence[float],
     stopping: Stopping,
     threads: int,
+    silent: _Silent,
     /,
 ) -> tuple[_Model, int, bool]: ...
-def decide_binary(keys: _Keys, weights: Sequence[float], model: _Model, /) -> _Floats: ...
+def decide_binary(
+    keys: _Keys, weights: Sequence[float], model: _Model, silent: _Silent, /
+) -> _Floats: ...
 def decide_labels(
-    keys: _Keys, code: np.dtype[Any], weights: Sequence[float], model: _Model, every_label: bool, /
-) -> tuple[NDArray[np.int32], _Floats]: ...
+    keys: _Keys,
+    code: np.dtype[Any],
+    weights: Sequence[float],
+    model: _Model,
+    every_label: bool,
+    silent: _Silent,
+    /,
+) -> tuple[NDArray[np.int32], _Floats, NDArray[np.uint8]]: ...
 def add_rise(
     values: NDArray[Any], knots: NDArray[Any], slopes: NDArray[Any], total: NDArray[Any]
 ) -> None: ...

@@ -36,7 +36,10 @@ def _vote_with_ties_to_the_lower(voters: Voters, shares: Array, mask: Array) -> 
     else:
         # The core gives a tie to the last class, so it is shown them in reverse.
         axis = members.class_axis
-        members = Members([np.flip(array, axis) for array in members.arrays], axis)
+        members = Members([np.flip(array, axis) for array in members.masked], axis, stay=True)
     Voters(members, voters.decision, cutoff, voters.threads).average(shares, "mask", into=mask)
     if members.classes is not None:
         np.subtract(members.classes - 1, mask, out=mask)
+        if members.hidden is not None:
+            groups, speaks, _ = members.silence
+            mask *= np.take(speaks.any(axis=1), groups)

@@ -49,7 +49,7 @@ def fuse(engine: Engine, vote: Vote, products: Collection[Product]) -> Results:
         return results
     # The support of a hard label depends on the pixels beside it.
     radius = [0 if outline.kind.is_soft else 1] * len(outline.members.shape)
-    if len(images) > 1 or not isinstance(engine, InMemory):
+    if {"mask", "probability"} <= set(images) or not isinstance(engine, InMemory):
         model = engine.refit(model, count_levels, merge_counts, choose_cuts, radius)
     return results | engine.paint(paint, images, model, radius)
 
@@ -61,13 +61,13 @@ def weigh(engine: Engine) -> Model:
 
 
 def _measure(voters: Voters) -> sums.Sums:
-    return sums.Sums(None, core.region_sums(voters.core, _SCORING, None, 1, voters.threads))
+    return sums.of_regions(voters, _SCORING, None)
 
 
 def _weigh(voters: Voters, found: sums.Sums) -> Model:
-    priors = voters.members.weights
-    scores, _ = core.region_scores(voters.core, _SCORING, found.rows, priors)
-    return Model(scores[0], consensus.member_weights(found.rows[0], priors, voters.kind.is_soft))
+    priors, is_soft = voters.members.weights, voters.kind.is_soft
+    scores = sums.whole_scores(voters, _SCORING, found)[0][0]
+    return Model(scores, consensus.member_weights(found.rows[0], priors, is_soft, found.meet))
 
 
 def count_levels(voters: Voters, model: Model, inner: Box) -> Array:
@@ -88,7 +88,9 @@ def paint(voters: Voters, model: Model, targets: Mapping[Product, Array]) -> Non
     on, threads = voters.decision.mask_on, voters.threads
     for name, target in targets.items():
         product = CORE_PRODUCTS[name]
-        if model.cuts is None:
+        if name == "tied":
+            voters.average(np.array([model.weights], np.float64), name, into=target)
+        elif model.cuts is None:
             consensus.vote(voters.core, model.weights, product, target, on, threads)
         else:
             consensus.paint(voters.core, model.weights, model.cuts, product, target, on, threads)

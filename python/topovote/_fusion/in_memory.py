@@ -8,7 +8,8 @@ import numpy as np
 from topovote._errors import InputError, Member, Option
 from topovote._fusion.method import Measure, Painter, Results
 from topovote._fusion.voters import Product, Voters
-from topovote._inputs.members import Array
+from topovote._inputs.kinds import Dtype
+from topovote._inputs.members import Array, Members
 
 
 class InMemory:
@@ -44,25 +45,27 @@ class InMemory:
         products: Collection[Product],
         model: Any = None,
         radius: Sequence[int] | None = None,
+        layers: int | None = None,
     ) -> Results:
         voters, out = self.outline, self.out
         if out is None:
-            targets = {product: voters.empty(product) for product in products}
+            targets = {product: voters.empty(product, layers) for product in products}
             work(voters, model, targets)
             return targets
         (product,) = products
-        _check_out(out, voters, product)
-        is_direct = voters.members.core.can_write(out, *voters.layout(product)[1:])
-        target = out if is_direct else voters.empty(product)
+        members, layout = voters.members, voters.layout(product, layers)
+        check_out(
+            out, members, layout.dtype, members.member_shape if layout.layers else members.shape
+        )
+        is_direct = members.core.can_write(out, *layout[1:])
+        target = out if is_direct else voters.empty(product, layers)
         work(voters, model, {product: target})
         if not is_direct:
             out[...] = target
         return {product: out}
 
 
-def _check_out(out: Any, voters: Voters, product: Product) -> None:
-    members, (dtype, layers, _) = voters.members, voters.layout(product)
-    shape = members.shape if layers is None else members.member_shape
+def check_out(out: Any, members: Members, dtype: Dtype, shape: tuple[int, ...]) -> None:
     if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
         got = f"{out.dtype} of shape {out.shape}" if isinstance(out, np.ndarray) else type(out)
         wanted = f" must be an array of dtype {dtype} and shape {shape}, got {got}"

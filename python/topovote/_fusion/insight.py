@@ -42,6 +42,7 @@ def pairwise_jaccard(
     ramp: Ramp = DEFAULT_RAMP,
     hard: bool = False,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
@@ -57,7 +58,8 @@ def pairwise_jaccard(
     Returns
     -------
     ndarray
-        The ``(n, n)`` matrix of Jaccard indices, in which empty against empty is 1.
+        The ``(n, n)`` matrix of Jaccard indices, in which empty against empty is 1. It is NaN
+        for two members that speak at no common pixel.
 
     Raises
     ------
@@ -69,7 +71,9 @@ def pairwise_jaccard(
     >>> tv.pairwise_jaccard(masks)[0].round(2)
     array([1.  , 0.67, 0.33, 0.  ])
     """
-    return jaccard_matrix(given_vote(WEIGHTED, locals()), masks, kind, class_axis, threads)
+    return jaccard_matrix(
+        given_vote(WEIGHTED, locals()), masks, kind, class_axis, threads, abstain=abstain
+    )
 
 
 @documented
@@ -83,6 +87,7 @@ def agreement(
     regions: Regions = None,
     spacing: Spacing = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -131,6 +136,7 @@ def winner(
     regions: Regions = None,
     spacing: Spacing = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -147,7 +153,7 @@ def winner(
     Returns
     -------
     int or ndarray
-        Its index, or with a radius or regions an int16 map of indices.
+        Its index, or with a radius or regions an int16 map of indices. It is -1 where all abstain.
 
     Raises
     ------
@@ -176,6 +182,7 @@ def kept(
     regions: Regions = None,
     spacing: Spacing = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -213,6 +220,7 @@ def disagreement(
     *,
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -251,6 +259,7 @@ def staple_rates(
     tolerance: float = DEFAULT_TOLERANCE,
     max_iterations: int | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -282,7 +291,9 @@ def staple_rates(
     array([0.67, 1.  , 0.67, 0.  ])
     """
     vote = given_vote(STAPLE, locals())
-    return on_engine(partial(rates, vote=vote), vote, masks, kind, class_axis, threads)
+    return on_engine(
+        partial(rates, vote=vote), vote, masks, kind, class_axis, threads, abstain=abstain
+    )
 
 
 @documented
@@ -292,6 +303,7 @@ def simple_weights(
     alpha: float = DEFAULT_ALPHA,
     reconsider: int = DEFAULT_RECONSIDER,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -323,12 +335,18 @@ def simple_weights(
     array([0.31, 0.38, 0.31, 0.  ])
     """
     vote = given_vote(SIMPLE, locals())
-    return on_engine(partial(last_shares, vote=vote), vote, masks, kind, class_axis, threads)
+    return on_engine(
+        partial(last_shares, vote=vote), vote, masks, kind, class_axis, threads, abstain=abstain
+    )
 
 
 @documented
 def object_support(
-    masks: Masks, *, weights: ArrayLike | None = None, threads: int | None = None
+    masks: Masks,
+    *,
+    abstain: float | None = None,
+    weights: ArrayLike | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Tell how many of the members drew each object of a consensus of instance masks.
 

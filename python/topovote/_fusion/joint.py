@@ -19,12 +19,12 @@ def fuse(engine: Engine, vote: Vote, products: Collection[Product]) -> Results:
     if vote.images is None or not isinstance(vote.images.of_members, Iterable):
         raise InputError(Option("images"), " must hold one image for each member")
     given = list(vote.images.of_members)
-    if len(given) != len(members):
-        counts = f" must hold one image for each of the {len(members)} members, got {len(given)}"
+    if len(given) != members.total:
+        counts = f" must hold one image for each of the {members.total} members, got {len(given)}"
         raise InputError(Option("images"), counts)
     images = [
-        _checked(image, members.shape, Option("images"), ": the image of ", Member(number))
-        for number, image in enumerate(given)
+        _checked(given[number], members.shape, Option("images"), ": the image of ", Member(number))
+        for number in members.numbers
     ]
     target = _checked(vote.images.target, members.shape, Option("target"))
     radii = [
@@ -35,6 +35,8 @@ def fuse(engine: Engine, vote: Vote, products: Collection[Product]) -> Results:
 
 
 def _checked(image: Any, shape: tuple[int, ...], *name: Part) -> Array:
+    if np.ma.is_masked(image):
+        raise InputError(*name, " has masked pixels: fill them first")
     try:
         array: Array = Members([image]).arrays[0]
     except InputError as error:

@@ -58,8 +58,9 @@ class Engine(Protocol):
         products: Collection[Product],
         model: Any = None,
         radius: Sequence[int] | None = None,
+        layers: int | None = None,
     ) -> Results:
-        """Images. `work` may look as far as `radius` round each pixel."""
+        """Images. `work` may look as far as `radius` round each pixel. "shares" has `layers`."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ class Method:
     """One row of the table of methods.
 
     Attributes:
-        fuse: Gives the products that are asked for: "mask", "probability", "kept", and any
-            others that it `offers`.
+        fuse: Gives the products that are asked for: "mask", "probability", "kept", any
+            others that it `offers`, and "tied" if it takes the option "ties".
         options: The names of those in `OPTIONS` that it takes.
         check: Refuses options that do not go together.
         kinds: The kinds of members that it fuses.

@@ -18,10 +18,12 @@ Distance: TypeAlias = (
 )
 Ramp: TypeAlias = tuple[float, float] | None
 Regions: TypeAlias = ArrayLike | Literal["objects"] | None
+Ties: TypeAlias = Literal["object", "background"] | int
 Output: TypeAlias = Literal["mask", "probability"]
 
 DEFAULT_RAMP: tuple[float, float] = (0.2, 0.8)
 DEFAULT_CUTOFF = 0.5
+DEFAULT_TIES: Ties = "object"
 DEFAULT_THRESHOLD = 2.0
 DEFAULT_POWER = 2.0
 DEFAULT_TOLERANCE = 1e-7
@@ -116,6 +118,14 @@ def _ramp(name: str, ramp: Any) -> Ramp:
     return low, number(name, ramp[1], lambda end: low < end <= 1, described)
 
 
+def _ties(name: str, ties: Any) -> Any:
+    if is_integer(ties) and -(2**63) <= ties < 2**64:
+        return int(ties)
+    if not isinstance(ties, str) or ties not in ("object", "background"):
+        raise must_be(name, "'object', 'background' or an integer label", ties)
+    return ties
+
+
 def _switch(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise must_be(name, "True or False", value)
@@ -196,6 +206,13 @@ OPTIONS = {
         "number",
         "C",
         "Foreground is a mean of C or more.  [default: 0.5]",
+    ),
+    "ties": OptionRow(
+        DEFAULT_TIES,
+        _ties,
+        "word or integer",
+        "object|background|N",
+        "What a pixel gets where the vote is even; N is a label of your own.  [default: object]",
     ),
     "ramp": OptionRow(
         DEFAULT_RAMP,

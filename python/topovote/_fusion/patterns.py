@@ -23,18 +23,21 @@ class Histogram(NamedTuple):
     """The distinct patterns in a canonical order, and how many pixels hold each.
 
     A row of `keys` packs one `dtype` per member, where bool takes a bit. Probabilities are
-    thresholded, and per-class probabilities give their argmax.
+    thresholded, and per-class probabilities give their argmax. If members `may_abstain`, one that
+    does holds 0, and a row ends in further words with a bit for each that does.
     """
 
     keys: Array
     pixels: Array
     members: int
     dtype: np.dtype[Any]
+    may_abstain: bool = False
 
     @classmethod
     def of(cls, voters: Voters) -> "Histogram":
         dtypes = {Kind.LABELS: voters.decision.row_dtype, Kind.CLASSES: np.dtype(np.uint16)}
-        return cls(*voters.patterns, len(voters.members), dtypes.get(voters.kind, np.dtype(bool)))
+        dtype, members = dtypes.get(voters.kind, np.dtype(bool)), voters.members
+        return cls(*voters.patterns, len(members), dtype, members.hidden is not None)
 
     @classmethod
     def merge(cls, parts: Sequence["Histogram"]) -> "Histogram":
@@ -45,6 +48,25 @@ class Histogram(NamedTuple):
     @property
     def is_binary(self) -> bool:
         return self.dtype.kind == "b"
+
+    @property
+    def vote_words(self) -> int:
+        """How many words of a key hold votes."""
+        return int(self.keys.shape[1] - self.may_abstain * -(-self.members // 64))
+
+    def silent(self, rows: slice = slice(None)) -> Array | None:
+        """Who abstains, as ``(patterns, members)``, or None if nobody may."""
+        if not self.may_abstain:
+            return None
+        words = np.ascontiguousarray(self.keys[rows, self.vote_words :]).view(np.uint8)
+        return np.unpackbits(words, axis=1, count=self.members, bitorder="little").view(bool)
+
+    def spoken(self) -> tuple["Histogram", Array | slice]:
+        """Without the pattern in which all abstain, and the places of the others."""
+        if (silent := self.silent()) is None:
+            return self, slice(None)
+        rows = np.flatnonzero(~silent.all(axis=1))
+        return self._replace(keys=self.keys[rows], pixels=self.pixels[rows]), rows
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """A few patterns at a time: their places, and the votes as ``(patterns, members)``."""

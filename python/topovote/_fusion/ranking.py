@@ -3,27 +3,33 @@
 import math
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from topovote._core import fusion as core
 from topovote._errors import Option, OptionError
 from topovote._fusion import sums
-from topovote._fusion.medoid import unbounded_distances
+from topovote._fusion.medoid import total_distances, unbounded_distances
 from topovote._fusion.method import Engine, Results, Vote
 from topovote._fusion.options import DEFAULT_RAMP, DEFAULT_THRESHOLD, PerCase, radius_per_axis
-from topovote._fusion.regions import Index
 from topovote._fusion.voters import CORE_PRODUCTS, Product, Voters
+from topovote._inputs.abstaining import group_pixels
 from topovote._inputs.members import Array
 
 _PER_MEMBER: tuple[Product, ...] = ("scores", "kept", "winner")
 
 
+class Comparison(NamedTuple):
+    """The sums of the whole image, and the members' distances if those are unbounded."""
+
+    found: sums.Sums
+    distances: Array | None
+
+
 class Ranking(NamedTuple):
     """One row per region, or one for the whole image, and one column per member."""
 
-    regions: Index | None
     scores: Array
     shares: Array
 
@@ -34,7 +40,7 @@ def rule_of(vote: Vote, members: int) -> tuple[core.Rule, float]:
     if "power" in takes:
         return core.Rule.power, vote["power"]
     if "threshold" not in takes or vote["n_select"]:
-        return core.Rule.best, vote["n_select"] or 1
+        return core.Rule.best, min(vote["n_select"] or 1, members)
     return core.Rule.threshold, members / (vote["threshold"] or DEFAULT_THRESHOLD)
 
 
@@ -70,16 +76,17 @@ def fuse(engine: Engine, vote: Vote, products: Collection[Product]) -> Results:
         return engine.paint(partial(_paint_by_window, vote, radius), products, radius=radius)
 
     sums.check_scoring(outline, vote, outline.members.pixels)
-    ranking = engine.fit(partial(sums.measure, vote), sums.merge, partial(rank, vote))
+    compared = engine.fit(partial(sums.measure, vote), sums.merge, partial(_compare, vote))
+    paint = partial(_paint_by_region, vote)
     if "regions" in vote.options:
-        return engine.paint(_paint_by_ranking, products, ranking)
+        return engine.paint(paint, products, compared)
     images = [product for product in products if product not in _PER_MEMBER]
-    results = engine.paint(_paint_by_ranking, images, ranking) if images else {}
+    results = engine.paint(paint, images, compared) if images else {}
     for product in products:
         if product in _PER_MEMBER:
             row = np.zeros((1, len(outline.members)))
-            like = _of_image(product, outline, Ranking(None, row, row))
-            results[product] = engine.tell(ranking, partial(_of_image, product), like)
+            like = np.asarray(_per_region(product, Ranking(row, row))[0])
+            results[product] = engine.tell(compared, partial(_of_image, vote, product), like)
     return results
 
 
@@ -98,13 +105,24 @@ def _paint_by_window(
     )
 
 
-def rank(vote: Vote, voters: Voters, found: sums.Sums) -> Ranking:
-    weights = voters.members.weights
-    scores, areas = core.region_scores(voters.core, sums.scoring_of(vote), found.rows, weights)
-    if not vote.is_bounded:
-        scores = -unbounded_distances(voters, vote)[np.newaxis]
-    shares = core.region_shares(*rule_of(vote, len(weights)), weights, scores, areas)
-    return Ranking(found.regions, scores, shares)
+def _compare(vote: Vote, voters: Voters, found: sums.Sums) -> Comparison:
+    return Comparison(found, None if vote.is_bounded else unbounded_distances(voters, vote))
+
+
+def _rank(
+    vote: Vote, voters: Voters, compared: Comparison, rows: Any, speaks: Array | None
+) -> Ranking:
+    """Among those that `speaks` flags, if given, by these `rows` of the sums."""
+    weights, scoring = voters.members.weights, sums.scoring_of(vote)
+    scores, areas = core.region_scores(
+        voters.core, scoring, compared.found.rows[rows], weights, speaks
+    )
+    if compared.distances is not None:
+        scores = -total_distances(
+            compared.distances, np.multiply(weights, [[1]] if speaks is None else speaks)
+        )
+    shares = core.region_shares(*rule_of(vote, len(weights)), weights, scores, areas, speaks)
+    return Ranking(scores, shares)
 
 
 def _per_region(product: Product, ranking: Ranking) -> Array:
@@ -112,18 +130,39 @@ def _per_region(product: Product, ranking: Ranking) -> Array:
         return ranking.scores
     if product == "kept":
         return ranking.shares > 0
-    return np.asarray(ranking.shares.argmax(axis=1), np.int16)
+    return np.where(ranking.shares.any(axis=1), ranking.shares.argmax(axis=1), -1).astype(np.int16)
 
 
-def _of_image(product: Product, _: Voters, ranking: Ranking) -> Array:
-    return np.asarray(_per_region(product, ranking)[0])
+def _of_image(vote: Vote, product: Product, voters: Voters, compared: Comparison) -> Array:
+    """Where members abstain, it ranks all that speak anywhere, though no one pixel may."""
+    meet, weights = compared.found.meet, voters.members.weights
+    if meet is None:
+        return np.asarray(_per_region(product, _rank(vote, voters, compared, slice(None), None))[0])
+    scores, areas = sums.whole_scores(voters, sums.scoring_of(vote), compared.found)
+    present = meet.diagonal()[np.newaxis]
+    if compared.distances is not None:
+        scale = (present * weights).sum() / np.maximum((meet * weights).sum(axis=1), 1e-300)
+        scores = -total_distances(compared.distances, present * weights) * scale
+    shares = core.region_shares(*rule_of(vote, len(weights)), weights, scores, areas, present)
+    return np.asarray(_per_region(product, Ranking(scores, shares))[0])
 
 
-def _paint_by_ranking(voters: Voters, ranking: Ranking, targets: Mapping[Product, Array]) -> None:
-    places = None
-    if ranking.regions is not None:
-        places, rows = ranking.regions.look_up(voters)
-        ranking = Ranking(None, ranking.scores[rows], ranking.shares[rows])
+def _paint_by_region(
+    vote: Vote, voters: Voters, compared: Comparison, targets: Mapping[Product, Array]
+) -> None:
+    """One vote is held in each part of a region in which the same members speak."""
+    members, regions = voters.members, compared.found.regions
+    places, rows = (None, slice(None)) if regions is None else regions.look_up(voters)
+    speaks = None
+    if members.hidden is not None:
+        groups, speaks, _ = members.silence
+        if places is not None:
+            both = members.empty_map()
+            region, group = group_pixels([places, groups], both).T
+            groups, speaks = both, speaks[group]
+            rows = np.arange(len(compared.found.rows))[rows][region]
+        places = groups
+    ranking = _rank(vote, voters, compared, rows, speaks)
     for product, target in targets.items():
         if product in _PER_MEMBER:
             assert places is not None

@@ -64,9 +64,12 @@ def _of_labels(labels: Array) -> Index:
 def _of_objects(voters: Voters) -> Index:
     from scipy import ndimage
 
-    # Some member has foreground wherever they disagree or the first one has.
+    # Some member has foreground wherever they disagree or any one that speaks has.
     everyone = np.ones((1, len(voters.members)))
-    union = (voters.average(everyone, "disagreement") > 0) | (voters.own_labels(0) != 0)
+    agreed = (
+        voters.own_labels(0) if voters.members.hidden is None else voters.average(everyone, "mask")
+    )
+    union = (voters.average(everyone, "disagreement") > 0) | (agreed != 0)
     # In the members' memory order, which SciPy and the core then read straight through.
     order = np.argsort(union.strides)[::-1]
     places, count = ndimage.label(union.transpose(order), np.ones((3,) * union.ndim), np.int32)

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from topovote._errors import InputError, Option
-from topovote._fusion import sums
+from topovote._errors import InputError, Option, OptionError
+from topovote._fusion import sums, ties
 from topovote._fusion.in_memory import InMemory
 from topovote._fusion.method import Engine, Images, Method, Results, Vote
 from topovote._fusion.options import DEFAULTS
@@ -15,7 +15,7 @@ from topovote._fusion.voters import Product, Voters
 from topovote._inputs.decide import from_dtypes
 from topovote._inputs.kinds import Decision, Kind, as_known
 from topovote._inputs.looking import guess_and_check
-from topovote._inputs.members import Array, Masks, Members, find_chunks, is_chunked
+from topovote._inputs.members import Array, Masks, Members, find_chunks, is_chunked, scaled_weights
 from topovote._inputs.numbers import must_be
 from topovote._runtime import thread_count
 
@@ -31,6 +31,7 @@ def on_engine(
     threads: int | None = None,
     out: Array | None = None,
     needs_kind: bool = False,
+    abstain: float | None = None,
 ) -> Result:
     """`work` on the masks, in memory or in chunks, as they come.
 
@@ -49,10 +50,10 @@ def on_engine(
         from topovote._fusion.chunked.engine import InChunks
 
         needs_kind |= vote.method.tells_kinds_apart or "cutoff" in vote.options
-        engine = InChunks(vote, masks, declared, class_axis, threads, out, needs_kind)
+        engine = InChunks(vote, masks, declared, class_axis, threads, out, needs_kind, abstain)
         vote.check_kind(engine.outline.kind)
         return work(engine)
-    members, cores = Members(masks, class_axis, vote["weights"]), thread_count(threads)
+    members, cores = Members(masks, class_axis, vote["weights"], abstain), thread_count(threads)
 
     def work_as(decision: Decision) -> Result:
         vote.check_kind(decision.kind)
@@ -73,6 +74,7 @@ def run(
     class_axis: int | None = None,
     threads: int | None = None,
     out: Array | None = None,
+    abstain: float | None = None,
 ) -> Results:
     """Scores the members once, and makes each product. They are lazy if the masks are chunked."""
 
@@ -80,14 +82,14 @@ def run(
         members = engine.outline.members
         if "n_select" in vote.options:
             vote.check_count(members.total)
-        results = vote.method.fuse(engine, vote, products)
+        results = ties.fuse(engine, vote, products)
         if len(members) < members.total:
             for product in results.keys() & {"winner", "scores", "kept"}:
                 results[product] = _in_callers_numbering(results[product], members, product)
         return results
 
     needs_kind = "probability" in products
-    return on_engine(work, vote, masks, kind, class_axis, threads, out, needs_kind)
+    return on_engine(work, vote, masks, kind, class_axis, threads, out, needs_kind, abstain)
 
 
 def jaccard_matrix(
@@ -96,16 +98,28 @@ def jaccard_matrix(
     kind: Any = None,
     class_axis: int | None = None,
     threads: int | None = None,
+    abstain: float | None = None,
 ) -> Array:
-    """Each member against each over the whole image, with the vote's ramp or threshold."""
+    """Each member against each over the whole image, with the vote's ramp or threshold.
+
+    It is NaN for members that never speak at the same pixel. Those of weight 0 are left out.
+    """
 
     def work(engine: Engine) -> Any:
         sums.check_scoring(engine.outline, vote, 1)
         matrix = engine.fit(partial(sums.measure, vote), sums.merge, sums.jaccard_matrix)
-        like = np.eye(len(engine.outline.members))
-        return engine.tell(matrix, lambda _, found: found, like)
+        members = engine.outline.members
+        listed = scaled_weights(vote["weights"], members.total)[0]
+        places = np.searchsorted(listed, members.numbers)
 
-    result: Array = on_engine(work, vote, masks, kind, class_axis, threads)
+        def with_the_absent(_: Voters, found: Array) -> Array:
+            whole = np.full((len(listed),) * 2, np.nan)
+            whole[np.ix_(places, places)] = found
+            return whole
+
+        return engine.tell(matrix, with_the_absent, np.eye(len(listed)))
+
+    result: Array = on_engine(work, vote, masks, kind, class_axis, threads, abstain=abstain)
     return result
 
 
@@ -128,15 +142,16 @@ def run_public(
 ) -> Array:
     """One product for a public function, which passes its ``locals()`` as `arguments`."""
     product = product or product_of(arguments["output"])
-    reading = [arguments.get(name) for name in ("kind", "class_axis", "threads", "out")]
-    result: Array = run(given_vote(method, arguments), arguments["masks"], (product,), *reading)[
-        product
-    ]
+    reading = [arguments.get(name) for name in ("kind", "class_axis", "threads", "out", "abstain")]
+    vote = given_vote(method, arguments)
+    if product != "mask" and ties.label_of(vote) is not None:
+        raise OptionError(Option("ties"), " has no effect with ", Option("output", product))
+    result: Array = run(vote, arguments["masks"], (product,), *reading)[product]
     return result
 
 
 def _in_callers_numbering(result: Any, members: Members, product: Product) -> Any:
-    """Makes room again for the members of weight 0. It serves Dask arrays too."""
+    """Makes room again for the members that took no part. It serves Dask arrays too."""
     if product == "winner":
         for number in sorted(set(range(members.total)) - set(members.numbers)):
             result = result + (result >= number).astype(result.dtype)

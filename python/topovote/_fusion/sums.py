@@ -22,10 +22,14 @@ class Sums(NamedTuple):
 
     A row has the pairs (i, j) for j = 0, 1, ... and i <= j, where (j, j) is an area, and then the
     number of pixels. They are whole numbers, so those of chunks add up exactly.
+
+    Where members may abstain, the core adds what each pair loses by that, and `meet` tells whether
+    two members speak at a common pixel of the image.
     """
 
     regions: Index | None
     rows: Array
+    meet: Array | None = None
 
 
 def scoring_of(vote: Vote) -> core.Scoring:
@@ -52,30 +56,51 @@ def check_scoring(voters: Voters, vote: Vote, summed_pixels: int) -> None:
 
 
 def measure(vote: Vote, voters: Voters) -> Sums:
-    index = None if voters.regions is None else Index.of(voters)
+    return of_regions(
+        voters, scoring_of(vote), None if voters.regions is None else Index.of(voters)
+    )
+
+
+def of_regions(voters: Voters, scoring: core.Scoring, index: Index | None) -> Sums:
     places, count = (None, 1) if index is None else (index.places, len(index.labels))
-    rows = core.region_sums(voters.core, scoring_of(vote), places, count, voters.threads)
-    return Sums(index, rows)
+    rows = core.region_sums(voters.core, scoring, places, count, voters.threads)
+    return Sums(index, rows, None if voters.members.hidden is None else voters.members.silence.meet)
 
 
 def merge(parts: Sequence[Sums]) -> Sums:
     rows = np.concatenate([part.rows for part in parts])
     indices = [part.regions for part in parts if part.regions is not None]
+    meetings = [part.meet for part in parts if part.meet is not None]
+    meet = np.logical_or.reduce(meetings) if meetings else None
     if not indices:
-        return Sums(None, rows.sum(axis=0, keepdims=True))
+        return Sums(None, rows.sum(axis=0, keepdims=True), meet)
     is_present = rows[:, -1] > 0
     listed = np.concatenate([index.labels for index in indices])
     labels, which = np.unique(listed[is_present], return_inverse=True)
     total = np.zeros((len(labels), rows.shape[1]), np.uint64)
     np.add.at(total, which, rows[is_present])
-    return Sums(Index(labels), total)
+    return Sums(Index(labels), total, meet)
+
+
+def whole_scores(voters: Voters, scoring: core.Scoring, found: Sums) -> tuple[Array, Array]:
+    """One row of scores and one of areas, from the sums of a whole image."""
+    if found.meet is None:
+        return core.region_scores(voters.core, scoring, found.rows, voters.members.weights)
+    # Each is scored among those that it meets, as if they were as many as all that speak.
+    meet = found.meet
+    scores, areas = core.region_scores(
+        voters.core, scoring, found.rows, voters.members.weights, meet
+    )
+    scale = meet.diagonal().sum() / np.maximum(meet.sum(axis=1), 1)
+    return (scores.diagonal() * scale)[np.newaxis], areas[:1]
 
 
 def jaccard_matrix(voters: Voters, found: Sums) -> Array:
     """From the sums of a whole image, with the Jaccard distance."""
     lower = np.tri(len(voters.members), dtype=bool)
-    both = np.empty(lower.shape)
-    both[lower] = both.T[lower] = found.rows[0, :-1]
-    either = np.add.outer(both.diagonal(), both.diagonal()) - both
+    both, lost = parts = np.zeros((2, *lower.shape))
+    for part, pairs in zip(parts, found.rows[0, :-1].reshape(-1, lower.sum()), strict=False):
+        part[lower] = part.T[lower] = pairs
+    either = np.add.outer(both.diagonal(), both.diagonal()) - both - lost
     matrix: Array = np.divide(both, either, out=np.ones_like(both), where=either > 0)
-    return matrix
+    return matrix if found.meet is None else np.where(found.meet, matrix, np.nan)

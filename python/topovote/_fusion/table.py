@@ -10,9 +10,11 @@ from topovote._inputs.numbers import must_be
 _OF_ALL = ("weights", "cutoff")
 _OF_SCORES = ("radius", "regions", "distance", "ramp", "hard", "spacing", *_OF_ALL)
 
-CONSENSUS = Method("consensus", consensus.fuse, ("weights",), offers=("scores",), kinds=tuple(Kind))
+CONSENSUS = Method(
+    "consensus", consensus.fuse, ("weights", "ties"), offers=("scores",), kinds=tuple(Kind)
+)
 ARITHMETIC = Method(
-    "arithmetic", arithmetic.fuse, _OF_ALL, offers=("disagreement",), is_a_mean=True
+    "arithmetic", arithmetic.fuse, ("ties", *_OF_ALL), offers=("disagreement",), is_a_mean=True
 )
 TOPOLOGICAL = Method(
     "topological",
@@ -26,7 +28,7 @@ TOPOLOGICAL = Method(
 HYBRID = Method(
     "hybrid",
     ranking.fuse,
-    ("threshold", "n_select", *_OF_SCORES),
+    ("threshold", "n_select", "ties", *_OF_SCORES),
     ranking.check,
     offers=("scores",),
     drops="badly",
@@ -35,7 +37,7 @@ HYBRID = Method(
 WEIGHTED = Method(
     "weighted",
     ranking.fuse,
-    ("power", *_OF_SCORES),
+    ("power", "ties", *_OF_SCORES),
     ranking.check,
     offers=("scores",),
     is_a_mean=True,
@@ -43,14 +45,14 @@ WEIGHTED = Method(
 STAPLE = Method(
     "staple",
     staple.fuse,
-    ("tolerance", "max_iterations", *_OF_ALL),
+    ("tolerance", "max_iterations", "ties", *_OF_ALL),
     hardens=True,
     tells_kinds_apart=True,
 )
 SIMPLE = Method(
     "simple",
     simple.fuse,
-    ("alpha", "reconsider", *_OF_ALL),
+    ("alpha", "reconsider", "ties", *_OF_ALL),
     drops="badly",
     hardens=True,
     tells_kinds_apart=True,
@@ -58,7 +60,7 @@ SIMPLE = Method(
 JOINT = Method(
     "joint",
     joint.fuse,
-    ("patch_radius", "search_radius", "cutoff"),
+    ("patch_radius", "search_radius", "cutoff", "ties"),
     kinds=(Kind.BINARY, Kind.LABELS),
     hardens=True,
     works_in_chunks=False,

@@ -13,7 +13,16 @@ from topovote._inputs.kinds import Decision, Dtype, Kind
 from topovote._inputs.members import Array, Members
 
 Product: TypeAlias = Literal[
-    "mask", "probability", "disagreement", "scores", "winner", "kept", "support"
+    "mask",
+    "probability",
+    "tied",
+    "disagreement",
+    "uncertainty",
+    "shares",
+    "scores",
+    "winner",
+    "kept",
+    "support",
 ]
 
 CORE_PRODUCTS: dict[str, core.Product] = dict(core.Product.__members__)  # type: ignore[attr-defined]
@@ -62,7 +71,8 @@ class Voters:
         """The distinct vote patterns and their pixels, which both steps of a method need."""
         return patterns.count(self.core, self.threads)
 
-    def layout(self, product: Product) -> Layout:
+    def layout(self, product: Product, layers: int | None = None) -> Layout:
+        """`layers` is the number of layers of "shares"."""
         members = self.members
         if product == "mask":
             return Layout(self.decision.mask_dtype)
@@ -72,13 +82,17 @@ class Voters:
             return Layout(dtype, members.classes, members.class_axis or 0)
         if product == "winner":
             return Layout(np.dtype("i2"))
-        if product == "disagreement":
+        if product == "tied":
+            return Layout(np.dtype("?"))
+        if product in ("disagreement", "uncertainty"):
             return Layout(np.dtype("f4"))
+        if product == "shares":
+            return Layout(np.dtype("f4"), layers)
         return Layout(np.dtype("?" if product == "kept" else "f4"), len(members))
 
-    def empty(self, product: Product) -> Array:
+    def empty(self, product: Product, layers: int | None = None) -> Array:
         """An image for a product, in the members' memory order."""
-        return self.members.core.empty(*self.layout(product))
+        return self.members.core.empty(*self.layout(product, layers))
 
     def average(
         self,
@@ -87,7 +101,7 @@ class Voters:
         regions: Array | None = None,
         into: Array | None = None,
     ) -> Array:
-        """The arithmetic vote with ``shares[region, member]`` as weights."""
+        """The arithmetic vote with ``shares[region, member]`` as the speakers' weights."""
         target = self.empty(product) if into is None else into
         on = self.decision.mask_on
         core.share_vote(
@@ -96,5 +110,5 @@ class Voters:
         return target
 
     def own_labels(self, member: int) -> Array:
-        """One member as a hard mask."""
+        """One member as a hard mask, with the background where it abstains."""
         return self.average(np.eye(1, len(self.members), member), "mask")

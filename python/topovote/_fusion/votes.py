@@ -15,12 +15,14 @@ from topovote._fusion.options import (
     DEFAULT_RAMP,
     DEFAULT_RECONSIDER,
     DEFAULT_SEARCH_RADIUS,
+    DEFAULT_TIES,
     DEFAULT_TOLERANCE,
     Distance,
     Output,
     Radius,
     Ramp,
     Regions,
+    Ties,
 )
 from topovote._fusion.run import run_public
 from topovote._fusion.table import (
@@ -42,9 +44,11 @@ from topovote._inputs.numbers import Spacing
 def consensus_vote(
     masks: Masks,
     *,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     threads: int | None = None,
@@ -93,9 +97,11 @@ def consensus_vote(
 def arithmetic_vote(
     masks: Masks,
     *,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -103,7 +109,7 @@ def arithmetic_vote(
 ) -> Array:
     """Fuse masks by their mean, or label maps by their plurality.
 
-    A tie goes to the foreground, or to the higher label.
+    By default a tie goes to the foreground, or to the higher label.
     $lazy
 
     Parameters
@@ -144,6 +150,7 @@ def topological_vote(
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -197,9 +204,11 @@ def hybrid_vote(
     hard: bool = False,
     regions: Regions = None,
     spacing: Spacing = None,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -255,9 +264,11 @@ def weighted_vote(
     hard: bool = False,
     regions: Regions = None,
     spacing: Spacing = None,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -299,9 +310,11 @@ def staple(
     *,
     tolerance: float = DEFAULT_TOLERANCE,
     max_iterations: int | None = None,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -349,9 +362,11 @@ def simple(
     *,
     alpha: float = DEFAULT_ALPHA,
     reconsider: int = DEFAULT_RECONSIDER,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
@@ -401,9 +416,11 @@ def joint_vote(
     patch_radius: int | Sequence[int] = DEFAULT_PATCH_RADIUS,
     search_radius: int | Sequence[int] = DEFAULT_SEARCH_RADIUS,
     *,
+    ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
     out: Array | None = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
 ) -> Array:
@@ -412,7 +429,7 @@ def joint_vote(
     This is joint label fusion. Each atlas offers its best matching patch nearby, and atlases that
     make the same errors share one weight. The masks are binary masks or label maps, in memory.
     Only the pixels on which they differ are voted on, and with up to 8 atlases their neighbours
-    too. A tie goes to the foreground, or to the higher label.
+    too. By default a tie goes to the foreground, or to the higher label.
 
     Parameters
     ----------

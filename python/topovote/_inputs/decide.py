@@ -5,6 +5,7 @@ is refused, unless the other cases of its run settle the doubt.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -99,7 +100,11 @@ def have_common_integer(dtypes: Sequence[Dtype]) -> bool:
 def _check_finite(evidence: Evidence) -> None:
     for number, values in zip(evidence.numbers, evidence.values, strict=False):
         if values.has_nan:
-            raise InputError(Member(number), " holds NaN")
+            raise InputError(
+                Member(number),
+                " holds NaN; if it has no say there, give ",
+                Option("abstain", math.nan),
+            )
         if values.greatest == np.inf or values.least == -np.inf:
             raise InputError(Member(number), " holds infinite values")
 

@@ -152,6 +152,8 @@ def mask_among_labels(evidence: Evidence, agreed: frozenset[int]) -> AmbiguousEr
                 _member(evidence, labelled[0]),
                 " does not use; ",
                 *_unless_background_differs(evidence, "use ", _BINARY, " if all show one class"),
+                ". If it marks void, use ",
+                Option("abstain", values.on),
                 f". If {values.on} is a label of its own, use ",
                 _LABELS,
             )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from topovote._core import fusion as core
 from topovote._errors import InputError, Member, Option
+from topovote._inputs import abstaining
 from topovote._inputs.numbers import is_integer
 
 Array: TypeAlias = NDArray[Any]
@@ -21,15 +22,29 @@ class Members:
 
     `numbers` are their places among the `total` that the caller gave, and `shape` is that of the
     image, without a class axis.
+
+    Members abstain under their masks and at the value `abstain`, and their `arrays` hold the
+    background there. `hidden` is None if none does, and else has those pixels, or None, for each.
+    One that abstains everywhere takes no part, unless the members must `stay`, as those of a chunk
+    must. They then have a list in `hidden` if any could have abstained. With that list
+    comes their `silence`.
     """
 
+    silence: abstaining.Silence
+
     def __init__(
-        self, masks: Masks, class_axis: int | None = None, weights: ArrayLike | None = None
+        self,
+        masks: Masks,
+        class_axis: int | None = None,
+        weights: ArrayLike | None = None,
+        abstain: float | None = None,
+        stay: bool = False,
     ) -> None:
-        given = split(masks)
+        given: Any = split(masks)
         self.total = len(given)
         self.numbers, self.weights = scaled_weights(weights, self.total)
-        if type(given) is np.ndarray and given.dtype.kind != "O" and given.ndim > 1:
+        is_stack = type(given) is np.ndarray and given.dtype.kind != "O" and given.ndim > 1
+        if is_stack:
             # One check serves a whole stack, which counts in calls on small images.
             layers = list(_as_array(given, self.numbers[0]))
             self.arrays = layers if weights is None else [layers[k] for k in self.numbers]
@@ -48,7 +63,47 @@ class Members:
             )
         if max(self.shape) > core.MAX_EXTENT:
             raise InputError(f"shape {self.shape} is past the limit of {core.MAX_EXTENT} per axis")
+        self.hidden: list[Array | None] | None = None
+        if abstain is not None or (not is_stack and any(map(abstaining.is_masked, given))):
+            self._hide(given, weights, abstaining.checked_value(abstain), stay)
         self.core = core.Members(self.arrays, self.class_axis)
+        if self.hidden is not None:
+            self.silence = abstaining.Silence.of(self.hidden, self.shape, self.empty_map)
+            self.core.silence(self.silence.groups, self.silence.speaks)
+
+    def _hide(self, given: Any, weights: Any, abstain: float | None, stay: bool) -> None:
+        found = {
+            number: (
+                array,
+                abstaining.hidden_pixels(given[number], array, abstain, self.class_axis),
+            )
+            for number, array in zip(self.numbers, self.arrays, strict=True)
+        }
+        present = [k for k, (_, hidden) in found.items() if not abstaining.is_everywhere(hidden)]
+        if not stay and 0 < len(present) < len(found):
+            priors = np.zeros(self.total)
+            priors[present] = 1 if weights is None else np.asarray(weights, np.float64)[present]
+            self.numbers, self.weights = scaled_weights(priors, self.total)
+        kept = [found[number] for number in self.numbers]
+        self.arrays = [
+            array if hidden is None else abstaining.with_background(array, hidden, self.class_axis)
+            for array, hidden in kept
+        ]
+        if stay or any(hidden is not None for _, hidden in kept):
+            self.hidden = [hidden for _, hidden in kept]
+
+    def empty_map(self) -> Array:
+        """Room for an int32 at each pixel, in the members' memory order."""
+        return self.core.empty(np.dtype(np.int32), None, 0)
+
+    @property
+    def masked(self) -> list[Array]:
+        """The `arrays`, as masked arrays if any member may abstain."""
+        if self.hidden is None:
+            return self.arrays
+        axes = () if self.class_axis is None else self.class_axis
+        masks = [np.False_ if each is None else np.expand_dims(each, axes) for each in self.hidden]
+        return list(map(abstaining.with_mask, self.arrays, masks))
 
     def __len__(self) -> int:
         return len(self.arrays)
@@ -140,8 +195,6 @@ def _as_array(member: Any, number: int) -> Array:
                 " is a Dask or zarr array, and this function cannot work in "
                 "chunks; if the masks fit in memory, load them with np.asarray",
             )
-        if isinstance(member, np.ma.MaskedArray) and np.ma.is_masked(member):
-            raise InputError(Member(number), " has masked pixels: fill them first")
         if getattr(member, "requires_grad", False):
             member = member.detach()
         if str(getattr(member, "dtype", "")) == "torch.bfloat16":

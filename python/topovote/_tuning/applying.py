@@ -40,6 +40,10 @@ class Corrector:
     check: Callable[[Voters], None]
 
     def fuse(self, engine: Any, vote: Vote, products: Collection[Product]) -> Results:
+        if len(engine.outline.members) < engine.outline.members.total:
+            # The model needs every member.
+            self.check(engine.outline)
+            return consensus.fuse(engine, vote, products)
         ndim, limit = len(engine.outline.members.shape), self.model.limit
         # The consensus looks one pixel far, and the model sees only the nearest pixels of it.
         beside, reach = [1] * ndim, [scene.WIDE_RADII[ndim][-1] if limit else 1] * ndim
@@ -48,7 +52,9 @@ class Corrector:
             # Blocks are cut thick enough for a vote's radius, so they are cut again for this one.
             vote = Vote(replace(vote.method, options=("radius",)), {"radius": reach[0]})
             reading = engine.reader.declared, engine.reader.class_axis, engine.reader.threads
-            return run(vote, engine.blocks.arrays, products, *reading)
+            return run(
+                vote, engine.blocks.arrays, products, *reading, abstain=engine.reader.abstain
+            )
         known = engine.fit(scene.measure, sums.merge, self._weigh)
         if in_chunks:
             known = engine.refit(known, _count_levels, consensus.merge_counts, _with_cuts, beside)
@@ -66,12 +72,16 @@ class Corrector:
 
     def _disputes(self, voters: Voters, known: _Known, mask: Array, box: Box, floor: float) -> Any:
         """The places, rivals and holders, and leads of those in `box` that lead by over `floor`."""
+        given, voters = voters, scene.with_stand_ins(voters, mask)
         if (order := list(self.order)) != sorted(order):
             members = Members([voters.members.arrays[k] for k in order], voters.members.class_axis)
             decision = voters.decision._replace(on=tuple(voters.decision.on[k] for k in order))
             voters = Voters(members, decision, threads=voters.threads)
         table = self.model.table(known.outline, list(known.areas), self.content)
-        return scene.view(voters, mask, box, self.content.is_soft).weigh(*table, floor)
+        found = scene.view(voters, mask, box, self.content.is_soft).weigh(*table, floor)
+        if given.members.hidden is None:
+            return found
+        return [each[..., scene.all_speak(given, found[0])] for each in found]
 
     def _count_changes(self, voters: Voters, known: _Known, box: Box) -> Tallies:
         mask = scene.plain_mask(voters, known.plain)

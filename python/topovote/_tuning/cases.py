@@ -28,9 +28,11 @@ def read(
     threads: int | None,
     weights: Sequence[float] | None = None,
     others: Meaning | None = None,
+    abstain: float | None = None,
+    stay: bool = False,
 ) -> Voters:
     """The members of one case, with every pixel checked."""
-    members, cores = Members(masks, class_axis, weights), thread_count(threads)
+    members, cores = Members(masks, class_axis, weights, abstain, stay), thread_count(threads)
     decision, _ = examine(members, declared_kind(kind), cores, others)
     return Voters(members, decision, threads=cores)
 
@@ -77,6 +79,7 @@ class Cases:
         ignore: Ignore,
         threads: int | None,
         cleanup: contextlib.ExitStack,
+        abstain: float | None = None,
     ) -> None:
         for name, given in (("cases", cases), ("truths", truths)):
             if isinstance(given, str | bytes | Mapping | Path):
@@ -84,6 +87,7 @@ class Cases:
         self._cases, self._truths = cases, truths
         self.kind, self.class_axis, self._ignore, self._threads = kind, class_axis, ignore, threads
         self.meaning: Meaning | None = None
+        self._abstain = abstain
         self._spooled: list[Path] = []
         self._folder = None
         self.may_be_in_doubt = kind is None
@@ -112,8 +116,9 @@ class Cases:
     def _pairs(self) -> Iterator[tuple[Any, Any]]:
         for path in list(self._spooled):
             with np.load(path) as stored:
-                truth, hidden, *masks = stored.values()
-            yield masks, np.ma.MaskedArray(truth, hidden)
+                arrays = list(stored.values())
+            restored = list(map(np.ma.MaskedArray, arrays[::2], arrays[1::2]))
+            yield restored[1:], restored[0]
         for masks, truth in itertools.zip_longest(self._cases, self._truths, fillvalue=_END):
             if masks is _END or truth is _END:
                 more, fewer = ("truths", "cases") if masks is _END else ("cases", "truths")
@@ -124,13 +129,23 @@ class Cases:
             if declared is Kind.PROBABILITIES:
                 self.kind = declared.option
             if self._folder:
-                masks = Members(masks, self.class_axis).arrays
+                masks = Members(masks, self.class_axis, stay=True).masked
                 self._spooled.append(self._folder / f"{len(self._spooled)}.npz")
-                np.savez(self._spooled[-1], np.asarray(truth), np.ma.getmask(truth), *masks)
+                pairs = [(np.asarray(each), np.ma.getmask(each)) for each in (truth, *masks)]
+                np.savez(self._spooled[-1], *itertools.chain.from_iterable(pairs))
             yield masks, truth
 
     def _voters(self, masks: Any) -> Voters:
-        return read(masks, self.kind, self.class_axis, self._threads, others=self.meaning)
+        return read(
+            masks,
+            self.kind,
+            self.class_axis,
+            self._threads,
+            None,
+            self.meaning,
+            self._abstain,
+            stay=True,
+        )
 
     def _case(self, masks: Any, given: Any) -> LabelledCase:
         voters = self._voters(masks)

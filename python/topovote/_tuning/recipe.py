@@ -19,7 +19,7 @@ from topovote._fusion.run import product_of, run
 from topovote._fusion.table import METHODS
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Kind, KindName, as_known
-from topovote._inputs.members import Array, Masks, find_chunks, split
+from topovote._inputs.members import Array, Masks, find_chunks, scaled_weights, split
 from topovote._tuning import recipe_file
 from topovote._tuning.applying import Corrector
 from topovote._tuning.cases import read
@@ -119,6 +119,7 @@ class Recipe:
         output: Output = "mask",
         out: Array | None = None,
         kind: KindName | None = None,
+        abstain: float | None = None,
         class_axis: int | None = None,
         threads: int | None = None,
     ) -> Array:
@@ -147,7 +148,7 @@ class Recipe:
             declared = Kind(self.kind) if self.kind else declared
         class_axis = self.class_axis if class_axis is None else class_axis
         product = product_of(output)
-        reading = declared, class_axis, threads, out
+        reading = declared, class_axis, threads, out, abstain
         if self._is_version_1:
             results = self._fuse_version_1([given[k] for k in order], [product], *reading)
         else:
@@ -171,8 +172,10 @@ class Recipe:
         class_axis: int | None,
         threads: int | None,
         out: Array | None = None,
+        abstain: float | None = None,
     ) -> Results:
-        voters = read(masks, kind, class_axis, threads, self._vote["weights"])
+        voters = read(masks, kind, class_axis, threads, self._vote["weights"], abstain=abstain)
+        _refuse_abstention(voters, self._vote["weights"])
         self._check_content(voters)
         return version1.fuse(self.calibration, self._vote, masks, voters, products, kind, out)
 
@@ -275,10 +278,17 @@ def as_vote(recipe: Recipe, names: Sequence[str]) -> Vote:
     return Vote(method, origin=origin)
 
 
+def _refuse_abstention(voters: Voters, weights: Any) -> None:
+    members = voters.members
+    if members.hidden or members.numbers != scaled_weights(weights, members.total)[0]:
+        raise InputError("a version 1 recipe cannot fuse members that abstain: tune again")
+
+
 def _fuse_in_order(
     recipe: Recipe, order: Sequence[int], engine: Engine, _: Vote, products: Collection[Product]
 ) -> Results:
     voters = engine.outline
+    _refuse_abstention(voters, None)
     members, kind = voters.members, Kind(voters.kind.option)
     if kind is Kind.BINARY and recipe.content == Kind.LABELS:
         kind = Kind.LABELS

@@ -55,12 +55,13 @@ def sample(case: LabelledCase, size: int) -> Sample:
     kind, weighed = voters.kind, scene.weigh(voters, scene.measure(voters))
     mask, is_soft = scene.plain_mask(voters, weighed.plain), kind != "labels"
     tallies: list[Counter[int]] = [Counter(), Counter(), Counter()]
-    parts = []
+    parts, seen = [], scene.with_stand_ins(voters, mask)
     for slab in scene.slabs(mask.shape):
         true, held = truth[slab], mask[slab] if kind.has_labels else mask[slab] != 0
-        places, pairs, strengths = scene.view(voters, mask, slab, is_soft).find()
+        places, pairs, strengths = scene.view(seen, mask, slab, is_soft).find()
         # Sorted, so that the order of the members' memory has no say in the draw.
         counted = np.argsort(places, kind="stable")
+        counted = counted[scene.all_speak(voters, places[counted])]
         if ignored is not None:
             true, held = true[~ignored[slab]], held[~ignored[slab]]
             counted = counted[~ignored.flat[places[counted]]]
@@ -75,7 +76,7 @@ def sample(case: LabelledCase, size: int) -> Sample:
     kept, weights = _draw(strata, weights, size)
     places, pairs, is_true = (each[..., kept] for each in columns)
 
-    described = scene.view(voters, mask, voters.box, is_soft).describe(places)
+    described = scene.view(seen, mask, voters.box, is_soft).describe(places)
     is_new = ~np.isin(pairs[0], [0, *count_labels(mask, kind.has_labels)])
     features = Features.of(described, pairs[0], is_new, weighed.outline, kind)
     labels = np.union1d(pairs, [0, *tallies[0], *tallies[1], *range(voters.members.classes or 0)])

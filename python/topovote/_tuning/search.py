@@ -69,6 +69,7 @@ def tune(
     names: Sequence[str] | None = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     threads: int | None = None,
 ) -> Recipe:
@@ -101,7 +102,7 @@ def tune(
     if not isinstance(metric, str) or metric not in BALANCE:
         raise must_be("metric", "'jaccard' or 'dice'", metric)
     with contextlib.ExitStack() as cleanup:
-        labelled = Cases(cases, truths, kind, class_axis, ignore, threads, cleanup)
+        labelled = Cases(cases, truths, kind, class_axis, ignore, threads, cleanup, abstain)
         samples, content = _gather(labelled, names)
     if not content.has_labels:
         _refuse_inverted(samples)

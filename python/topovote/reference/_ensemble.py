@@ -16,10 +16,11 @@ _ON_VALUES = (1, 255, 65535)
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The members of non-zero weight, stacked along the first axis."""
+    """The members that have a weight and speak somewhere, stacked along the first axis."""
 
     kind: str  # "binary", "labels", "probabilities" or "classes"
     values: Array  # bool, integer or float64 (n, *shape); classes are float64 (n, C, *shape)
+    speaks: Array  # (n, *shape); elsewhere a member holds the background
     weights: Array  # of mean 1
     present: Array  # which members of the caller's list these are
     given: list[Any]
@@ -39,12 +40,23 @@ class Ensemble:
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[2 if self.kind == "classes" else 1 :]
 
+    @cached_property
+    def meet(self) -> Array:
+        """For each two members, whether both speak at some pixel."""
+        return np.array([[(a & b).any() for a in self.speaks] for b in self.speaks])
+
+    def differ(self, voting: Array) -> Array:
+        """Where the labels of the members that are `voting` are not all the same."""
+        own, voting = self.labels, np.broadcast_to(voting, self.labels.shape)
+        highest = own.max(axis=0, where=voting, initial=own.min())
+        return np.asarray(np.any(voting & (own != highest), axis=0))
+
     def per_pixel(self, per_member: Array) -> Array:
         """(n,) as (n, 1, ..., 1), which broadcasts over the image."""
         return per_member.reshape((-1,) + (1,) * len(self.shape))
 
     def in_callers_order(self, per_member: Array) -> Array:
-        """Puts zeros back for the members of weight 0."""
+        """Puts zeros back for the members that take no part."""
         everyone = np.zeros((len(self.present), *per_member.shape[1:]), per_member.dtype)
         everyone[self.present] = per_member
         return everyone
@@ -55,7 +67,12 @@ def last_true(flags: Array, axis: int) -> Array:
 
 
 def read(
-    masks: Masks, kind: str | None, class_axis: int | None, weights: ArrayLike | None, cutoff: float
+    masks: Masks,
+    kind: str | None,
+    class_axis: int | None,
+    weights: ArrayLike | None,
+    cutoff: float,
+    abstain: float | None,
 ) -> Ensemble:
     # The masks of `topovote.io` remember how they were read.
     kind = kind or getattr(masks, "kind", None)
@@ -65,10 +82,10 @@ def read(
         raise ValueError("need at least one member, and weights that are >= 0 and not all 0")
     if kind not in (None, "binary", "labels", "probabilities"):
         raise ValueError(f"unknown kind {kind!r}")
-    present = priors > 0
-    given = [mask for mask, votes in zip(masks, present, strict=True) if votes]
-    members = [np.asarray(mask) for mask in given]
-    members = [m.view(np.uint8) != 0 if m.dtype == bool else m for m in members]
+    found = {k: _spoken(masks[k], abstain, class_axis) for k in np.flatnonzero(priors).tolist()}
+    found = {k: each for k, each in found.items() if each[1].any()} or found
+    present = np.isin(np.arange(len(masks)), list(found))
+    members, speaks = map(list, zip(*found.values(), strict=True))
 
     foreground: Any = np.True_
     probability_dtype: type = np.float32
@@ -91,14 +108,29 @@ def read(
     return Ensemble(
         kind=meaning,
         values=values,
+        speaks=np.stack(speaks),
         weights=priors[present] / priors[present].mean(),
         present=present,
-        given=given,
+        given=members,
         cutoff=float(cutoff),
         class_axis=class_axis,
         foreground=foreground,
         probability_dtype=probability_dtype,
     )
+
+
+def _spoken(mask: Any, abstain: float | None, class_axis: int | None) -> tuple[Array, Array]:
+    """A member with the background where it abstains, and where it does not."""
+    member = np.asarray(mask)
+    member = member.view(np.uint8) != 0 if member.dtype == bool else member.copy()
+    classes = member[None] if class_axis is None else np.moveaxis(member, class_axis, 0)
+    hidden: Any = np.ma.getmaskarray(mask).any(axis=() if class_axis is None else class_axis)
+    if abstain is not None:
+        hidden |= np.isnan(classes).any(0) if np.isnan(abstain) else (classes == abstain).all(0)
+    classes[:, hidden] = 0
+    if class_axis is not None:
+        classes[0, hidden] = np.iinfo(member.dtype).max if member.dtype.kind == "u" else 1
+    return member, ~hidden
 
 
 def _kind_of(members: list[Array]) -> str:

@@ -19,6 +19,7 @@ def agreement(
     radius: Radius = None,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -52,8 +53,8 @@ def agreement(
     >>> tv.reference.agreement(masks).round(2)
     array([2.  , 2.33, 2.  , 1.  ])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
-    ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
+    ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing, overall=True)
     scores = ensemble.in_callers_order(ranking.scores)
     return scores.ravel() if ranking.whole_image else scores.astype(np.float32)
 
@@ -63,6 +64,7 @@ def pairwise_jaccard(
     masks: Masks,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     cutoff: float = 0.5,
     ramp: Ramp = DEFAULT_RAMP,
@@ -79,7 +81,8 @@ def pairwise_jaccard(
     Returns
     -------
     ndarray
-        The ``(n, n)`` matrix of Jaccard indices, in which empty against empty is 1.
+        The ``(n, n)`` matrix of Jaccard indices, in which empty against empty is 1. It is NaN
+        for two members that speak at no common pixel.
 
     Examples
     --------
@@ -87,10 +90,10 @@ def pairwise_jaccard(
     >>> tv.reference.pairwise_jaccard(masks)[0].round(2)
     array([1.  , 0.67, 0.33, 0.  ])
     """
-    ensemble = read(masks, kind, class_axis, None, cutoff)
-    matrix = np.eye(len(masks))
-    for k, others, jaccard in Similarity(ensemble, WholeImage(), ramp, hard).pairs("jaccard"):
-        matrix[k, others] = matrix[others, k] = jaccard.ravel()
+    ensemble = read(masks, kind, class_axis, None, cutoff, abstain)
+    found = Similarity(ensemble, WholeImage(), ramp, hard).matrix("jaccard")
+    matrix = np.full((len(masks),) * 2, np.nan)
+    matrix[np.ix_(ensemble.present, ensemble.present)] = np.where(ensemble.meet, found, np.nan)
     return matrix
 
 
@@ -100,6 +103,7 @@ def winner(
     radius: Radius = None,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -120,7 +124,7 @@ def winner(
     Returns
     -------
     int or ndarray
-        Its index, or with a radius or regions an int16 map of indices.
+        Its index, or with a radius or regions an int16 map of indices. It is -1 where all abstain.
 
     Examples
     --------
@@ -128,9 +132,10 @@ def winner(
     >>> tv.reference.winner(masks)
     1
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
-    ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
-    index = ensemble.in_callers_order(ranking.best(1)).argmax(axis=0)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
+    ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing, overall=True)
+    best = ensemble.in_callers_order(ranking.best(1))
+    index = np.where(best.any(axis=0), best.argmax(axis=0), -1)
     return int(index.item()) if ranking.whole_image else np.asarray(index, np.int16)
 
 
@@ -142,6 +147,7 @@ def kept(
     threshold: float | None = None,
     n_select: int | None = None,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -170,8 +176,8 @@ def kept(
     >>> tv.reference.kept(masks)
     array([ True,  True,  True, False])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
-    ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
+    ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing, overall=True)
     voters = ensemble.in_callers_order(ranking.kept(threshold, n_select))
     return voters.ravel() if ranking.whole_image else voters
 
@@ -181,6 +187,7 @@ def disagreement(
     masks: Masks,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -204,7 +211,7 @@ def disagreement(
     >>> tv.reference.disagreement(masks)
     array([[0.5 , 0.25, 0.5 , 0.25]], dtype=float32)
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
     shares = shares_of(ensemble, np.ones(1))
     dissent = ensemble.labels != plurality(ensemble.labels, shares)[0]
     return np.asarray((shares * dissent).sum(axis=0), np.float32)

@@ -33,6 +33,7 @@ _VOTING_JACCARD = Fraction(1, 4)
 class _Object:
     member: int
     pixels: Array  # rising positions in C order
+    seen_by: list[int]  # at how many of them each member speaks
     overlaps: dict[_Object, int] = field(default_factory=dict)
 
     @property
@@ -41,7 +42,12 @@ class _Object:
 
     def jaccard(self, other: _Object, left_out: int = 0) -> int:
         shared = self.overlaps[other]
-        return int(shared / (self.area + other.area - shared - left_out) * _ONE)
+        areas = self.seen_by[other.member] + other.seen_by[self.member]
+        return int(shared / (areas - shared - left_out) * _ONE)
+
+    def says(self, say: Sequence[int]) -> list[int]:
+        """`say`, with 0 for a member that abstains on most of the object."""
+        return [own * (2 * seen >= self.area) for own, seen in zip(say, self.seen_by, strict=True)]
 
     def holds(self, other: _Object) -> bool:
         return 2 * self.overlaps[other] > other.area
@@ -51,7 +57,9 @@ class _Object:
 
 
 @documented
-def object_support(masks: Masks, *, weights: ArrayLike | None = None) -> Array:
+def object_support(
+    masks: Masks, *, abstain: float | None = None, weights: ArrayLike | None = None
+) -> Array:
     """Tell how many of the members drew each object of a consensus of instance masks.
 
     This is `topovote.object_support` in plain NumPy.
@@ -71,32 +79,36 @@ def object_support(masks: Masks, *, weights: ArrayLike | None = None) -> Array:
     >>> tv.reference.object_support([[[5, 5, 0, 2]], [[9, 9, 0, 0]]])
     array([1. , 0.5])
     """
-    return _fuse(masks, weights)[1]
+    return _fuse(masks, weights, abstain)[1]
 
 
-def instance_vote(masks: Masks, weights: ArrayLike | None, output: str) -> Array:
-    mask, support = _fuse(masks, weights)
+def instance_vote(
+    masks: Masks, weights: ArrayLike | None, output: str, abstain: float | None
+) -> Array:
+    mask, support = _fuse(masks, weights, abstain)
     return mask if output == "mask" else np.append(0, support).astype(np.float32)[mask]
 
 
-def _fuse(given: Masks, weights: ArrayLike | None) -> tuple[Array, Array]:
+def _fuse(given: Masks, weights: ArrayLike | None, abstain: float | None) -> tuple[Array, Array]:
     """The fused objects numbered from 1 in C order, and the support of each."""
-    ensemble = read(given, "labels", None, weights, 0.5)
+    ensemble = read(given, "labels", None, weights, 0.5, abstain)
     masks, prior = list(ensemble.values), ensemble.weights
     say = [max(1, round(weight / prior.max() * _HEAVIEST)) for weight in prior]
 
-    objects = _find_objects(masks)
-    scores = {each: _score(each, say) for each in objects}
+    speaks = ensemble.speaks.reshape(len(masks), -1)
+    objects = _find_objects(masks, speaks)
+    scores = {each: _score(each, each.says(say)) for each in objects}
+    scores = {each: int(score * (sum(say) / sum(each.says(say)))) for each, score in scores.items()}
     seeds = _choose_seeds(scores, _LEAST_SCORE * _ONE * sum(say))
     choices = _choices(objects, seeds)
 
     ballots = np.zeros((len(masks), masks[0].size), np.int64)
-    voters: list[set[int]] = [set() for _ in range(len(seeds) + 1)]
+    voters = np.zeros((len(masks), len(seeds) + 1), np.int64)
     for each, number in choices.items():
         ballots[each.member, each.pixels] = number
-        voters[number].add(each.member)
-    turnout = np.array([sum(say[member] for member in members) for members in voters])
-    winners = _count(ballots, np.array(say), turnout)
+        voters[each.member, number] = say[each.member]
+    winners = _count(ballots, np.array(say), voters, speaks)
+    electorates = np.maximum(voters, np.transpose([say, *(seed.says(say) for seed in seeds)]))
 
     present, first = np.unique(winners, return_index=True)
     kept = np.array([number for number in present[np.argsort(first)] if number], np.int64)
@@ -105,17 +117,25 @@ def _fuse(given: Masks, weights: ArrayLike | None) -> tuple[Array, Array]:
         dtype = np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
     labels = np.zeros(len(seeds) + 1, dtype)
     labels[kept] = np.arange(1, len(kept) + 1)
-    return labels[winners].reshape(ensemble.shape), turnout[kept] / sum(say)
+    return labels[winners].reshape(ensemble.shape), (voters.sum(axis=0) / electorates.sum(axis=0))[
+        kept
+    ]
 
 
-def _find_objects(masks: Sequence[Array]) -> list[_Object]:
+def _find_objects(masks: Sequence[Array], speaks: Array) -> list[_Object]:
     ids = [mask.ravel() for mask in masks]
     by_id: list[dict[Any, _Object]] = []
     for member, values in enumerate(ids):
         order = np.argsort(values, kind="stable")
         distinct, starts = np.unique(values[order], return_index=True)
         groups = zip(distinct.tolist(), np.split(order, starts)[1:], strict=True)
-        by_id.append({value: _Object(member, pixels) for value, pixels in groups if value})
+        by_id.append(
+            {
+                value: _Object(member, pixels, speaks[:, pixels].sum(axis=1).tolist())
+                for value, pixels in groups
+                if value
+            }
+        )
     for member, rival in permutations(range(len(masks)), 2):
         for each in by_id[member].values():
             for value, shared in Counter(ids[rival][each.pixels].tolist()).items():
@@ -129,7 +149,7 @@ def _is_confirmed(candidate: _Object, say: Sequence[int]) -> bool:
     others = [
         other.member
         for other in candidate.overlaps
-        if candidate.jaccard(other) > _CONFIRMING_JACCARD * _ONE
+        if say[other.member] and candidate.jaccard(other) > _CONFIRMING_JACCARD * _ONE
     ]
     weight = sum(say[member] for member in [candidate.member, *others])
     return bool(others) and weight >= _CONFIRMING_SHARE * sum(say)
@@ -176,9 +196,12 @@ def _choices(objects: Sequence[_Object], seeds: Sequence[_Object]) -> dict[_Obje
     return choices
 
 
-def _count(ballots: Array, say: Array, turnout: Array) -> Array:
-    """At each pixel the leading seed, or the first of several, if half of its voters are there."""
+def _count(ballots: Array, say: Array, voters: Array, speaks: Array) -> Array:
+    """At each pixel the leading seed, or the first of several, if half of its voters are there.
+
+    Those of its voters that abstain at the pixel do not count.
+    """
     tallies = np.stack([say @ (ballots == ballot) * (ballot > 0) for ballot in ballots])
     top = tallies.max(axis=0)
-    leader = ballots.min(axis=0, where=tallies == top, initial=len(turnout) - 1)
-    return np.where(2 * top >= turnout[leader], leader, 0)
+    leader = ballots.min(axis=0, where=tallies == top, initial=voters.shape[1] - 1)
+    return np.where(2 * top >= (voters[:, leader] * speaks).sum(axis=0), leader, 0)

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
-from topovote.reference._average import average
+from topovote.reference._average import average, tied_pixels, with_ties
 from topovote.reference._ensemble import Array, Masks, read
 
 _FEW_ATLASES = 8
@@ -32,7 +32,9 @@ def joint_vote(
     search_radius: int | Sequence[int] = 3,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     cutoff: float = 0.5,
+    ties: str | int = "object",
     output: str = "mask",
 ) -> Array:
     """Fuse registered atlases, trusting each where its image resembles the target.
@@ -53,7 +55,7 @@ def joint_vote(
     >>> tv.reference.joint_vote(masks, images, target)
     array([[0, 0, 0, 0, 1, 1, 1, 1, 1, 1]])
     """
-    ensemble = read(masks, kind, None, None, cutoff)
+    ensemble = read(masks, kind, None, None, cutoff, abstain)
     if ensemble.kind not in ("binary", "labels"):
         raise ValueError(f"the joint vote does not take {ensemble.kind}")
     labels, target = ensemble.values, np.asarray(target)
@@ -61,28 +63,32 @@ def joint_vote(
     longest = np.array(target.shape) - 1
     patch, search = np.minimum(patch_radius, longest), np.minimum(search_radius, longest)
     margin = np.minimum(search, 1 if len(labels) <= _FEW_ATLASES else 0)
-    is_open = _grown(np.any(labels != labels[0], axis=0), margin)
+    is_open = _grown(ensemble.differ(ensemble.speaks), margin)
     is_centre = _grown(is_open, patch)
     centres = np.argwhere(is_centre)
 
     wanted = _patches(_padded(_levels(target, is_centre, patch), patch), patch)[is_centre]
     offsets, errors = [], []
-    for image in map(np.asarray, images):
+    for image in itertools.compress(map(np.asarray, images), ensemble.present):
         atlas = _patches(_padded(_levels(image, is_centre, patch), patch + search), patch)
         offsets.append(_best_offsets(atlas, wanted, centres, search))
         errors.append(_errors(atlas[tuple((centres + search + offsets[-1]).T)], wanted))
-    weights = _weights(np.stack(errors, axis=1))
+    weights = _weights(np.stack(errors, axis=1), ensemble.speaks[:, is_centre])
 
-    ids, votes = _votes(labels, centres, offsets, weights, patch, search)
+    ids, votes = _votes(labels, ensemble.speaks, centres, offsets, weights, patch, search)
+    is_open &= votes.any(axis=-1)
+    tied = tied_pixels(ensemble, np.ones(1))
     votes = votes[is_open]
     if ensemble.kind == "binary":
         share = votes[:, ids].sum(axis=1) / votes.sum(axis=1)
         winner = ((share > 0) & (share >= cutoff - _TALLY_TOLERANCE)) * ensemble.foreground
+        tied[is_open] = (np.abs(share - cutoff) <= _TALLY_TOLERANCE) & (share > 0) & (share < 1)
     else:
         share = votes.max(axis=1) / votes.sum(axis=1)
         winner = ids[::-1][votes[:, ::-1].argmax(axis=1)]
+        tied[is_open] = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
     result[is_open] = winner if output == "mask" else share
-    return result
+    return with_ties(result, tied, ties) if output == "mask" else result
 
 
 def _padded(image: Array, radius: Array) -> Array:
@@ -150,18 +156,21 @@ def _errors(found: Array, wanted: Array) -> Array:
     return np.asarray(np.abs(differences - forgiven), np.int64)
 
 
-def _weights(errors: Array) -> Array:
-    """From errors (centre, atlas, pixel) to whole weights (atlas, centre)."""
-    n = errors.shape[1]
+def _weights(errors: Array, speaks: Array) -> Array:
+    """From errors (centre, atlas, pixel) to whole weights (atlas, centre), like `speaks`."""
+    n, errors = errors.shape[1], errors * speaks.T[..., None]
     matrix = np.einsum("cip,cjp->ijc", errors, errors).astype(np.float64) ** 2
-    matrix[range(n), range(n)] += sum(matrix[i, i] for i in range(n)) * (_RIDGE / n) + 1
-    weights = np.maximum(_solve_for_ones(matrix), 0)
-    return np.asarray(np.rint(weights * (_FULL_WEIGHT / sum(weights))), np.int64)
+    matrix[range(n), range(n)] += (
+        sum(matrix[i, i] for i in range(n)) * (_RIDGE / np.maximum(speaks.sum(axis=0), 1)) + 1
+    )
+    weights = np.maximum(_solve(matrix, 1.0 * speaks), 0)
+    return np.asarray(
+        np.rint(weights * (_FULL_WEIGHT / np.maximum(sum(weights), 1e-300))), np.int64
+    )
 
 
-def _solve_for_ones(matrix: Array) -> Array:
+def _solve(matrix: Array, x: Array) -> Array:
     """Gaussian elimination from the last row up, which reads only the lower triangle."""
-    x = np.ones(matrix.shape[1:])
     for k in reversed(range(len(x))):
         factors = matrix[k, :k] * (1 / matrix[k, k])
         matrix[:k, :k] -= factors[:, None] * matrix[k, :k]
@@ -174,16 +183,23 @@ def _solve_for_ones(matrix: Array) -> Array:
 
 
 def _votes(
-    labels: Array, centres: Array, offsets: list[Array], weights: Array, patch: Array, search: Array
+    labels: Array,
+    speaks: Array,
+    centres: Array,
+    offsets: list[Array],
+    weights: Array,
+    patch: Array,
+    search: Array,
 ) -> tuple[Array, Array]:
     """The labels in rising order, and the votes (*shape, label) that the patches give them."""
     ids, shape = np.unique(labels), labels.shape[1:]
     votes = np.zeros((*shape, len(ids)), np.int64)
-    for member, offset, weight in zip(labels, offsets, weights, strict=True):
+    for member, is_heard, offset, weight in zip(labels, speaks, offsets, weights, strict=True):
         codes = _padded(np.searchsorted(ids, member), search)
+        offers = _padded(is_heard, search)
         for step in itertools.product(*(range(-radius, radius + 1) for radius in patch)):
             pixels = centres + step
             inside = np.all((pixels >= 0) & (pixels < shape), axis=1)
-            proposed = codes[tuple((pixels + search + offset)[inside].T)]
-            votes[(*pixels[inside].T, proposed)] += weight[inside]
+            source, goal = tuple((pixels + search + offset)[inside].T), tuple(pixels[inside].T)
+            votes[(*goal, codes[source])] += weight[inside] * (offers[source] & is_heard[goal])
     return ids, votes

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
-from topovote.reference._average import plurality
+from topovote.reference._average import plurality, shares_of, tied_pixels, with_ties
 from topovote.reference._ensemble import Array, Ensemble, Masks, last_true, read
 
 _TOLERANCE = 1e-9
@@ -28,15 +29,21 @@ def _is_binary(ensemble: Ensemble) -> bool:
     return ensemble.kind in ("binary", "probabilities")
 
 
+def _labels(ensemble: Ensemble) -> Array:
+    return np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels)
+
+
 def _estimate(
     ensemble: Ensemble, tolerance: float, max_iterations: int | None
 ) -> tuple[StapleRates, Array]:
-    """The rates, and the posterior (labels, *shape)."""
-    labels = np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels)
-    said = labels.searchsorted(ensemble.labels.reshape(len(ensemble.weights), -1))
-    says = said[:, None] == np.arange(len(labels))[:, None]
+    """The rates, and the posterior (labels, pixels) at the pixels where some member speaks."""
+    labels = np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels[ensemble.speaks])
+    heard = ensemble.speaks.any(axis=0)
+    speaks = ensemble.speaks[:, heard]
+    said = labels.searchsorted(ensemble.labels[:, heard]) * speaks
+    says = (said[:, None] == np.arange(len(labels))[:, None]) & speaks[:, None]
     votes = np.einsum("k,klp->lp", ensemble.weights / ensemble.weights.sum(), says)
-    prior = votes.mean(axis=1)
+    prior = votes.sum(axis=1) / votes.sum()
 
     def maximise(truth: Array) -> Array:
         expected = np.stack([truth @ member.T for member in says])
@@ -46,8 +53,8 @@ def _estimate(
     def expect(confusion: Array) -> Array:
         with np.errstate(divide="ignore"):
             logs = np.log(prior)[:, None] + sum(
-                weight * np.log(matrix)[:, own]
-                for weight, matrix, own in zip(ensemble.weights, confusion, said, strict=True)
+                np.where(speaks[k], weight * np.log(confusion[k])[:, said[k]], 0)
+                for k, weight in enumerate(ensemble.weights)
             )
         top = logs.max(axis=0)  # -inf where a tied vote rules out every label
         odds = np.exp(logs - np.where(np.isfinite(top), top, 0))
@@ -55,7 +62,9 @@ def _estimate(
 
     leading = votes >= votes.max(axis=0) - _TOLERANCE / len(said)
     confusion = maximise(
-        votes if _is_binary(ensemble) else 1.0 * leading * (leading.sum(axis=0) == 1)
+        votes / votes.sum(axis=0)
+        if _is_binary(ensemble)
+        else 1.0 * leading * (leading.sum(axis=0) == 1)
     )
     iterations, converged = 0, False
     while not converged and iterations < (max_iterations or 1000):
@@ -63,21 +72,32 @@ def _estimate(
         iterations, converged = iterations + 1, bool(np.abs(confusion - before).max() <= tolerance)
     posterior = expect(confusion)
     posterior = np.where(posterior.any(axis=0), posterior, leading / leading.sum(axis=0))
-    posterior = posterior.reshape(-1, *ensemble.shape)
 
-    occurs, identity = confusion[0].any(axis=1), np.eye(len(labels))
+    is_rated, identity = confusion.any(axis=2, keepdims=True), np.eye(len(labels))
+    occurs = is_rated.any(axis=0)
     matrices = np.full((len(ensemble.present), *identity.shape), np.nan)
-    matrices[ensemble.present] = np.where(occurs[:, None], confusion, identity)
+    matrices[ensemble.present] = np.where(is_rated, confusion, np.where(occurs, np.nan, identity))
     sensitivity = matrices.diagonal(axis1=1, axis2=2)
-    others = (prior * occurs)[:, None] * (1 - identity)
-    specificity = 1 - (others * matrices).sum(axis=1) / np.maximum(others.sum(axis=0), 1e-300)
+    others = prior[:, None] * is_rated * (1 - identity)
+    false_alarms = (others * confusion).sum(axis=1) / np.maximum(others.sum(axis=1), 1e-300)
+    specificity = np.where(
+        np.isnan(sensitivity), np.nan, 1 - ensemble.in_callers_order(false_alarms)
+    )
     if _is_binary(ensemble):
         sensitivity, specificity = sensitivity[:, 1], sensitivity[:, 0]
     rates = StapleRates(labels, prior, sensitivity, specificity, matrices, iterations, converged)
     return rates, posterior
 
 
-def _result(ensemble: Ensemble, labels: Array, shares: Array, mask: Array, output: str) -> Array:
+def _result(
+    ensemble: Ensemble,
+    labels: Array,
+    shares: Array,
+    mask: Array,
+    tied: Array,
+    ties: str | int,
+    output: str,
+) -> Array:
     """`shares` is (labels, *shape)."""
     if output not in ("mask", "probability"):
         raise ValueError(f'output must be "mask" or "probability", got {output!r}')
@@ -90,7 +110,11 @@ def _result(ensemble: Ensemble, labels: Array, shares: Array, mask: Array, outpu
         per_class[labels] = shares
         mask = mask.astype(np.uint8 if len(per_class) <= 256 else np.uint16)
         probability = np.moveaxis(per_class, 0, ensemble.class_axis)
-    return mask if output == "mask" else probability.astype(ensemble.probability_dtype)
+    return (
+        with_ties(mask, tied, ties)
+        if output == "mask"
+        else probability.astype(ensemble.probability_dtype)
+    )
 
 
 @documented
@@ -99,8 +123,10 @@ def staple(
     *,
     tolerance: float = 1e-7,
     max_iterations: int | None = None,
+    ties: str | int = "object",
     output: str = "mask",
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -127,15 +153,22 @@ def staple(
     >>> tv.reference.staple(masks)
     array([[1, 1, 1, 0]])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
-    rates, posterior = _estimate(ensemble, tolerance, max_iterations)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
+    heard = np.asarray(ensemble.speaks.any(axis=0))
+    labels = _labels(ensemble)
+    posterior = np.multiply.outer(labels == 0, 1.0 * ~heard)
+    if heard.any():
+        rates, found = _estimate(ensemble, tolerance, max_iterations)
+        posterior[labels.searchsorted(rates.labels)[:, None], *heard.nonzero()] = found
     if _is_binary(ensemble):
         mask = posterior[1] >= cutoff - _TOLERANCE
+        tied = np.abs(posterior[1] - cutoff) <= _TOLERANCE
     else:
-        mask = rates.labels[last_true(posterior >= posterior.max(axis=0) - _TOLERANCE, axis=0)]
-    own = ensemble.labels
-    mask = np.where((own == own[0]).all(axis=0), own[0], mask)
-    return _result(ensemble, rates.labels, posterior, mask, output)
+        leading = posterior >= posterior.max(axis=0) - _TOLERANCE
+        mask, tied = labels[last_true(leading, axis=0)], leading.sum(axis=0) > 1
+    is_disputed = ensemble.differ(ensemble.speaks)
+    mask = np.where(is_disputed, mask, _majority(ensemble, np.ones(1)))
+    return _result(ensemble, labels, posterior, mask, tied & is_disputed, ties, output)
 
 
 @documented
@@ -145,6 +178,7 @@ def staple_rates(
     tolerance: float = 1e-7,
     max_iterations: int | None = None,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -172,13 +206,21 @@ def staple_rates(
     >>> tv.reference.staple_rates(masks).sensitivity.round(2)
     array([0.67, 1.  , 0.67, 0.  ])
     """
-    return _estimate(read(masks, kind, class_axis, weights, cutoff), tolerance, max_iterations)[0]
+    return _estimate(
+        read(masks, kind, class_axis, weights, cutoff, abstain), tolerance, max_iterations
+    )[0]
 
 
-def _majority(ensemble: Ensemble, shares: Array) -> Array:
-    own, shares = ensemble.labels, ensemble.per_pixel(shares)
+def _say(ensemble: Ensemble, shares: Array) -> Array:
+    """Where only members without a share speak, they vote with their prior weights."""
+    say = ensemble.per_pixel(shares / ensemble.weights) * ensemble.speaks
+    return np.where(say.any(axis=0), say, 1)
+
+
+def _majority(ensemble: Ensemble, say: Array) -> Array:
+    own, shares = ensemble.labels, shares_of(ensemble, say)
     if not _is_binary(ensemble):
-        return plurality(own[shares.ravel() > 0], shares[shares.ravel() > 0])[0]
+        return plurality(own, shares)[0]
     mean = (shares * own).sum(axis=0)
     return np.asarray((mean > 0) & (mean >= ensemble.cutoff - 1e-12))
 
@@ -190,8 +232,13 @@ def _select(ensemble: Ensemble, alpha: float, reconsider: int) -> Array:
 
     shares = np.asarray(ensemble.weights / ensemble.weights.sum())
     for iteration in range(100 if len(shares) > 1 else 0):
-        fused = _majority(ensemble, shares)
-        scores = np.array([dice(member, fused) for member in ensemble.labels])
+        fused = _majority(ensemble, _say(ensemble, shares))
+        scores = np.array(
+            [
+                dice(own, fused * speaks)
+                for own, speaks in zip(ensemble.labels, ensemble.speaks, strict=True)
+            ]
+        )
         good = scores >= scores.mean() - alpha * scores.std(ddof=1) - _TOLERANCE
         say = ensemble.weights * scores * good * ((shares > 0) | (iteration < reconsider))
         if not say.any() or np.array_equal(say / say.sum(), shares):
@@ -206,8 +253,10 @@ def simple(
     *,
     alpha: float = 1.0,
     reconsider: int = 3,
+    ties: str | int = "object",
     output: str = "mask",
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -234,11 +283,15 @@ def simple(
     >>> tv.reference.simple(masks)
     array([[1, 1, 1, 0]])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
-    shares = _select(ensemble, alpha, reconsider)
-    labels = np.arange(2) if _is_binary(ensemble) else np.unique(ensemble.labels)
-    support = np.stack([np.tensordot(shares, ensemble.labels == label, 1) for label in labels])
-    return _result(ensemble, labels, support, _majority(ensemble, shares), output)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
+    say, labels = _say(ensemble, _select(ensemble, alpha, reconsider)), _labels(ensemble)
+    shares = shares_of(ensemble, say)
+    support = np.stack([(shares * (ensemble.labels == label)).sum(axis=0) for label in labels])
+    hard = replace(
+        ensemble, kind="binary" if _is_binary(ensemble) else "labels", values=ensemble.labels
+    )
+    mask = _majority(ensemble, say)
+    return _result(ensemble, labels, support, mask, tied_pixels(hard, say), ties, output)
 
 
 @documented
@@ -248,6 +301,7 @@ def simple_weights(
     alpha: float = 1.0,
     reconsider: int = 3,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -275,5 +329,5 @@ def simple_weights(
     >>> tv.reference.simple_weights(masks).round(2)
     array([0.31, 0.38, 0.31, 0.  ])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
     return ensemble.in_callers_order(_select(ensemble, alpha, reconsider))

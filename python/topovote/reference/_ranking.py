@@ -1,7 +1,6 @@
 """Who is best in each window, and who is good enough to vote."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,26 @@ from topovote.reference._windows import Box, Radius, Regions, WholeImage, window
 Distance = str | Callable[[Any, Any], float]
 
 
+def _distances(ensemble: Ensemble, distance: Distance, spacing: ArrayLike | None) -> Array:
+    """Each member gets the background where the other abstains."""
+
+    def between(i: int, k: int) -> float:
+        common = ensemble.speaks[i] & ensemble.speaks[k]
+        if not callable(distance):
+            return hausdorff(ensemble.labels[i] * common, ensemble.labels[k] * common, spacing)
+        # The one that abstains holds the background there.
+        pair, axis = (ensemble.given[i], ensemble.given[k]), ensemble.class_axis
+        speaks = [np.expand_dims(ensemble.speaks[j], () if axis is None else axis) for j in (i, k)]
+        return distance(np.where(speaks[1], *pair), np.where(speaks[0], *pair[::-1]))
+
+    return distance_matrix(range(len(ensemble.given)), between)
+
+
 class Ranking:
-    """Its arrays broadcast to (n, *shape)."""
+    """Its arrays broadcast to (n, *shape).
+
+    `overall` asks for one ranking of a whole image, though the speakers differ from pixel to pixel.
+    """
 
     def __init__(
         self,
@@ -27,6 +44,7 @@ class Ranking:
         hard: bool,
         regions: Regions,
         spacing: ArrayLike | None,
+        overall: bool = False,
     ) -> None:
         self._ensemble = ensemble
         self._window = window_for(ensemble, radius, regions)
@@ -38,14 +56,22 @@ class Ranking:
             raise ValueError("spacing applies only to the Hausdorff distance")
         if not (self._bounded or self.whole_image):
             raise ValueError("an unbounded distance serves only the whole image")
-        if callable(distance):
-            matrix = distance_matrix(ensemble.given, distance)
-            self._merit = ensemble.per_pixel(-ensemble.weights @ matrix)
-        elif distance == "hausdorff":
-            matrix = distance_matrix(ensemble.labels, partial(hausdorff, spacing=spacing))
-            self._merit = ensemble.per_pixel(-ensemble.weights @ matrix)
+        overall = bool(ensemble.speaks.all()) or (overall and self.whole_image)
+        self._speaks = ensemble.per_pixel(ensemble.meet.diagonal()) if overall else ensemble.speaks
+        if self._bounded and not (overall and self.whole_image):
+            self._merit = self._similarity.scores(str(distance), self._speaks)
+            return
+        matrix = (
+            self._similarity.matrix(str(distance))
+            if self._bounded
+            else -_distances(ensemble, distance, spacing)
+        )
+        if overall:
+            met = ensemble.meet * ensemble.weights
+            means = (met * matrix).sum(axis=1) / np.maximum(met.sum(axis=1), 1e-300)
+            self._merit = ensemble.per_pixel(means * len(means))
         else:
-            self._merit = self._similarity.scores(distance)
+            self._merit = np.tensordot(matrix * ensemble.weights, self._speaks, 1)
 
     @property
     def scores(self) -> Array:
@@ -56,19 +82,20 @@ class Ranking:
     def best(self, count: int) -> Array:
         """True for the `count` best: by score, then area, then value at the pixel, then order."""
         ensemble, n = self._ensemble, len(self._merit)
-        if not 1 <= count <= n:
-            raise ValueError(f"n_select must be from 1 to {n}, got {count}")
+        if not 1 <= count <= len(ensemble.present):
+            raise ValueError(f"n_select must be from 1 to {len(ensemble.present)}, got {count}")
         tie_breakers = [self._similarity.areas]
         if isinstance(self._window, Box):
             tie_breakers.append(ensemble.labels if ensemble.kind == "classes" else ensemble.values)
-        left = np.ones(self._merit.shape, bool)
+        left = np.broadcast_to(self._speaks, self._merit.shape).copy()
         for _ in range(count):
             top = self._merit.max(axis=0, where=left, initial=-np.inf)
             tied = left & (self._merit >= top - SCORE_TOLERANCE)
             for key in tie_breakers:
+                key = np.broadcast_to(key, tied.shape)
                 tied &= key == key.max(axis=0, where=tied, initial=key.min())
             left &= ensemble.per_pixel(np.arange(n)) != tied.argmax(axis=0)
-        return ~left
+        return np.asarray(~left & self._speaks)
 
     def kept(self, threshold: float | None, n_select: int | None) -> Array:
         """True for the `n_select` best, or where S_k >= n / threshold; for all if none passes."""
@@ -76,6 +103,6 @@ class Ranking:
             if threshold is not None:
                 raise ValueError("give threshold or n_select, not both")
             return self.best(n_select)
-        needed = len(self.scores) / (2.0 if threshold is None else threshold)
+        needed = self._speaks.sum(axis=0) / (2.0 if threshold is None else threshold)
         passes = self.scores >= needed - SCORE_TOLERANCE
-        return np.asarray(passes | ~passes.any(axis=0))
+        return np.asarray((passes | ~passes.any(axis=0)) & self._speaks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Similarity:
             self._mass = (ensemble.labels[:, None] != 0).view(np.uint8)
         else:
             raise ValueError("ramp applies only to probabilities that are scored softly")
+        self._some_abstain = not ensemble.speaks.all()
         self._full = _FULL_MASS if soft else 1
         # One-hot channels are never built: two pixels overlap if they hold the same label.
         self._by_label = not soft and ensemble.kind in ("labels", "classes")
@@ -51,11 +53,16 @@ class Similarity:
         return self._sum(np.ones_like(self._mass[:1]))
 
     def _between(self, k: int, others: slice, distance: str) -> Array:
-        a, b = self._mass[k], self._mass[others]
+        a, b, size = self._mass[k], self._mass[others], self._size
+        common: Any = np.True_
+        if self._some_abstain:
+            common = self._ensemble.speaks[k] & self._ensemble.speaks[others, None]
+            a, b = a * common, b * common
+            size = np.maximum(self._sum(np.broadcast_to(common, b.shape)), 1)
         if self._by_label:
             same = self._ensemble.labels[k] == self._ensemble.labels[others, None]
             if distance in ("accuracy", "euclidean"):
-                return np.asarray(self._sum(same) / self._size)
+                return np.asarray(self._sum(same & common) / size)
             smaller = a * same
             larger = a + b - smaller
         else:
@@ -63,12 +70,12 @@ class Similarity:
         if distance == "jaccard":
             return _ratio(self._sum(smaller), self._sum(larger))
         if distance == "dice":
-            return _ratio(2 * self._sum(smaller), self.areas[k] + self.areas[others])
+            return _ratio(2 * self._sum(smaller), self._sum(smaller) + self._sum(larger))
         if distance == "accuracy":
-            return np.asarray(1 - self._sum(larger - smaller) / self._full / self._size)
+            return np.asarray(1 - self._sum(larger - smaller) / self._full / size)
         if distance == "euclidean":
             squares = np.square(larger - smaller, dtype=np.int64)
-            return np.asarray(1 - self._sum(squares) / self._full**2 / self._size)
+            return np.asarray(1 - self._sum(squares) / self._full**2 / size)
         raise ValueError(f"distance={distance!r} gives no bounded score")
 
     def pairs(self, distance: str) -> Iterator[tuple[int, slice, Array]]:
@@ -79,11 +86,22 @@ class Similarity:
                 others = slice(first, first + batch)
                 yield k, others, self._between(k, others, distance)
 
-    def scores(self, distance: str) -> Array:
-        """S_k = sum_i w_i J(mask_i, mask_k), itself included."""
-        weights = self._ensemble.per_pixel(self._ensemble.weights)
+    def scores(self, distance: str, speaks: Array) -> Array:
+        """S_k = sum_i w_i J(mask_i, mask_k), itself included, among those that speak.
+
+        Their weights are scaled to mean 1.
+        """
+        weights = self._ensemble.per_pixel(self._ensemble.weights) * speaks
+        weights = weights * speaks.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
         scores = weights * np.ones(self._size.shape)
         for k, others, similarity in self.pairs(distance):
             scores[k] += (weights[others] * similarity).sum(axis=0)
             scores[others] += weights[k] * similarity
-        return np.asarray(scores)
+        return np.asarray(scores * speaks)
+
+    def matrix(self, distance: str) -> Array:
+        """Each member against each, over the whole image."""
+        matrix = np.eye(len(self._mass))
+        for k, others, similarity in self.pairs(distance):
+            matrix[k, others] = matrix[others, k] = similarity.ravel()
+        return matrix

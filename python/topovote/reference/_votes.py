@@ -18,9 +18,11 @@ def arithmetic_vote(
     masks: Masks,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
+    ties: str | int = "object",
     output: str = "mask",
 ) -> Array:
     """Fuse masks by their mean, or label maps by their plurality.
@@ -41,8 +43,8 @@ def arithmetic_vote(
     >>> tv.reference.arithmetic_vote(masks)
     array([[1, 1, 1, 0]])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
-    return average(ensemble, np.ones(1), output, getattr(masks, "lower_wins", False))
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
+    return average(ensemble, np.ones(1), output, ties, getattr(masks, "lower_wins", False))
 
 
 @documented
@@ -51,6 +53,7 @@ def topological_vote(
     radius: Radius = None,
     *,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -83,7 +86,7 @@ def topological_vote(
     >>> tv.reference.topological_vote(masks)
     array([[1, 1, 1, 0]])
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
     return average(ensemble, ranking.best(1), output)
 
@@ -96,6 +99,7 @@ def hybrid_vote(
     threshold: float | None = None,
     n_select: int | None = None,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -104,6 +108,7 @@ def hybrid_vote(
     hard: bool = False,
     regions: Regions = None,
     spacing: ArrayLike | None = None,
+    ties: str | int = "object",
     output: str = "mask",
 ) -> Array:
     """Drop the members that disagree with the others, and take the mean of the rest.
@@ -130,9 +135,9 @@ def hybrid_vote(
     >>> tv.reference.hybrid_vote(masks, output="probability").round(2)
     array([[0.67, 1.  , 0.67, 0.  ]], dtype=float32)
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
     ranking = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing)
-    return average(ensemble, ranking.kept(threshold, n_select), output)
+    return average(ensemble, ranking.kept(threshold, n_select), output, ties)
 
 
 @documented
@@ -142,6 +147,7 @@ def weighted_vote(
     *,
     power: float = 2.0,
     kind: str | None = None,
+    abstain: float | None = None,
     class_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
@@ -150,6 +156,7 @@ def weighted_vote(
     hard: bool = False,
     regions: Regions = None,
     spacing: ArrayLike | None = None,
+    ties: str | int = "object",
     output: str = "mask",
 ) -> Array:
     """Take the mean of the members, each weighted by how well it agrees with the others.
@@ -170,6 +177,8 @@ def weighted_vote(
     >>> tv.reference.weighted_vote(masks, output="probability").round(2)
     array([[0.65, 0.93, 0.65, 0.07]], dtype=float32)
     """
-    ensemble = read(masks, kind, class_axis, weights, cutoff)
+    ensemble = read(masks, kind, class_axis, weights, cutoff, abstain)
     scores = Ranking(ensemble, radius, distance, ramp, hard, regions, spacing).scores
-    return average(ensemble, (scores / scores.max(axis=0)) ** power, output)
+    return average(
+        ensemble, (scores / np.maximum(scores.max(axis=0), 1e-300)) ** power, output, ties
+    )

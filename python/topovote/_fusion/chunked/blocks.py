@@ -14,6 +14,7 @@ from topovote._fusion.chunked import graphs, layout
 from topovote._fusion.chunked.layout import Chunks, Lazy
 from topovote._fusion.method import Box
 from topovote._fusion.options import radius_per_axis
+from topovote._inputs.abstaining import is_masked
 from topovote._inputs.members import Members, is_chunked
 
 
@@ -35,12 +36,15 @@ class Blocks:
         stack = None if isinstance(masks, list | tuple) else layout.as_source(masks)
         given = [stack] if stack is not None else [self._source(each) for each in masks]
         outlines = [layout.outline(source) for source in given]
-        members = Members(outlines if stack is None else outlines[0], class_axis, weights)
+        members = Members(
+            outlines if stack is None else outlines[0], class_axis, weights, stay=True
+        )
+        self.are_masked = any(map(is_masked, given))
         self.outlines, self.shape = members, members.shape
         if stack is None:
             given = [
                 given[number] if is_chunked(given[number]) else array
-                for number, array in zip(members.numbers, members.arrays, strict=True)
+                for number, array in zip(members.numbers, members.masked, strict=True)
             ]
         if region_map is not None:
             region_map = layout.as_source(region_map)

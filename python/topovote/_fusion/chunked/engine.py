@@ -36,6 +36,7 @@ class InChunks:
         threads: int | None,
         out: Array | None,
         needs_kind: bool,
+        abstain: float | None,
     ) -> None:
         if out is not None:
             advice = " cannot work in chunks: store the lazy result, as with its to_zarr()"
@@ -43,7 +44,9 @@ class InChunks:
         if obstacle := vote.needs_memory:
             raise InputError(obstacle, " needs whole members, so it cannot work in chunks")
         self.blocks = Blocks(masks, class_axis, vote["weights"], vote["radius"], vote["regions"])
-        self.reader = Reader(self.blocks.outlines, vote, declared, threads)
+        self.reader = Reader(
+            self.blocks.outlines, vote, declared, threads, abstain, self.blocks.are_masked
+        )
         self.known: Lazy | None = None
         if needs_kind and self.reader.guesses_labels:
             found = self.blocks.map(partial(self.reader.visit, None, True))
@@ -103,11 +106,12 @@ class InChunks:
         products: Collection[Product],
         model: Lazy | None = None,
         radius: Sequence[int] | None = None,
+        layers: int | None = None,
     ) -> Results:
         known, blocks = self.known if model is None else model, self.blocks
-        layouts = {product: self.outline.layout(product) for product in products}
+        layouts = {product: self.outline.layout(product, layers) for product in products}
         layer_axes = {p: each.layer_axis if each.layers else None for p, each in layouts.items()}
-        fill = partial(_fill, work, tuple(products))
+        fill = partial(_fill, work, tuple(products), layers)
         if radius and seams.are_needed(blocks, radius):
             joints = seams.Seams(self.reader, blocks.shape, radius)
             painting = seams.Painting(joints, fill, layer_axes)
@@ -155,8 +159,13 @@ def _conclude(
 
 
 def _fill(
-    work: Painter, products: Sequence[Product], voters: Voters, model: Any, _: Box
+    work: Painter,
+    products: Sequence[Product],
+    layers: int | None,
+    voters: Voters,
+    model: Any,
+    _: Box,
 ) -> dict[Product, Array]:
-    targets = {product: voters.empty(product) for product in products}
+    targets = {product: voters.empty(product, layers) for product in products}
     work(voters, model, targets)
     return targets

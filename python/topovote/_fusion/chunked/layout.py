@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 
+from topovote._inputs.abstaining import is_masked
 from topovote._inputs.members import Array, is_chunked
 
 Lazy: TypeAlias = Any  # a Dask array
@@ -96,10 +97,12 @@ def cut(source: Any, chunks: Sequence[Any]) -> Lazy:
     if isinstance(source, da.Array):
         return source.rechunk(tuple(chunks))
     in_memory = isinstance(source, np.ndarray)
+    meta = np.empty((0,) * source.ndim, source.dtype)
     return da.from_array(
         _Uncopied(source) if in_memory else source,
         tuple(chunks),
         name=False,
         inline_array=not in_memory,
-        meta=np.empty((0,) * source.ndim, source.dtype),
+        asarray=not is_masked(source),
+        meta=np.ma.asarray(meta) if is_masked(source) else meta,
     )

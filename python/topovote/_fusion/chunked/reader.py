@@ -10,6 +10,7 @@ from topovote._core.fusion import UnexpectedValue
 from topovote._errors import AmbiguousError, InputError, Member, Option
 from topovote._fusion.method import Box, Vote
 from topovote._fusion.voters import Voters
+from topovote._inputs.abstaining import checked_value
 from topovote._inputs.decide import check_class_axis, decide, from_dtypes, have_common_integer
 from topovote._inputs.evidence import Evidence, gather, sample, survey
 from topovote._inputs.kinds import Decision, Kind
@@ -36,8 +37,15 @@ class Reader:
     """
 
     def __init__(
-        self, outlines: Members, vote: Vote, declared: Kind | None, threads: int | None
+        self,
+        outlines: Members,
+        vote: Vote,
+        declared: Kind | None,
+        threads: int | None,
+        abstain: float | None,
+        may_abstain: bool,
     ) -> None:
+        self.abstain, self.may_abstain = checked_value(abstain), may_abstain or abstain is not None
         self.numbers, self.total, self.weights = outlines.numbers, outlines.total, vote["weights"]
         self.dtypes, self.member_shape = outlines.dtypes, outlines.member_shape
         self.class_axis, self.classes = outlines.class_axis, outlines.classes
@@ -74,17 +82,23 @@ class Reader:
         dtype = np.dtype("i4" if is_narrow else "i8")
         return Decision(Kind.LABELS, dtype, (0,) * len(self.dtypes), dtype)
 
-    def _members(self, blocks: Sequence[Array]) -> Members:
+    def _members(self, blocks: Sequence[Array], abstain: float | None) -> Members:
         # Members of weight 0 keep their places, and are never looked at.
         masks: list[Any] = [None] * self.total
         for number, block in zip(self.numbers, blocks, strict=True):
-            masks[number] = block
-        return Members(masks, self.class_axis, self.weights)
+            # All blocks are voted on alike, whether or not they happen to have a mask.
+            masks[number] = np.ma.asanyarray(block) if self.may_abstain else block
+            if not self.may_abstain and np.ma.is_masked(block):
+                advice = (
+                    " has masked pixels, but its Dask array does not say so: give it a masked meta"
+                )
+                raise InputError(Member(number), advice)
+        return Members(masks, self.class_axis, self.weights, abstain, stay=True)
 
     def outline(self, decision: Decision) -> Voters:
         """Voters of the whole image's shape, which hold no pixels."""
         zeros = [np.broadcast_to(np.zeros((), dtype), self.member_shape) for dtype in self.dtypes]
-        return Voters(self._members(zeros), decision, self.cutoff, self.threads)
+        return Voters(self._members(zeros, None), decision, self.cutoff, self.threads)
 
     def visit(
         self,
@@ -96,7 +110,7 @@ class Reader:
         known: Known | None = None,
     ) -> tuple[Any, Evidence | None]:
         """The result of `work` on the members' pixels in `box`, and their evidence if asked for."""
-        members = self._members(blocks)
+        members = self._members(blocks, self.abstain)
         decision, model = known or Known(self.guess)
         try:
             evidence = self._evidence(members) if gathers else None
@@ -156,7 +170,9 @@ class Reader:
             raise AmbiguousError(
                 f"the members mark foreground with {' and '.join(map(str, marks))}: pass ",
                 Option("kind", "binary"),
-                " if these mean the same, or ",
+                " if these mean the same, ",
                 Option("kind", "labels"),
-                " if they are classes",
+                " if they are classes, or ",
+                Option("abstain", marks[-1]),
+                " if that is void",
             )

@@ -25,7 +25,8 @@ from topovote._fusion.method import Box, Measure
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.members import Array
 
-# For each axis, the box and the packed pixels of the faces across it.
+# For each axis, the box and the packed pixels of the faces across it. If members may abstain,
+# their masks follow them.
 Faces: TypeAlias = list[list[tuple[Box, list[Packed]]]]
 
 
@@ -62,10 +63,13 @@ class Seams:
 
     def begun(self, result: Any, voters: Voters, model: Any, box: Box) -> Begun:
         faces: Faces = [[] for _ in box]
+        blocks = voters.members.arrays
+        if voters.members.hidden is not None:
+            blocks = [*blocks, *map(np.ma.getmaskarray, voters.members.masked)]
         for axis, across in enumerate(faces):
             for face in self._sides(box, axis, 2 * self.radius[axis]):
                 index = _within(face, box, self.class_axis)
-                pixels = [self._thin_first(block[index], axis) for block in voters.members.arrays]
+                pixels = [self._thin_first(block[index], axis) for block in blocks]
                 groups = itertools.groupby(pixels, lambda each: each.dtype)
                 across.append((face, [Packed.of(np.array(list(group))) for _, group in groups]))
         return Begun(result, faces, Known(voters.decision, model))
@@ -119,6 +123,9 @@ class Seams:
                 source, target = (_within(common, b, self.class_axis) for b in (face, window))
                 for member, part in zip(members, parts, strict=True):
                     member[target] = part[source]
+        count = len(self.reader.numbers)
+        if masks := members[count:]:
+            return list(map(np.ma.MaskedArray, members[:count], masks))
         return members
 
     def _empty(self, like: Array, window: Box) -> Array:
