@@ -317,19 +317,18 @@ def test_maps_are_resampled_by_their_place_on_the_ground(labels):
         io.read_members(["a.tif", mapped("c.tif", labels, 9, 30.15)])
 
 
-def test_the_files_of_one_member_come_together():
-    from topovote.io._sources.member import read_mask
-    from topovote.io._sources.placing import together
-
-    reading = io.Reading(resample="first")
-    save("coarse.nii", ball(OTHER, OTHER_SHAPE), OTHER)
-    save("narrow.nii", ball()[12:], grid((12, 0, 0)))
-    parts = [read_mask(Path(name), reading, False) for name in ("coarse.nii", "narrow.nii")]
-    coarse, narrow = together(parts, reading)
-    assert_array_equal(coarse.image.affine, narrow.image.affine)
-    assert_nearly_equal(coarse.values, ball(coarse.image.affine, coarse.values.shape), 0.03)
-    assert_array_equal(narrow.values[-18:], ball()[12:])
-    assert len(narrow.values) > 18
+def test_the_files_of_one_member_come_together_and_count_as_resampled():
+    for member in "ab":
+        Path(member).mkdir()
+        save(f"{member}/case/core.nii", (depth() > 4).astype("u1"))
+    shell = (ball() == 2).astype("u1")
+    save("a/case/shell.nii", shell)
+    save("b/case/shell.nii", (ball(OTHER, OTHER_SHAPE) == 2).astype("u1"), OTHER)
+    ensemble = io.read_members(io.find_cases(["a", "b"])[0].paths, resample="first")
+    assert ensemble.resampled == (1,)
+    ours, theirs = np.any(list(ensemble.layers()), axis=0)
+    assert_array_equal(ours, ball() > 0)
+    assert_nearly_equal(theirs, ours, 0.02)
 
 
 def test_the_target_must_be_a_file():

@@ -162,11 +162,10 @@ def locate_all(
     """The places of `images` on `grid`. `samples` have only spatial axes."""
     placements, target = [], grid.first
     for image, values in zip(images, samples, strict=True):
-        placements.append(
-            in_place(grid.shape) if image is target else grid.locate(image, values, pad)
-        )
+        found = in_place(grid.shape) if image is target else grid.locate(image, values, pad)
+        placements.append(replace(found, is_resampled=image.resampled or found.mapping is not None))
         # What the first member leaves unsaid, later members must agree on with this one.
-        first, order = grid.first, placements[-1].order
+        first, order = grid.first, found.order
         if first.affine is None and image.affine is not None:
             forms = {"affine": image.affine, "other_affine": image.other_affine}
             turned: Any = {k: v[:, [*order, 3]] for k, v in forms.items() if v is not None}

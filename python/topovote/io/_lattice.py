@@ -43,6 +43,8 @@ class Placement:
     shape: tuple[int, ...]
     # For a member that is resampled, from its indices to those of the lattice.
     mapping: Array | None = field(default=None, compare=False)
+    # Also true of a member whose own files had to be resampled to one grid.
+    is_resampled: bool = field(default=False, compare=False)
 
     @property
     def is_upright(self) -> bool:

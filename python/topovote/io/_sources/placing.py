@@ -78,10 +78,10 @@ def is_layered(member: Coded) -> bool:
     return member.values.ndim == 4 or any(each.layer for each in member.image.segments or ())
 
 
-def _grid_of_file(path: Path, max_bytes: int) -> tuple[Image, Array]:
+def _grid_of_file(path: Path, reading: Reading) -> tuple[Image, Array]:
     """The file, and one volume or plane of it."""
     try:
-        image = files.read(path, max_bytes=max_bytes)
+        image = files.read(path, max_bytes=reading.max_bytes, series=reading.series)
     except FileError as error:
         raise FileError(
             Option("resample"), " takes first, finest or a file: ", *error.args
@@ -101,7 +101,7 @@ def _target(
     if reading.resample == "first":
         return images[0], samples[0]
     if reading.resample != "finest":
-        return _grid_of_file(Path(str(reading.resample)), reading.max_bytes)
+        return _grid_of_file(Path(str(reading.resample)), reading)
     sizes = [
         math.prod(step for step, n in zip(image.steps, sample.shape, strict=True) if n > 1)
         if len(image.spacing or ()) == sample.ndim
@@ -217,7 +217,7 @@ def together(parts: Sequence[Coded], reading: Reading, threads: int = 1) -> list
     return [
         replace(
             part,
-            image=model.like(part.image),
+            image=replace(model.like(part.image), resampled=bool(resampled(placements))),
             values=np.stack(own) if is_layered(part) else own[0],
             missing=gap_of(part, grid, placement),
         )
@@ -235,4 +235,4 @@ def gap_of(member: Coded, grid: Grid, placement: Placement) -> Array | None:
 
 
 def resampled(placements: Sequence[Placement]) -> tuple[int, ...]:
-    return tuple(k for k, placement in enumerate(placements) if placement.mapping is not None)
+    return tuple(k for k, placement in enumerate(placements) if placement.is_resampled)
