@@ -1,6 +1,7 @@
 import csv
 import json
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import nibabel
@@ -34,16 +35,18 @@ def test_the_table_is_what_the_library_gives(run, labelled):
         "simple": tv.simple,
     }
     rows = rows_of()
-    for name, vote in (("arithmetic", tv.arithmetic_vote), ("staple", tv.staple), ("b", None)):
+    of_shares = {"soft_jaccard", "brier_score", "calibration_error"}
+    sources = {"arithmetic": tv.arithmetic_vote, "staple": tv.staple, "b": None}
+    for (name, vote), metric in product(sources.items(), of_shares):
         soft = [
-            metrics.soft_jaccard(
+            getattr(metrics, metric)(
                 vote(maps, kind="probabilities", output="probability") if vote else maps[1] / 255,
                 truth,
             )
             for maps, truth in cases
         ]
-        assert rows[name, "soft_jaccard", None]["mean"] == pytest.approx(np.mean(soft))
-    for metric in {metric for _, metric, _ in rows} - {"soft_jaccard"}:
+        assert rows[name, metric, None]["mean"] == pytest.approx(np.mean(soft))
+    for metric in {metric for _, metric, _ in rows} - of_shares:
         score = getattr(metrics, metric)
         scores = {
             name: [score(vote(maps, kind="probabilities"), truth) for maps, truth in cases]
@@ -55,7 +58,10 @@ def test_the_table_is_what_the_library_gives(run, labelled):
             gain = [row[key] for key in ("difference", "difference_low", "difference_high")]
             assert gain == pytest.approx(metrics.paired_bootstrap(own, scores["arithmetic"]))
     row = rows["staple", "jaccard", None]
-    assert (row["low"], row["high"]) == metrics.wilson_interval(row["mean"], 6)
+    own = [metrics.jaccard(tv.staple(maps, kind="probabilities"), truth) for maps, truth in cases]
+    expected = metrics.bootstrap_mean(own, bounds=(0, 1))
+    assert (row["mean"], row["low"], row["high"]) == pytest.approx(expected)
+    assert (row["wilson_low"], row["wilson_high"]) == metrics.wilson_interval(row["mean"], 6)
     assert f"{row['mean']:.4f}  ({row['low']:.4f}, {row['high']:.4f})" in said
     with open("s.csv", newline="") as file:
         means = [float(line["mean"]) for line in csv.DictReader(file)]

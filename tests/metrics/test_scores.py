@@ -140,7 +140,7 @@ def test_soft_jaccard_is_min_over_max():
         ([[np.nan, 0]], [[1, 0]], {}, "mask holds NaN"),
         ([[-2.5, 3]], [[1, 0]], {}, "logits"),
         ([[True, False]], [[2, 0]], {}, "kind='binary'"),
-        ([[1, 0]], [[1, 0]], {"labels": [0]}, "labels must"),
+        ([[1, 0]], [[1, 0]], {"labels": []}, "labels must"),
         ([[1, 0]], [[1, 0]], {"ignore": "x"}, "ignore must"),
         ([[1, 0]], [[1, 0]], {"spacing": (1, 0)}, "spacing must"),
         ([[1, 0]], [[1, 0]], {"percentile": 101}, "percentile must"),

@@ -3,7 +3,16 @@
 import numpy as np
 from robustness.dice import DTYPES, INTEGERS
 
-from topovote._core import consensus, correction, fusion, grids, instances, patterns, texture
+from topovote._core import (
+    consensus,
+    correction,
+    fusion,
+    grids,
+    instances,
+    patterns,
+    shapes,
+    texture,
+)
 
 Kind, Product, Rule = fusion.Kind, fusion.Product, fusion.Rule
 
@@ -215,7 +224,16 @@ def resample(dice):
     dice.call(grids.resample, source, target, mapping, linear, dice.choice([1, 2, 3]))
 
 
+def pieces(dice):
+    shape, dtype = dice.shape(3, 2000), dice.choice(["?", *INTEGERS])
+    masks = (np.ascontiguousarray(dice.values(shape, dtype, dice.choice([1, 3]))) for _ in "ab")
+    ours, theirs = (dice.call(shapes.Pieces, each, dice.choice([None, 1, 2, 3])) for each in masks)
+    assert len(ours.values()) == len(ours.sizes())
+    dice.call(ours.overlaps, theirs)
+
+
 TARGETS = [
+    pieces,
     survey,
     local_vote,
     region_vote,

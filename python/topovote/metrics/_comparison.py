@@ -1,60 +1,26 @@
-"""The formulas, label by label, on two hard masks in one coding."""
+"""The formulas, label by label, on two masks in one coding."""
 
-from collections.abc import Callable, Mapping, Sequence
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from topovote._core import shapes as core
 from topovote._hausdorff import Shapes, hausdorff_by_label
 from topovote._inputs.members import Array
+from topovote.metrics._objects import Matches, lesion_dice
+from topovote.metrics._probabilities import Probabilities
+from topovote.metrics._rules import Rules
+from topovote.metrics._structures import Structures
 
 ByLabel: TypeAlias = dict[int, float]
 # Small enough that the temporaries of a step stay in the cache.
-CHUNK = 1 << 18
+_CHUNK = 1 << 18
 _PIXELS_WORTH_A_THREAD = 1 << 19
-
-
-class Structures(Shapes):
-    """A mask that remembers its skeletons and pieces, as a truth is compared many times."""
-
-    def __init__(self, mask: Array, spacing: Sequence[float]) -> None:
-        super().__init__(mask, spacing)
-        self._skeletons: dict[int, Array] = {}
-        self._pieces: dict[tuple[int, int | None], int] = {}
-
-    def skeleton_share_in(self, other: Shapes, label: int) -> float:
-        box = self.boxes[label]
-        if label not in self._skeletons:
-            self._skeletons[label] = np.flatnonzero(self._thinned(self.mask[box] == label))
-        inside = other.mask[box]
-        return float(
-            np.mean(inside[np.unravel_index(self._skeletons[label], inside.shape)] == label)
-        )
-
-    def _thinned(self, shape: Array) -> Array:
-        if shape.ndim == 3 and 1 not in self.mask.shape:
-            voxels = np.zeros(np.add(shape.shape, 2), np.uint8)
-            voxels[1:-1, 1:-1, 1:-1] = shape
-            core.thin(voxels)
-            # Thinning in 3D erases some small, even-sided bodies whole.
-            return voxels[1:-1, 1:-1, 1:-1].view(bool) if voxels.any() else shape
-        from skimage.morphology import skeletonize
-
-        flat = shape.squeeze(self.mask.shape.index(1)) if shape.ndim == 3 else shape
-        return np.asarray(skeletonize(np.ascontiguousarray(flat)))
-
-    def pieces(self, label: int, connectivity: int | None) -> int:
-        from scipy import ndimage
-
-        if label in self.boxes and (label, connectivity) not in self._pieces:
-            shape = self.mask[self.boxes[label]] == label
-            touching = ndimage.generate_binary_structure(shape.ndim, connectivity or shape.ndim)
-            shape = shape.T if self.order == "F" else shape
-            self._pieces[label, connectivity] = int(ndimage.label(shape, touching)[1])
-        return self._pieces.get((label, connectivity), 0)
 
 
 class Overlap(NamedTuple):
@@ -90,12 +56,31 @@ def _count_runs(found: Array, true: Array, totals: dict[int, list[int]]) -> int:
 class Comparison:
     """A mask beside its truth. Each score covers the labels that either holds.
 
-    Pixels to ignore are background in both, and are not among the `pixels` that count.
+    Instance masks have the one label 1. What several scores need is worked out once.
     """
 
-    def __init__(self, found: Structures, true: Structures, pixels: int, threads: int) -> None:
-        self.found, self.true, self.pixels = found, true, pixels
-        self.threads = min(threads, pixels // _PIXELS_WORTH_A_THREAD)
+    def __init__(
+        self,
+        found: Structures,
+        true: Structures,
+        rules: Rules,
+        threads: int,
+        probabilities: Probabilities | None = None,
+    ) -> None:
+        self.found, self.true, self.rules, self.probabilities = found, true, rules, probabilities
+        self.threads = min(threads, true.mask.size // _PIXELS_WORTH_A_THREAD)
+
+    @cached_property
+    def pixels(self) -> int:
+        """Those that count."""
+        ignored = self.true.ignored
+        return self.true.mask.size - (0 if ignored is None else int(np.count_nonzero(ignored)))
+
+    def merged(self, labels: tuple[int, ...]) -> Comparison:
+        """The same pair, with these labels together as its label 1."""
+        found, true = self.found.merged(labels), self.true.merged(labels)
+        probabilities = self.probabilities and self.probabilities._replace(classes=labels)
+        return Comparison(found, true, self.rules, self.threads, probabilities)
 
     def _both_ways(
         self, measure: Callable[[Structures, Structures, int], Any], labels: Sequence[int]
@@ -114,10 +99,12 @@ class Comparison:
     @cached_property
     def _counts(self) -> tuple[dict[int, Overlap], int]:
         found, true = (each.mask.ravel(self.true.order) for each in (self.found, self.true))
+        if self.found.has_ids or self.true.has_ids:
+            found, true = found != 0, true != 0
         totals: dict[int, list[int]] = {}
         sizes, wrong = np.zeros(3, np.int64), 0
-        for start in range(0, len(true), CHUNK):
-            a, b = found[start : start + CHUNK], true[start : start + CHUNK]
+        for start in range(0, len(true), _CHUNK):
+            a, b = found[start : start + _CHUNK], true[start : start + _CHUNK]
             if a.dtype == b.dtype == bool:
                 sizes += [np.count_nonzero(each) for each in (a, b, np.logical_and(a, b))]
             else:
@@ -144,16 +131,50 @@ class Comparison:
     def pixel_accuracy(self) -> float:
         return 1 - self._counts[1] / max(self.pixels, 1)
 
+    def precision(self) -> ByLabel:
+        return {k: o.both / max(o.found, 1) for k, o in self.overlaps.items()}
+
+    def recall(self) -> ByLabel:
+        return {k: o.both / max(o.true, 1) for k, o in self.overlaps.items()}
+
+    @property
+    def _pixel_volume(self) -> float:
+        return float(math.prod(self.true.spacing))
+
+    def volume_error(self) -> ByLabel:
+        return {k: abs(o.found - o.true) * self._pixel_volume for k, o in self.overlaps.items()}
+
+    def relative_volume_error(self) -> ByLabel:
+        return {k: abs(o.found - o.true) / (o.true or o.found) for k, o in self.overlaps.items()}
+
     def hausdorff(self) -> ByLabel:
         return hausdorff_by_label(self.found, self.true)
 
-    def hd95(self, percentile: float = 95, pooled: bool = False) -> ByLabel:
+    @cached_property
+    def _edge_distances(self) -> dict[int, Sequence[Array]]:
         shared = [k for k, o in self.overlaps.items() if o.found and o.true]
-        scores = dict.fromkeys(self.overlaps, self.true.diagonal)
-        for label, sides in self._both_ways(Shapes.edge_distances, shared).items():
-            sides = [np.concatenate(sides)] if pooled else sides
-            scores[label] = max(float(np.percentile(side, percentile)) for side in sides)
-        return scores
+        return self._both_ways(Shapes.edge_distances, shared)
+
+    def _of_edges(self, formula: Callable[[Sequence[Array]], Any], one_empty: float) -> ByLabel:
+        scores = {label: float(formula(sides)) for label, sides in self._edge_distances.items()}
+        return dict.fromkeys(self.overlaps, one_empty) | scores
+
+    def hd95(self) -> ByLabel:
+        def greater_percentile(sides: Sequence[Array]) -> float:
+            sides = [np.concatenate(sides)] if self.rules.pooled else sides
+            return max(float(np.percentile(side, self.rules.percentile)) for side in sides)
+
+        return self._of_edges(greater_percentile, self.true.diagonal)
+
+    def assd(self) -> ByLabel:
+        return self._of_edges(lambda sides: np.concatenate(sides).mean(), self.true.diagonal)
+
+    def surface_dice(self) -> ByLabel:
+        # Files hold their spacing in float32, in which 0.8 is a little more than 0.8.
+        tolerance = np.float32(self.rules.tolerance)
+        return self._of_edges(
+            lambda sides: np.mean(np.concatenate(sides, dtype=np.float32) <= tolerance), 0.0
+        )
 
     def cl_dice(self) -> ByLabel:
         touching = [k for k, o in self.overlaps.items() if o.both]
@@ -161,36 +182,60 @@ class Comparison:
         scores = {k: 2 * a * b / ((a + b) or 1) for k, (a, b) in shares.items()}
         return dict.fromkeys(self.overlaps, 0.0) | scores
 
-    def component_error(self, connectivity: int | None = None) -> ByLabel:
-        counts = self._both_ways(lambda own, _, k: own.pieces(k, connectivity), list(self.overlaps))
-        return {k: float(abs(found - true)) for k, (found, true) in counts.items()}
+    def _matched(self, found: Structures, true: Structures) -> Matches:
+        connectivity, order = self.rules.connectivity, self.true.order
+        return Matches.between(
+            found.objects(connectivity, order), true.objects(connectivity, order)
+        )
 
+    @cached_property
+    def _matches(self) -> dict[int, Matches]:
+        matches = self._matched(self.found, self.true)
+        if self.found.has_ids or self.true.has_ids:
+            return {1: matches} if matches.objects else {}
+        labels = np.union1d(matches.found.values, matches.true.values).tolist()
+        return {int(label): matches.within(label) for label in labels}
 
-class Metric(NamedTuple):
-    """A share runs from 0 to 1, which is best. The others are errors, from 0 up.
+    def component_error(self) -> ByLabel:
+        return {k: float(abs(m.found_count - m.true_count)) for k, m in self._matches.items()}
 
-    `by_label` is None for a score of probabilities or of objects, which labels cannot give.
-    """
+    def mean_precision(self) -> ByLabel:
+        return {k: matches.mean_precision() for k, matches in self._matches.items()}
 
-    title: str
-    by_label: Callable[[Comparison], ByLabel] | None
-    is_share: bool
+    def object_f1(self) -> ByLabel:
+        return {k: matches.object_f1() for k, matches in self._matches.items()}
 
+    def panoptic_quality(self) -> ByLabel:
+        return {k: matches.panoptic_quality() for k, matches in self._matches.items()}
 
-METRICS = {
-    "jaccard": Metric("Jaccard", Comparison.jaccard, True),
-    "soft_jaccard": Metric("Soft Jaccard", None, True),
-    "dice": Metric("Dice", Comparison.dice, True),
-    "accuracy": Metric("Accuracy", Comparison.accuracy, True),
-    "hausdorff": Metric("Hausdorff", Comparison.hausdorff, False),
-    "hd95": Metric("HD95", Comparison.hd95, False),
-    "cl_dice": Metric("Centre-line Dice", Comparison.cl_dice, True),
-    "component_error": Metric("Component error", Comparison.component_error, False),
-    "mean_precision": Metric("Mean precision", None, True),
-    "object_f1": Metric("Object F1", None, True),
-}
+    def _lesion_dice(self, label: int, matches: Matches) -> float:
+        true, least = matches.true, self.rules.min_volume / self._pixel_volume
+        lesion_of = np.arange(len(true.sizes))
+        if self.true.has_ids:
+            # Instances touch, so an object that reaches into a neighbour is not also part of that.
+            best = matches.best_pairs()
+            return lesion_dice(best, best, lesion_of, true.sizes, least)
+        near, sizes = matches, true.sizes * (true.values == label)
+        if self.rules.dilation:
+            grown = self.true.grown(label, self.rules.dilation)
+            near, parts = (self._matched(s, grown).within(label) for s in (self.found, self.true))
+            lesion_of[parts.ours] = parts.theirs
+            sizes = np.bincount(parts.theirs, parts.shared)
+        return lesion_dice(matches, near, lesion_of, sizes, least)
 
+    def lesion_dice(self) -> ByLabel:
+        return {k: self._lesion_dice(k, matches) for k, matches in self._matches.items()}
 
-def mean_over_labels(scores: Mapping[int, float] | Mapping[str, float], is_share: bool) -> float:
-    """Empty against empty is perfect."""
-    return sum(scores.values()) / len(scores) if scores else float(is_share)
+    @property
+    def _classes(self) -> dict[int, Probabilities]:
+        assert self.probabilities is not None
+        return self.probabilities.by_label()
+
+    def soft_jaccard(self) -> ByLabel:
+        return {k: each.soft_jaccard() for k, each in self._classes.items()}
+
+    def brier_score(self) -> ByLabel:
+        return {k: each.brier_score() for k, each in self._classes.items()}
+
+    def calibration_error(self) -> ByLabel:
+        return {k: each.calibration_error(self.rules.bins) for k, each in self._classes.items()}

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote._inputs.members import Array
-from topovote._inputs.numbers import integer, number
+from topovote._inputs.numbers import integer, must_be, number
 
 CONFIDENCE = 0.9
 RESAMPLES = 10_000
 _DRAWS_AT_ONCE = 1 << 20
 _FEW_CASES = 16
+UNBOUNDED = (-math.inf, math.inf)
 
 
 class Estimate(NamedTuple):
@@ -81,31 +82,120 @@ def _draws(cases: int, resamples: int, seed: int) -> Iterator[Array]:
         yield times.T.astype(np.float64, "C")
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(16)
 def _distinct_draws(cases: int, resamples: int, seed: int) -> tuple[Array, Array]:
     """Few cases can be drawn in few ways, and each of a thousand labels asks for the same ones."""
     return np.unique(next(_draws(cases, resamples, seed)), axis=1, return_inverse=True)
 
 
+def _resampled(rows: Array, resamples: int, seed: int) -> Array:
+    """The mean of each row in each resample. The rows share their draws of the columns."""
+    cases = rows.shape[1]
+    if cases * resamples > _DRAWS_AT_ONCE:
+        return np.hstack([rows @ times / cases for times in _draws(cases, resamples, seed)])
+    times, which = _distinct_draws(cases, resamples, seed)
+    # BLAS pays only with many cases. With few, waking its threads takes longer than the sums.
+    sums: Array = np.einsum("rc,cs->rs", rows / cases, times, optimize=cases > _FEW_CASES)
+    return sums.take(which.ravel(), axis=1)
+
+
+def _reaches(standard: Array, tail: float, resamples: int, seed: int) -> Array:
+    """For rows of mean 0 and variance 1, how many deviations the true mean may be below and above."""
+    means, squares = np.split(_resampled(np.vstack([standard, standard**2]), resamples, seed), 2)
+    # A resample of equal scores has no deviation, and so lies at the far end.
+    pivots = means / np.sqrt(np.maximum(squares - means**2, 1e-12))
+    # Sorting uses vector lanes, and so is several times quicker than `np.quantile`.
+    pivots.sort(axis=1)
+    outside = int(tail * resamples)
+    below, above = pivots[:, -1 - outside], -pivots[:, outside]
+    # Few cases often show the long tail on one side only, so neither is shorter than both together.
+    either = np.sort(np.abs(pivots), axis=1)[:, -1 - 2 * outside]
+    return np.asarray(np.maximum([below, above], either))
+
+
 def bootstrap_rows(
-    scores: Array, confidence: float = CONFIDENCE, resamples: int = RESAMPLES, seed: int = 0
+    scores: Array,
+    confidence: float = CONFIDENCE,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    bounds: tuple[float, float] = UNBOUNDED,
 ) -> list[Estimate]:
-    """The percentile bootstrap of each row's mean. The rows share their draws of the columns."""
+    """The studentised bootstrap of the mean of each row, which has two or more scores."""
+    from scipy.special import stdtrit
+
     tail, cases = _tail(confidence), scores.shape[1]
     integer("resamples", resamples, 1)
-    if cases * resamples <= _DRAWS_AT_ONCE:
-        times, which = _distinct_draws(cases, resamples, seed)
-        # BLAS pays only with many cases. With few, waking its threads takes longer than the sums.
-        sums = np.einsum("rc,cs->rs", scores, times, optimize=cases > _FEW_CASES)
-        sums = sums.take(which.ravel(), axis=1)
-    else:
-        sums = np.hstack([scores @ times for times in _draws(cases, resamples, seed)])
-    # Sorting uses vector lanes, and so is several times quicker than `np.quantile`.
-    sums.sort(axis=1)
-    places = np.array([tail, 1 - tail]) * (resamples - 1)
-    below, above = sums[:, np.floor(places).astype(int)], sums[:, np.ceil(places).astype(int)]
-    low, high = (below + (above - below) * (places % 1)).T / cases
-    return list(map(Estimate, scores.mean(axis=1).tolist(), low.tolist(), high.tolist()))
+    means, deviations = scores.mean(axis=1), scores.std(axis=1)
+    standard = (scores - means[:, None]) / np.where(deviations > 0, deviations, 1)[:, None]
+    below, above = _reaches(standard, tail, resamples, seed)
+    # With ties the bootstrap runs off, and with two or three cases their range falls short.
+    half = stdtrit(cases - 1, 1 - tail) * deviations / math.sqrt(cases - 1)
+    low = np.minimum(np.maximum(means - below * deviations, scores.min(axis=1)), means - half)
+    high = np.maximum(np.minimum(means + above * deviations, scores.max(axis=1)), means + half)
+    estimates = map(Estimate, means.tolist(), low.tolist(), high.tolist())
+    return [_bounded(estimate, bounds, cases, confidence) for estimate in estimates]
+
+
+def _bounded(found: Estimate, bounds: tuple[float, float], n: int, confidence: float) -> Estimate:
+    """Wilson's interval is that of scores which all lie on the bounds, and none spread more."""
+    least, greatest = bounds
+    if math.isfinite(width := greatest - least):
+        share = min(max((found.mean - least) / width, 0), 1)
+        ends = wilson_interval(share, n, confidence=confidence)
+        least, greatest = (least + width * end for end in ends)
+        # Ten perfect scores have no spread to resample, yet do not show that none would fail.
+        if share in (0, 1):
+            return Estimate(found.mean, least, greatest)
+    return Estimate(found.mean, max(found.low, least), min(found.high, greatest))
+
+
+def bootstrap_mean(
+    scores: ArrayLike,
+    *,
+    bounds: tuple[float, float] = UNBOUNDED,
+    confidence: float = CONFIDENCE,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> Estimate:
+    """Estimate a mean score and its interval, by resampling the cases.
+
+    The interval is the studentised bootstrap, or bootstrap-t, which allows for few and skewed
+    scores. Each side is the longer of the equal-tailed and the symmetric interval's. It is kept
+    within the range of the scores, but is no narrower than Student's interval.
+
+    Parameters
+    ----------
+    scores : array_like
+        One score per case.
+    bounds : tuple of float, optional
+        The least and the greatest score that is possible, such as ``(0, 1)`` for Dice. If both are
+        finite, the interval is no wider than Wilson's, and is that if all scores lie on one bound.
+    confidence : float, default 0.9
+        The level of the interval.
+    resamples : int, default 10000
+        How many times the cases are drawn.
+    seed : int, default 0
+        The same seed gives the same interval.
+
+    Returns
+    -------
+    Estimate
+        The ``mean``, and the ``low`` and ``high`` ends of its interval.
+
+    Examples
+    --------
+    >>> from topovote import metrics
+    >>> dice = [0.79, 0.80, 0.81, 0.81, 0.82, 0.82, 0.83, 0.83, 0.84, 0.85]
+    >>> [round(each, 2) for each in metrics.bootstrap_mean(dice, bounds=(0, 1))]
+    [0.82, 0.81, 0.83]
+    """
+    values = np.asarray(scores, np.float64)
+    if values.ndim != 1 or len(values) < 2 or not np.isfinite(values).all():
+        raise ValueError("scores must hold one finite number for each of two or more cases")
+    is_range = np.shape(bounds) == (2,) and bounds[0] < bounds[1]
+    if not is_range or values.min() < bounds[0] or values.max() > bounds[1]:
+        raise must_be("bounds", "two numbers between which all scores lie", bounds)
+    return bootstrap_rows(values[None], confidence, resamples, seed, bounds)[0]
 
 
 def paired_bootstrap(
@@ -132,8 +222,8 @@ def paired_bootstrap(
     Returns
     -------
     Estimate
-        The ``mean`` of ``scores - baseline``, and the ``low`` and ``high`` ends of its percentile
-        interval.
+        The ``mean`` of ``scores - baseline``, and the ``low`` and ``high`` ends of its interval,
+        which is that of `bootstrap_mean` for the differences.
 
     Examples
     --------

@@ -1,121 +1,106 @@
-"""Scores of instance masks, whose ids are arbitrary: objects are matched by their overlap."""
+"""The objects of two masks, matched by their overlap."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from topovote._docstrings import documented_with
-from topovote._hausdorff import memory_order
+from topovote._core import shapes as core
+from topovote._hausdorff import as_volume, memory_order
 from topovote._inputs.members import Array
-from topovote._inputs.truth import Ignore
-from topovote.metrics._inputs import read_pair
 
 # Jaccard indices from 0.5 to 0.95, in twentieths, so that they are compared exactly.
 _LEVELS = np.arange(10, 20)
 
-_documented = documented_with(
-    {
-        "mask": """array_like
-            A 2D or 3D instance mask. An object is all the pixels of one id other than 0.""",
-        "truth": """array_like
-            The true instance mask, of the same shape. Its ids need not be those of `mask`.""",
-        "ignore": """int or sequence of int, optional
-            Values of `truth` whose pixels do not count.""",
-    }
-)
+
+class Objects:
+    """The connected components of each value; without a `connectivity`, the values themselves."""
+
+    def __init__(self, mask: Array, connectivity: int | None, order: str) -> None:
+        dtype = mask.dtype.newbyteorder("=")
+        self.pieces = core.Pieces(as_volume(mask, dtype, order), connectivity)
+        self.values: Array = self.pieces.values().astype(dtype)
+        self.sizes = self.pieces.sizes()
 
 
 class Matches(NamedTuple):
-    """The pairs of objects whose Jaccard index is above 0.5, of which no object has two.
+    """Each pair of a found and a true object that overlap, and the pixels that they share.
 
-    `objects` counts those of both masks, and `by_level` the pairs above each level.
+    `found_count` and `true_count` also count the objects that are in no pair.
     """
 
-    found_ids: Array
-    true_ids: Array
-    objects: int
-    by_level: Array
+    found: Objects
+    true: Objects
+    found_count: int
+    true_count: int
+    ours: Array
+    theirs: Array
+    shared: Array
+    unions: Array
+
+    @classmethod
+    def between(cls, found: Objects, true: Objects) -> Matches:
+        ours, theirs, shared = found.pieces.overlaps(true.pieces)
+        unions = found.sizes[ours] + true.sizes[theirs] - shared
+        return cls(found, true, len(found.sizes), len(true.sizes), ours, theirs, shared, unions)
 
     @classmethod
     def of(cls, mask: Array, truth: Array) -> Matches:
-        order = memory_order(truth)
-        found, true = mask.ravel(order), truth.ravel(order)
-        # Masks are made of runs, which are far fewer to sort than pixels.
-        changes = (found[1:] != found[:-1]) | (true[1:] != true[:-1])
-        starts = np.append(0, np.flatnonzero(changes) + 1)
-        lengths = np.diff(starts, append=len(found))
-        found_ids, found = np.unique(found[starts], return_inverse=True)
-        true_ids, true = np.unique(true[starts], return_inverse=True)
-        pairs, pair = np.unique(found * len(true_ids) + true, return_inverse=True)
-        ours, theirs = np.divmod(pairs, len(true_ids))
-        shared = np.bincount(pair, lengths)
-        unions = np.bincount(found, lengths)[ours] + np.bincount(true, lengths)[theirs] - shared
-        match = (found_ids[ours] != 0) & (true_ids[theirs] != 0) & (2 * shared > unions)
-        return cls(
-            found_ids[ours[match]],
-            true_ids[theirs[match]],
-            int(np.count_nonzero(found_ids) + np.count_nonzero(true_ids)),
-            np.sum(20 * shared[match] > np.outer(_LEVELS, unions[match]), axis=1),
-        )
+        """Of two instance masks."""
+        return cls.between(*(Objects(each, None, memory_order(truth)) for each in (mask, truth)))
+
+    def within(self, label: int) -> Matches:
+        found, true = self.found.values == label, self.true.values == label
+        kept = found[self.ours] & true[self.theirs]
+        pairs = (each[kept] for each in (self.ours, self.theirs, self.shared, self.unions))
+        return Matches(self.found, self.true, int(found.sum()), int(true.sum()), *pairs)
+
+    @property
+    def _hits(self) -> Array:
+        """The pairs whose Jaccard index is above 0.5, of which no object has two."""
+        return 2 * self.shared > self.unions
+
+    @property
+    def found_ids(self) -> Array:
+        """Of the objects that match. `true_ids` are those of their partners."""
+        return self.found.values[self.ours[self._hits]]
+
+    @property
+    def true_ids(self) -> Array:
+        return self.true.values[self.theirs[self._hits]]
+
+    @property
+    def objects(self) -> int:
+        return self.found_count + self.true_count
 
     def mean_precision(self) -> float:
-        hits = self.by_level
-        return float(np.mean(hits / (self.objects - hits))) if self.objects else 1.0
+        hits = (20 * self.shared > _LEVELS[:, None] * self.unions).sum(axis=1)
+        return float((hits / (self.objects - hits)).sum()) / len(_LEVELS)
 
     def object_f1(self) -> float:
-        return float(2 * self.by_level[0] / self.objects) if self.objects else 1.0
+        return 2 * int(np.count_nonzero(self._hits)) / self.objects
+
+    def panoptic_quality(self) -> float:
+        return 2 * float((self.shared / self.unions)[self._hits].sum()) / self.objects
+
+    def best_pairs(self) -> Matches:
+        """For each found object, only the pair with the highest Jaccard index."""
+        by_quality = np.argsort(-self.shared / self.unions, kind="stable")
+        best = by_quality[np.unique(self.ours[by_quality], return_index=True)[1]]
+        pairs = (each[best] for each in (self.ours, self.theirs, self.shared, self.unions))
+        return Matches(self.found, self.true, self.found_count, self.true_count, *pairs)
 
 
-OBJECT_METRICS = {"mean_precision": Matches.mean_precision, "object_f1": Matches.object_f1}
+def lesion_dice(
+    matches: Matches, near: Matches, lesion_of: Array, sizes: Array, least_size: float
+) -> float:
+    """Each lesion's Dice index against the objects that are `near` it, and 0 for each other one.
 
-
-@_documented
-def mean_precision(mask: ArrayLike, truth: ArrayLike, *, ignore: Ignore = None) -> float:
-    """Score an instance mask by ``TP / (TP + FP + FN)``, averaged over ten levels of overlap.
-
-    An object is a true positive if its Jaccard index with a true object is above the level. The
-    levels are 0.5, 0.55, ... 0.95, as in the 2018 Data Science Bowl.
-
-    Parameters
-    ----------
-    $parameters
-
-    Returns
-    -------
-    float
-        From 0 to 1. Empty against empty is 1.
-
-    Examples
-    --------
-    >>> from topovote import metrics
-    >>> metrics.mean_precision([[7, 7, 0, 0]], [[1, 1, 2, 2]])
-    0.5
+    `lesion_of` gives each true object's lesion, and `sizes` the pixels of each lesion.
     """
-    return Matches.of(*read_pair(mask, truth, "instances", ignore)[0]).mean_precision()
-
-
-@_documented
-def object_f1(mask: ArrayLike, truth: ArrayLike, *, ignore: Ignore = None) -> float:
-    """Score an instance mask by ``2 TP / (2 TP + FP + FN)``.
-
-    An object is a true positive if its Jaccard index with a true object is above 0.5.
-
-    Parameters
-    ----------
-    $parameters
-
-    Returns
-    -------
-    float
-        From 0 to 1. Empty against empty is 1.
-
-    Examples
-    --------
-    >>> from topovote import metrics
-    >>> metrics.object_f1([[7, 7, 0, 5]], [[1, 1, 2, 0]])
-    0.5
-    """
-    return Matches.of(*read_pair(mask, truth, "instances", ignore)[0]).object_f1()
+    shared = np.bincount(lesion_of[matches.theirs], matches.shared, len(sizes))
+    found = np.bincount(near.theirs, near.found.sizes[near.ours], len(sizes))
+    counts = sizes > least_size
+    total = int(counts.sum()) + matches.found_count - len(np.unique(near.ours))
+    return float((2 * shared[counts] / (found + sizes)[counts]).sum()) / total if total else 1.0

@@ -1,23 +1,33 @@
-"""The table as text, CSV and JSON."""
+"""The table as text."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
-import topovote
 from topovote._pipeline.evaluation.table import FEWEST_CASES_FOR_A_VERDICT, Row, ScoreTable
+from topovote._pipeline.progress import counted
 from topovote._text import printable
-from topovote.io._tables import csv_bytes, json_bytes
-from topovote.metrics._comparison import METRICS
+from topovote.metrics._table import METRICS, Unit
 
-VERSION = 1
+# Each title, with one cell per entry.
+Columns: TypeAlias = list[tuple[str, list[str]]]
+
+_NOTES = {
+    "Empty": "Empty: cases in which mask and truth are both empty. That scores as perfect, as\n"
+    'does any label that both lack; "without empty" leaves these out.',
+    "One-sided": "One-sided: cases in which only one of the two has some label. Its distance\n"
+    'counts as the diagonal of the image; "where both" leaves these out.',
+}
 
 
-def figure(value: float, metric: str, sign: str = "") -> str:
-    if METRICS[metric].is_share:
-        return f"{value:{sign}z.4f}"
-    # Distances in microscopy are thousandths of a millimetre.
-    decimals = 2 - math.floor(math.log10(abs(value))) if 1e-9 < abs(value) < 0.1 else 2
+def figure(value: float | None, metric: str, sign: str = "") -> str:
+    if value is None:
+        return ""
+    unit = METRICS[metric].unit
+    decimals = 4 if unit in (Unit.SHARE, Unit.ERROR_SHARE, Unit.RATIO) else 2
+    # Distances in microscopy, and Brier scores of small objects, are thousandths or less.
+    if unit is not Unit.SHARE and 1e-15 < abs(value) < 0.1:
+        decimals = max(decimals, 2 - math.floor(math.log10(abs(value))))
     return f"{value:{sign}z.{decimals}f}"
 
 
@@ -27,11 +37,27 @@ def _span(low: float | None, high: float | None, metric: str, sign: str = "") ->
     return f"({figure(low, metric, sign)}, {figure(high, metric, sign)})"
 
 
-def grid(table: ScoreTable, columns: Mapping[str, Sequence[Row]]) -> list[list[str]]:
-    """A header, and a line per entry: the first metric in full, then the means of `columns`."""
-    metric, level = table.metrics[0], f"{100 * table.confidence:g}% interval"
-    lines = [["", table.title(metric), level, f"vs {table.baseline}", level, "", *columns]]
-    for index, row in enumerate(table.overall[metric]):
+def _level(table: ScoreTable) -> str:
+    return f"{100 * table.confidence:g}% interval"
+
+
+def grid(table: ScoreTable, columns: Columns, rows: Sequence[Row] = ()) -> list[list[str]]:
+    """A header, and a line per entry: `rows`, or the first metric, in full; then the `columns`."""
+    rows = rows or table.rows(table.metrics[0])
+    metric, level = rows[0].metric, _level(table)
+    titles = [title for title, _ in columns]
+    lines = [
+        [
+            "",
+            table.title(rows[0].metric, rows[0].label),
+            level,
+            f"vs {table.baseline}",
+            level,
+            "",
+            *titles,
+        ]
+    ]
+    for index, row in enumerate(rows):
         gain = [
             figure(row.difference, metric, "+"),
             _span(row.difference_low, row.difference_high, metric, "+"),
@@ -43,26 +69,59 @@ def grid(table: ScoreTable, columns: Mapping[str, Sequence[Row]]) -> list[list[s
                 _span(row.low, row.high, metric),
                 *(["", ""] if index == len(table.members) else gain),
                 row.verdict or "",
-                *(figure(rows[index].mean, rows[index].metric) for rows in columns.values()),
+                *(cells[index] for _, cells in columns),
             ]
         )
     return lines
 
 
-def further_columns(table: ScoreTable, per_label: bool) -> dict[str, list[Row]]:
-    columns = {table.title(metric): table.overall[metric] for metric in table.metrics[1:]}
-    by_label = table.by_label(table.metrics[0]) if per_label else {}
-    title = METRICS[table.metrics[0]].title
-    return columns | {f"{title} of {printable(label)}": rows for label, rows in by_label.items()}
+def _figures(rows: Sequence[Row], name: str) -> list[str]:
+    return [figure(getattr(row, name), row.metric) for row in rows]
+
+
+def _spread(rows: Sequence[Row]) -> Columns:
+    """With the number of cases, if members abstain from some."""
+    counts = [row.cases for row in rows]
+    columns = [("Cases", list(map(str, counts)))] if len(set(counts)) > 1 else []
+    if max(counts) > 1:
+        columns += [("Median", _figures(rows, "median")), ("SD", _figures(rows, "deviation"))]
+    return columns
+
+
+def further_columns(table: ScoreTable, per_label: bool) -> Columns:
+    """The spread of the first metric, and the means of the others and of its labels."""
+    first, *others = table.overall.values()
+    if per_label:
+        others += table.by_label(table.metrics[0]).values()
+    return _spread(first) + [
+        (table.title(rows[0].metric, rows[0].label), _figures(rows, "mean")) for rows in others
+    ]
+
+
+def _of_absent_labels(table: ScoreTable, rows: Sequence[Row], in_full: bool) -> Columns:
+    """What is left of a score without the empty cases, and without the one-sided distances."""
+    title, columns = table.title(rows[0].metric, rows[0].label), []
+    if any(row.mean_without_empty != row.mean or row.empty_cases for row in rows):
+        columns += [("Empty", [str(row.empty_cases) for row in rows])] * in_full
+        columns.append((f"{title} without empty", _figures(rows, "mean_without_empty")))
+        spans = [_span(row.low_without_empty, row.high_without_empty, row.metric) for row in rows]
+        columns += [(_level(table), spans)] * in_full
+    if any(row.one_sided_cases for row in rows):
+        columns.append(("One-sided", [str(row.one_sided_cases) for row in rows]))
+        columns.append((f"{title} where both", _figures(rows, "mean_where_both")))
+    return columns
 
 
 def conclusion(table: ScoreTable) -> str:
     metric = table.metrics[0]
     rows, sign = table.overall[metric], 1 if METRICS[metric].is_share else -1
-    member = max(rows[: len(table.members)], key=lambda row: sign * row.mean)
-    leads = member.verdict == "better" and sign * (member.mean - rows[table.best].mean) > 0
-    alone = f" The member {printable(member.name)} alone beats them all." if leads else ""
-    return _best_method(table) + alone
+    best = sign * (rows[table.best].mean or 0)
+    ahead = [row for row in rows[: len(table.members)] if row.verdict == "better"]
+    member = max(ahead, key=lambda row: sign * (row.mean or 0), default=None)
+    # A mean over fewer cases may only have had the easier ones.
+    if not member or sign * (member.mean or 0) <= best or member.cases < len(table.cases):
+        return _best_method(table)
+    return f"{_best_method(table)} The member {printable(member.name)} alone beats them all."
 
 
 def _best_method(table: ScoreTable) -> str:
@@ -81,49 +140,48 @@ def _best_method(table: ScoreTable) -> str:
     return f"{lead}. The best of many looks better than it is; topovote tune cross-validates."
 
 
-def text(table: ScoreTable, per_label: bool, failed: int) -> str:
-    cells = grid(table, further_columns(table, per_label))
+def _aligned(table: ScoreTable, cells: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
         "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
         for line in cells
     ]
     lines.insert(1 + len(table.members), "")
+    return "\n".join(lines)
+
+
+def _short_tables(table: ScoreTable, per_label: bool) -> Iterator[list[list[str]]]:
+    yield grid(table, further_columns(table, per_label))
+    first, *others = table.overall.values()
+    columns = _of_absent_labels(table, first, True)
+    for rows in others:
+        # The counts are the same for every metric.
+        columns += [each for each in _of_absent_labels(table, rows, False) if each not in columns]
+    if columns:
+        names = ("", [printable(name) for name, _ in table.entries])
+        by_column = ([title, *cells] for title, cells in (names, *columns))
+        yield [list(line) for line in zip(*by_column, strict=True)]
+
+
+def _full_tables(table: ScoreTable, per_label: bool) -> Iterator[list[list[str]]]:
+    for metric in table.metrics:
+        for label in [None, *(table.labels if per_label else ())]:
+            rows = table.rows(metric, label)
+            cells = grid(table, _spread(rows) + _of_absent_labels(table, rows, True), rows)
+            cells[0][0] = counted(rows[-1].cases, "case")
+            yield cells
+
+
+def _notes(table: ScoreTable, titles: set[str], failed: int) -> Iterator[str]:
     left_out = f", {failed} failed and left out" if failed else ""
-    return "\n".join(
-        [*lines, "", f"Cases: {len(table.cases)} scored{left_out}.", conclusion(table)]
-    )
+    yield f"Cases: {len(table.cases)} scored{left_out}."
+    if without_truth := sum(not case.in_truth for case in table.cases):
+        yield f"The truth is empty in {without_truth} of them."
+    yield from (note for title, note in _NOTES.items() if title in titles)
+    yield conclusion(table)
 
 
-def _all_rows(table: ScoreTable) -> list[dict[str, object]]:
-    groups = [*table.overall.values()]
-    groups += [rows for metric in table.metrics for rows in table.by_label(metric).values()]
-    return [dict(vars(row)) for rows in groups for row in rows]
-
-
-def as_csv(table: ScoreTable) -> bytes:
-    rows = _all_rows(table)
-    for row in rows:
-        if isinstance(label := row["label"], str) and label.isdecimal():
-            row["label"] = int(label)
-    return csv_bytes(rows, [field.name for field in fields(Row)])
-
-
-def as_json(table: ScoreTable, failed: Mapping[str, str]) -> bytes:
-    cases = [case.name for case in table.cases]
-    values = {metric: table.values(metric).tolist() for metric in table.metrics}
-    return json_bytes(
-        {
-            "version": VERSION,
-            "topovote": topovote.__version__,
-            "confidence": table.confidence,
-            "distance_unit": table.unit,
-            "rows": _all_rows(table),
-            "cases": cases,
-            "case_scores": [
-                {"name": name, "role": role} | {metric: values[metric][k] for metric in values}
-                for k, (name, role) in enumerate(table.entries)
-            ],
-            "failed": dict(failed),
-        }
-    )
+def text(table: ScoreTable, per_label: bool, in_full: bool, failed: int) -> str:
+    tables = list((_full_tables if in_full else _short_tables)(table, per_label))
+    notes = _notes(table, {title for cells in tables for title in cells[0]}, failed)
+    return "\n\n".join([*(_aligned(table, cells) for cells in tables), "\n".join(notes)])

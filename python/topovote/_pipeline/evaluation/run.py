@@ -1,48 +1,33 @@
 """A whole run of `topovote evaluate`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from topovote._errors import InputError, Option, OptionError
+from topovote._errors import InputError
 from topovote._inputs.kinds import declared_kind
 from topovote._pipeline import plan
-from topovote._pipeline.evaluation import printing
+from topovote._pipeline.evaluation import printing, saving
+from topovote._pipeline.evaluation.asked import Asked, form_of
 from topovote._pipeline.evaluation.contenders import Choice, Contender
 from topovote._pipeline.evaluation.labelled import Labelled
-from topovote._pipeline.evaluation.scoring import Evaluation, Scored, has_one_foreground
+from topovote._pipeline.evaluation.labels import check_regions
+from topovote._pipeline.evaluation.scoring import Evaluation, Scored
 from topovote._pipeline.evaluation.table import ScoreTable
 from topovote._pipeline.executors import as_finished, share_cores
 from topovote._pipeline.images import MEMORY_FACTOR, ImageFiles
-from topovote._pipeline.names import member_names
 from topovote._pipeline.progress import Progress
 from topovote._pipeline.report.request import report_request
 from topovote._pipeline.request import recipe_vote
 from topovote.io import atomic_write, check_output
-from topovote.io._stores import is_folder
-from topovote.metrics._objects import OBJECT_METRICS
-
-DEFAULT_METRICS = ("jaccard", "dice")
+from topovote.metrics._table import Form
 
 
-def _that_apply(
-    metrics: Sequence[str], optional: Collection[str], labelled: Labelled
-) -> tuple[str, ...]:
-    is_by_object = labelled.reading.kind == "instances"
-    names = dict.fromkeys(metrics or (OBJECT_METRICS if is_by_object else DEFAULT_METRICS))
-    for name in [name for name in names if (name in OBJECT_METRICS) != is_by_object]:
-        if name not in optional:
-            verb = " does not go with " if is_by_object else " needs "
-            raise OptionError(Option("metric", name), verb, Option("kind", "instances"))
-        del names[name]
-    if "soft_jaccard" in names:
-        first = labelled.first_readable()
-        if first and not has_one_foreground(first):
-            if "soft_jaccard" not in optional:
-                needs = " takes binary masks or one probability per pixel"
-                raise OptionError(Option("metric", "soft_jaccard"), needs)
-            del names["soft_jaccard"]
-    return tuple(names)
+def _metrics(asked: Asked, labelled: Labelled) -> tuple[str, ...]:
+    if labelled.reading.kind == "instances":
+        return asked.metrics_for(Form.INSTANCES)
+    first = labelled.first_readable() if asked.metrics else None
+    return asked.metrics_for(form_of(first) if first else Form.FOREGROUND)
 
 
 def _score_all(evaluation: Evaluation, at_once: int) -> list[Scored]:
@@ -57,16 +42,16 @@ def _score_all(evaluation: Evaluation, at_once: int) -> list[Scored]:
 
 def evaluate_files(
     labelled: Labelled,
-    members: Sequence[Path],
     choice: Choice,
-    metrics: Sequence[str],
-    optional_metrics: Collection[str],
+    asked: Asked,
     cores: int,
     show: Callable[[str], None],
     *,
     recipe: Path | None,
     confidence: float,
     per_label: bool,
+    full: bool,
+    per_case: Path | None,
     output: Sequence[Path],
     report: Path | None,
     image: Path | None,
@@ -75,37 +60,39 @@ def evaluate_files(
     overwrite: bool,
     jobs: int | None,
 ) -> bool:
-    """Shows the table and writes the files. True if every case was scored.
-
-    `optional_metrics` are left out where they do not apply to the members.
-    """
-    reading, meaning = labelled.reading, labelled.meaning
+    """Shows the table and writes the files. True if every case was scored."""
+    study, reading, meaning = labelled.study, labelled.reading, labelled.meaning
+    members = list(map(Path, study.members))
     scans = ImageFiles(member_images, image, members) if member_images else None
     if scans:
         labelled = replace(labelled, images=scans, case_bytes=MEMORY_FACTOR * labelled.case_bytes)
-    page = report_request(
-        report, image, worst, reading.max_bytes, is_folder(members[0]), bool(scans)
-    )
+    page = report_request(report, image, worst, reading.max_bytes, study.has_folders, bool(scans))
     inputs = [*labelled.files, *member_images, *filter(None, (recipe, image))]
-    for path in plan.check_targets([], [*output, *filter(None, [report])], inputs):
+    for path in plan.check_targets([], [*output, *filter(None, [per_case, report])], inputs):
         check_output(path, overwrite=overwrite)
     contenders = choice.contenders(declared_kind(meaning.kind if meaning else reading.kind))
     if recipe:
         contenders.append(Contender("recipe", recipe_vote(recipe, members, reading)[0]))
-    chosen = _that_apply(metrics, optional_metrics, labelled)
+    metrics = _metrics(asked, labelled)
+    if asked.regions:
+        check_regions(asked.regions, labelled)
     at_once, threads = share_cores(cores, len(labelled.cases), labelled.case_bytes, jobs)
-    results = _score_all(Evaluation(labelled, contenders, chosen, choice.spacing, threads), at_once)
+    evaluation = Evaluation(labelled, contenders, asked, metrics, choice.spacing, threads)
+    results = _score_all(evaluation, at_once)
 
     failed = {case.name: str(case.error) for case in results if case.error}
     scored = [case for case in results if not case.error]
     if not scored:
         raise InputError("no case could be scored")
-    table = ScoreTable(member_names(members), contenders, chosen, scored, confidence)
-    show(printing.text(table, per_label, len(failed)))
+    table = ScoreTable(study.names, contenders, asked, metrics, scored, confidence)
+    show(printing.text(table, per_label or bool(asked.regions), full, len(failed)))
     for path in output:
         is_csv = path.suffix.lower() == ".csv"
         with atomic_write(path, overwrite=overwrite) as file:
-            file.write(printing.as_csv(table) if is_csv else printing.as_json(table, failed))
+            file.write(saving.as_csv(table) if is_csv else saving.as_json(table, failed))
+    if per_case:
+        with atomic_write(per_case, overwrite=overwrite) as file:
+            file.write(saving.cases_as_csv(table, failed))
     if page:
         from topovote._pipeline.report import of_evaluation
 

@@ -1,10 +1,10 @@
 """One case: each member and each vote against the truth."""
 
-import itertools
+import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,96 +16,173 @@ from topovote._inputs.numbers import spacing_per_axis
 from topovote._inputs.truth import blanked
 from topovote._pipeline import quality
 from topovote._pipeline.case import comparable, fuse_case, spacing_of
+from topovote._pipeline.evaluation.asked import Asked, check_form, form_of
 from topovote._pipeline.evaluation.contenders import Contender
 from topovote._pipeline.evaluation.labelled import Labelled
+from topovote._pipeline.evaluation.labels import BACKGROUND, Place, layers_of, named_segments
 from topovote._pipeline.names import label_name
 from topovote.io import Case, Ensemble
 from topovote.io._errors import as_error
 from topovote.io._image import Array
-from topovote.metrics import soft_jaccard
-from topovote.metrics._comparison import METRICS, Comparison, Structures, mean_over_labels
-from topovote.metrics._objects import OBJECT_METRICS, Matches
+from topovote.metrics._comparison import Comparison
+from topovote.metrics._probabilities import Probabilities
+from topovote.metrics._rules import Rules
+from topovote.metrics._structures import Structures
+from topovote.metrics._table import METRICS, Form
 
-# The metrics that count pixels, and do not ask where they lie.
-_OF_PIXELS = ("jaccard", "dice", "accuracy")
+Value = TypeVar("Value")
 
 
 class Score(NamedTuple):
-    """One metric of one mask: over all labels, and for each label that the truth holds."""
+    """One metric of one mask: over all labels, and for each that was scored, by name.
+
+    A member is not scored on what it abstains from. If that is everything, `overall` is NaN.
+    """
 
     overall: float
     by_label: dict[str, float]
 
 
+class Result(NamedTuple):
+    """Of one mask. See `Scored`."""
+
+    scores: dict[str, Score]
+    holders: dict[str, int]
+
+
 @dataclass(frozen=True)
 class Scored:
-    """A case's scores by metric, for each member and then each contender; or its `error`."""
+    """A case's scores by metric, for each member and then each contender; or its `error`.
+
+    Attributes:
+        holders: Beside `scores`, how many of that mask and the truth hold each label, if any do.
+        labels: Those in whose rows this case counts.
+        in_truth: The labels that its truth holds.
+        label_names: What the files call labels that go by their number.
+    """
 
     name: str
     scores: list[dict[str, Score]] = field(default_factory=list)
+    holders: list[dict[str, int]] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    in_truth: list[str] = field(default_factory=list)
+    label_names: dict[str, str] = field(default_factory=dict)
     pairwise: Array | None = None
+    axes: int = 0
     in_millimetres: bool = False
     error: InputError | None = None
+
+
+def _union(layers: Sequence[Structures], places: Sequence[Place]) -> Structures:
+    """Of segments that overlap. Their background is where no layer has any."""
+    region = np.zeros_like(layers[0].mask, bool)
+    for layer, value in places:
+        parts = [each.merged((value,)).mask for each in (layers if not value else [layers[layer]])]
+        region |= functools.reduce(np.logical_and, parts)
+    return layers[0].like(region)
+
+
+def _rules(asked: Asked) -> Rules:
+    rules = Rules(**asked.rules)
+    # Files store slices of 3 mm as 3.0000002 mm, which must be within a tolerance of 3 mm.
+    return replace(rules, tolerance=rules.tolerance and rules.tolerance * (1 + 1e-5))
 
 
 class Scorer:
     """Scores masks against the truth of one case, which it prepares once."""
 
     def __init__(
-        self,
-        ensemble: Ensemble,
-        spacing: tuple[float, ...] | None,
-        threads: int,
+        self, ensemble: Ensemble, asked: Asked, spacing: tuple[float, ...] | None, threads: int
     ) -> None:
         assert ensemble.truth is not None
-        self.ensemble, self.shape, self.threads = ensemble, ensemble.grid.shape, threads
-        self.steps = spacing_per_axis(spacing, len(self.shape))
-        ignored = ensemble.ignored
-        self.ignored = None if ignored is None else np.logical_or.reduce(self._layers(ignored))
-        self.pixels = math.prod(self.shape) - (
-            0 if self.ignored is None else int(self.ignored.sum())
-        )
+        self.ensemble, self.asked, self.threads = ensemble, asked, threads
+        self.rules, self.steps = _rules(asked), spacing_per_axis(spacing, len(ensemble.grid.shape))
+        self.ignored = ensemble.ignored
+        if self.ignored is not None:
+            self.ignored = np.logical_or.reduce(layers_of(ensemble, self.ignored))
         self.truth = self._prepared(ensemble.truth)
-
-    def _layers(self, mask: Array) -> list[Array]:
-        return [mask] if mask.shape == self.shape else list(mask)
+        self.regions = {"0": [BACKGROUND]} if asked.background else {}
+        self.regions |= {region.name: region.places(ensemble) for region in asked.regions}
+        # A dict for its order: the labels that the truth has been seen to hold.
+        self.in_truth: dict[str, None] = {}
 
     def _prepared(self, mask: Array) -> list[Structures]:
-        return [Structures(blanked(each, self.ignored), self.steps) for each in self._layers(mask)]
+        has_ids = self.ensemble.kind == "instances"
+        return [
+            Structures(blanked(each, self.ignored), self.steps, self.ignored, has_ids)
+            for each in layers_of(self.ensemble, mask)
+        ]
 
-    def score(self, mask: Array, shares: Array | None, metrics: Sequence[str]) -> dict[str, Score]:
+    @property
+    def labels(self) -> list[str]:
+        """Those that were asked for count in every case, and others where the truth has them."""
+        has_labels = self.truth[0].mask.dtype != bool and not self.truth[0].has_ids
+        held = self.in_truth if has_labels or self.regions else {}
+        return list(dict.fromkeys([*self.regions, *held]))
+
+    def _merged(self, layers: Sequence[Comparison], places: Sequence[Place]) -> Comparison:
+        if len(layers) == 1:
+            return layers[0].merged(tuple(value for _, value in places))
+        found = _union([layer.found for layer in layers], places)
+        return Comparison(found, _union(self.truth, places), self.rules, self.threads)
+
+    def skipped_by(self, member: int) -> set[str]:
+        """The structures that a member abstains from, and the regions of which they are part."""
+        ensemble = self.ensemble
+        skipped = [each for each in ensemble.segments or () if ensemble.skips(member, each)]
+        places = {(each.layer, each.value) for each in skipped}
+        regions = {name for name, own in self.regions.items() if places.intersection(own)}
+        return regions if self.asked.regions else regions | {each.name for each in skipped}
+
+    def score(
+        self,
+        mask: Array,
+        shares: Array | None,
+        metrics: Sequence[str],
+        skipped: Collection[str] = (),
+    ) -> Result:
         """`shares` are the probabilities behind the mask, if a metric needs them."""
-        if self.ensemble.kind == "instances":
-            matches = Matches.of(blanked(mask, self.ignored), self.truth[0].mask)
-            return {metric: Score(OBJECT_METRICS[metric](matches), {}) for metric in metrics}
+        soft = (
+            None
+            if shares is None
+            else Probabilities(shares, self.truth[0].mask, (1, 1), self.ignored)
+        )
         layers = [
-            Comparison(found, true, self.pixels, self.threads)
+            Comparison(found, true, self.rules, self.threads, soft)
             for found, true in zip(self._prepared(mask), self.truth, strict=True)
         ]
-        in_truth = [
-            label_name(self.ensemble, label, index)
-            for index, layer in enumerate(layers)
-            for label, overlap in layer.overlaps.items()
-            if overlap.true and layer.true.mask.dtype != bool
-        ]
-        scores = {}
-        for metric in metrics:
-            formula = METRICS[metric].by_label
-            if formula is None:
-                assert shares is not None
-                pair = blanked(shares, self.ignored), self.truth[0].mask
-                scores[metric] = Score(soft_jaccard(*pair, kind="probabilities"), {})
-                continue
-            by_label = {
-                label_name(self.ensemble, label, index): value
+        regions = {name: self._merged(layers, places) for name, places in self.regions.items()}
+        if self.asked.regions:
+            layers = []
+
+        def named(formula: Callable[[Comparison], Mapping[int, Value]]) -> dict[str, Value]:
+            merged = {name: own for name, pair in regions.items() for own in formula(pair).values()}
+            return merged | {
+                label_name(self.ensemble, label, index): own
                 for index, layer in enumerate(layers)
-                for label, value in sorted(formula(layer).items())
+                for label, own in sorted(formula(layer).items())
             }
-            overall = mean_over_labels(by_label, METRICS[metric].is_share)
-            if metric == "accuracy":
+
+        scores = {}
+        for name in metrics:
+            metric = METRICS[name]
+            by_label = dict.fromkeys(regions, metric.perfect) | named(metric.by_label)
+            kept = {label: own for label, own in by_label.items() if label not in skipped}
+            overall = metric.mean(kept) if kept or not by_label else math.nan
+            if name == "accuracy" and layers and not skipped:
                 overall = sum(layer.pixel_accuracy() for layer in layers) / len(layers)
-            scores[metric] = Score(overall, {name: by_label[name] for name in in_truth})
-        return scores
+            scores[name] = Score(overall, kept)
+        overlaps = named(lambda pair: pair.overlaps)
+        self.in_truth |= dict.fromkeys(name for name, own in overlaps.items() if own.true)
+        holders = {name: bool(own.found) + bool(own.true) for name, own in overlaps.items()}
+        return Result(scores, {name: n for name, n in holders.items() if name not in skipped})
+
+
+def _class_shares(ensemble: Ensemble, threads: int | None) -> Array:
+    """The share of the members that choose each class."""
+    masks, model = quality.own_masks(ensemble, None, threads), ensemble.model
+    classes = model.channels if model else ensemble.stacks[0][0].shape[ensemble.class_axis or 0]
+    return np.stack([np.mean([own == k for own in masks], 0, np.float32) for k in range(classes)])
 
 
 def fuse_contender(
@@ -116,16 +193,14 @@ def fuse_contender(
     soft: bool = False,
 ) -> tuple[Array, Array | None]:
     """The mask, and if `soft` its probabilities."""
+    if soft and contender.on_masks and form_of(ensemble) is Form.CLASSES:
+        mask, _ = fuse_contender(ensemble, contender, images, threads)
+        return mask, _class_shares(ensemble, threads)
     if contender.on_masks:
         ensemble = quality.hardened(ensemble, threads)
     products: list[Product] = ["mask", "probability"] if soft else ["mask"]
     made = fuse_case(ensemble, contender.vote, products, images=images, threads=threads).images
     return made["mask"], made.get("probability")
-
-
-def has_one_foreground(ensemble: Ensemble) -> bool:
-    is_layered = len(ensemble.stacks) > 1 or ensemble.model or ensemble.class_axis is not None
-    return ensemble.kind != "labels" and not (is_layered or ensemble.has_frames)
 
 
 @dataclass(frozen=True)
@@ -134,38 +209,61 @@ class Evaluation:
 
     labelled: Labelled
     contenders: list[Contender]
+    asked: Asked
     metrics: tuple[str, ...]
     spacing: tuple[float, ...] | None
     threads: int
 
-    def _shares(self, ensemble: Ensemble, member: int) -> Array:
-        alone = ensemble.masks[member : member + 1]
-        return arithmetic_vote(alone, output="probability", threads=self.threads)
+    @property
+    def _is_soft(self) -> bool:
+        return any(METRICS[metric].needs_probabilities for metric in self.metrics)
+
+    def _score_members(self, ensemble: Ensemble, scorer: Scorer) -> Iterator[Result]:
+        soft_masks = ensemble.masks if self._is_soft else []
+        for k, mask in enumerate(quality.own_masks(ensemble, None, self.threads)):
+            if ensemble.missing == "abstain" and k in ensemble.absent:
+                yield Result(dict.fromkeys(self.metrics, Score(math.nan, {})), {})
+                continue
+            shares = None
+            if alone := soft_masks[k : k + 1]:
+                shares = arithmetic_vote(alone, output="probability", threads=self.threads)
+                shares = np.moveaxis(shares, ensemble.options["class_axis"] or 0, 0)
+            yield scorer.score(mask, shares, self.metrics, scorer.skipped_by(k))
+
+    def _check(self, ensemble: Ensemble, spacing: tuple[float, ...] | None) -> None:
+        try:
+            for metric in self.metrics:
+                check_form(metric, form_of(ensemble))
+            if self.asked.in_millimetres and spacing is None:
+                raise InputError("a tolerance in mm needs voxel sizes; use ", Option("spacing"))
+        except InputError as error:
+            raise error.after(f"{ensemble.paths[0]}: ") from None
 
     def _score(self, case: Case) -> Scored:
         ensemble = self.labelled.read(case, self.threads)
         spacing = spacing_of(ensemble, self.spacing)
-        if ensemble.has_frames and not set(self.metrics) <= set(_OF_PIXELS):
-            raise InputError(
-                f"{case.paths[0]}: a series of times or channels is scored by "
-                f"{', '.join(_OF_PIXELS)}; split it, or for slices use ",
-                Option("ignore_geometry", True),
-            )
-        scorer = Scorer(ensemble, None if ensemble.has_frames else spacing, self.threads)
-        soft = "soft_jaccard" in self.metrics
-        if soft and not has_one_foreground(ensemble):
-            raise InputError("soft_jaccard takes binary masks or one probability per pixel")
-        members = (
-            (mask, self._shares(ensemble, k) if soft else None)
-            for k, mask in enumerate(quality.own_masks(ensemble, None, self.threads))
+        self._check(ensemble, spacing)
+        scorer = Scorer(
+            ensemble, self.asked, None if ensemble.has_frames else spacing, self.threads
         )
         images = self.labelled.read_images(case.name, ensemble, self.threads)
-        fused = (
-            fuse_contender(ensemble, each, images, self.threads, soft) for each in self.contenders
+        results = list(self._score_members(ensemble, scorer))
+        for contender in self.contenders:
+            fused = fuse_contender(ensemble, contender, images, self.threads, self._is_soft)
+            results.append(scorer.score(*fused, self.metrics))
+        return Scored(
+            case.name,
+            scores=[each.scores for each in results],
+            holders=[each.holders for each in results],
+            labels=scorer.labels,
+            in_truth=list(scorer.in_truth),
+            label_names={}
+            if ensemble.segments
+            else {str(s.value): s.name for s in named_segments(ensemble)},
+            pairwise=quality.pairwise(comparable(ensemble), None, self.threads),
+            axes=len(ensemble.grid.shape),
+            in_millimetres=spacing is not None,
         )
-        scores = [scorer.score(*each, self.metrics) for each in itertools.chain(members, fused)]
-        pairwise = quality.pairwise(comparable(ensemble), None, self.threads)
-        return Scored(case.name, scores, pairwise, spacing is not None)
 
     def score(self, case: Case) -> Scored:
         """A case that fails for one contender counts for none, so that the scores stay paired."""

@@ -36,14 +36,11 @@ def _radius_chart(table: ScoreTable) -> str | None:
 
 def _bars(rows: list[Row]) -> list[list[float]]:
     """Each difference with its interval and 0, as percentages of one scale."""
-    marks = [
-        [
-            row.difference if end is None else end
-            for end in (row.difference_low, row.difference_high)
-        ]
-        + [row.difference, 0]
-        for row in rows
-    ]
+    marks = []
+    for row in rows:
+        middle = row.difference or 0
+        ends = (middle if end is None else end for end in (row.difference_low, row.difference_high))
+        marks.append([*ends, middle, 0])
     low, high = min(map(min, marks)), max(map(max, marks))
     return [[round(100 * (x - low) / ((high - low) or 1), 1) for x in each] for each in marks]
 
