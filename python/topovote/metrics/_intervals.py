@@ -108,7 +108,7 @@ def _reaches(standard: Array, tail: float, resamples: int, seed: int) -> Array:
     pivots.sort(axis=1)
     outside = int(tail * resamples)
     below, above = pivots[:, -1 - outside], -pivots[:, outside]
-    # Few cases often show the long tail on one side only, so neither is shorter than both together.
+    # Few cases may hide a long tail, so no side is shorter than that of the symmetric interval.
     either = np.sort(np.abs(pivots), axis=1)[:, -1 - 2 * outside]
     return np.asarray(np.maximum([below, above], either))
 
