@@ -85,6 +85,19 @@ py::array_t<Index> overlaps(const Pieces& own, const Pieces& other) {
   return table;
 }
 
+py::array_t<Index> slice_of(const Pieces& pieces, int axis, Index place) {
+  Point shape = pieces.shape();
+  require(axis >= 0 && axis < 3 && place >= 0 && place < shape[axis], "no such slice");
+  shape[axis] = 1;
+  py::array_t<Index> slice({shape[0], shape[1], shape[2]});
+  Index* pixels = slice.mutable_data();
+  {
+    WithoutGil released;
+    pieces.paint_slice(axis, place, pixels);
+  }
+  return slice;
+}
+
 void thin_in_place(py::array_t<uint8_t, py::array::c_style> voxels) {
   check_volume(voxels);
   uint8_t* data = voxels.mutable_data();
@@ -105,7 +118,8 @@ void register_shapes(py::module_ module) {
       .def(py::init(&find_pieces))
       .def("values", [](const Pieces& self) { return as_array(self.values()); })
       .def("sizes", [](const Pieces& self) { return as_array(self.sizes()); })
-      .def("overlaps", overlaps);
+      .def("overlaps", overlaps)
+      .def("slice", slice_of);
   module.def("thin", thin_in_place, py::arg("voxels").noconvert());
 }
 

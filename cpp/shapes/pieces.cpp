@@ -109,6 +109,21 @@ void Pieces::number_pieces() {
   }
 }
 
+void Pieces::paint_slice(int axis, Index place, Index* slice) const {
+  const Index left = axis == 2 ? place : 0, right = axis == 2 ? place + 1 : shape_[2];
+  for (Index row = 0; row + 1 < Index(row_starts_.size()); ++row) {
+    if (row % rows_between_checks == 0) checkpoint();
+    if (axis < 2 && (axis == 0 ? row / shape_[1] : row % shape_[1]) != place) continue;
+    std::fill_n(slice, right - left, 0);
+    for (Index at = row_starts_[row]; at < row_starts_[row + 1]; ++at) {
+      const Index begin = std::max<Index>(runs_[at].begin, left);
+      const Index end = std::min<Index>(runs_[at].end, right);
+      if (begin < end) std::fill_n(slice + (begin - left), end - begin, runs_[at].piece + 1);
+    }
+    slice += right - left;
+  }
+}
+
 Pieces::Overlaps Pieces::overlaps(const Pieces& other) const {
   Overlaps shared;
   for (Index row = 0; row + 1 < Index(row_starts_.size()); ++row) {

@@ -21,6 +21,9 @@ class Pieces {
   // The pixels that pairs of pieces share, ours first. `other` has the same shape.
   Overlaps overlaps(const Pieces& other) const;
 
+  // Writes the piece of each pixel of one slice, counted from 1, and 0 for the background.
+  void paint_slice(int axis, Index place, Index* slice) const;
+
  private:
   // Masks are made of runs, which are far fewer than pixels.
   struct Run {

@@ -13,7 +13,11 @@ from ._fusion.insight import simple_weights as simple_weights
 from ._fusion.insight import staple_rates as staple_rates
 from ._fusion.insight import winner as winner
 from ._fusion.medoid import medoid as medoid
+from ._fusion.raters import RaterAgreement as RaterAgreement
+from ._fusion.raters import rater_agreement as rater_agreement
 from ._fusion.staple import StapleRates as StapleRates
+from ._fusion.uncertainty import label_shares as label_shares
+from ._fusion.uncertainty import uncertainty as uncertainty
 from ._fusion.votes import arithmetic_vote as arithmetic_vote
 from ._fusion.votes import consensus_vote as consensus_vote
 from ._fusion.votes import hybrid_vote as hybrid_vote

@@ -57,6 +57,10 @@ VOTE_PARAMETERS = {
         The radius of the patches that are compared, or one per axis, from 0 to 20.""",
     "search_radius": """int or sequence of int, default 3
         How far a member's patch may move to match the target's, or one per axis, from 0 to 20.""",
+    "measure": """{"entropy", "mutual_information", "variance"}, default "entropy"
+        How the spread of the votes is measured.""",
+    "labels": """sequence of int, optional
+        The labels to map; by default 0 and all that the members hold, in rising order.""",
     "output": """{"mask", "probability"}, default "mask"
         Whether to return the fused mask, or the probability behind it.""",
     "out": """ndarray, optional

@@ -10,6 +10,7 @@ from topovote._core import (
     grids,
     instances,
     patterns,
+    quality,
     shapes,
     texture,
 )
@@ -187,6 +188,19 @@ def staple(dice):
         dice.call(patterns.decide_labels, keys, e.dtype, e.weights, model, dice.one_in(2), silent)
 
 
+def uncertainty(dice):
+    e, labels = Ensemble(dice), dice.choices([0, 1, 2, None, 2**64 - 1], k=dice.randint(1, 4))
+    how = any_of(dice, quality.Uncertainty), dice.one_in(2)
+    dice.call(quality.uncertainty, e.core, e.weights, *how, e.out(Product.disagreement), e.threads)
+    out = e.members.empty(np.dtype("f4"), len(labels), 0)
+    dice.call(quality.label_shares, e.core, e.weights, labels, out, e.threads)
+
+
+def slices_of_pieces(dice):
+    mask = np.ascontiguousarray(dice.values(dice.shape(3, 2000), dice.choice(INTEGERS), 2))
+    dice.call(shapes.Pieces(mask, 3).slice, dice.randint(0, 2), dice.choice([0, 1, 7]))
+
+
 def texture_statistics(dice):
     shape, threads = dice.shape(2), dice.choice([1, 2, 3])
     dice.call(texture.fill_codes, dice.values((dice.choice([4, 6]), *shape), "u1"), threads)
@@ -243,6 +257,8 @@ TARGETS = [
     tuned_model,
     paint,
     staple,
+    uncertainty,
+    slices_of_pieces,
     texture_statistics,
     propagate,
     resample,

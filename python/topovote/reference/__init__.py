@@ -11,6 +11,7 @@ from topovote.reference._inspection import agreement, disagreement, kept, pairwi
 from topovote.reference._instances import object_support
 from topovote.reference._joint import joint_vote
 from topovote.reference._peers import simple, simple_weights, staple, staple_rates
+from topovote.reference._raters import label_shares, rater_agreement, uncertainty
 from topovote.reference._unbounded import medoid
 from topovote.reference._votes import arithmetic_vote, hybrid_vote, topological_vote, weighted_vote
 
@@ -22,15 +23,18 @@ __all__ = [
     "hybrid_vote",
     "joint_vote",
     "kept",
+    "label_shares",
     "medoid",
     "mofs",
     "object_support",
     "pairwise_jaccard",
+    "rater_agreement",
     "simple",
     "simple_weights",
     "staple",
     "staple_rates",
     "topological_vote",
+    "uncertainty",
     "weighted_vote",
     "winner",
 ]
