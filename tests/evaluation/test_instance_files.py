@@ -92,9 +92,9 @@ def test_evaluate_scores_objects(run, flags):
         (f"{EVALUATE} -m staple", 1, "staple vote does not take instance masks"),
         (f"{EVALUATE} --metric dice", 2, "does not go with --kind instances"),
         (
-            "evaluate a b --truth truth --kind instances --label 1",
+            "evaluate a b --truth truth --kind instances --structure 1",
             2,
-            "--label does not go with --kind instances",
+            "--structure does not go with --kind instances",
         ),
     ],
 )

@@ -48,7 +48,9 @@ def test_empty_cases_are_counted_and_left_out(run):
 def test_regions_count_in_every_case(run):
     save_rows("a", {"one": "112400", "two": "112400", "three": "112000"})
     save_rows("truth", {"one": "112440", "two": "112000", "three": "112000"})
-    said = run(f"{QUICK} --metric dice --label whole=1,2,3,4 --label ET=4 --background --full")
+    said = run(
+        f"{QUICK} --metric dice --structure whole=1,2,3,4 --structure ET=4 --background --full"
+    )
     assert "No member or truth holds 3, which is part of whole" in said
     assert "Dice of ET without empty" in said
     rows = {label: row for (name, _, label), row in rows_of().items() if name == "a"}
@@ -68,12 +70,12 @@ def test_labels_by_name(run, layout):
             save_apart(f"{name}/one", organs)
         else:
             save(f"{name}/one.nii.gz", label_map(organs, NUMBERS), NUMBERS)
-    run(f"{QUICK} --label aorta --label belly=Liver,spleen --label 0")
+    run(f"{QUICK} --structure aorta --structure belly=Liver,spleen --structure 0")
     masks = [label_map(organs, NUMBERS) for organs in drawn.values()]
     regions = {"aorta": 1, "belly": [2, 3], "0": 0}
     expected = metrics.dice(*masks, labels=regions, per_label=True)
     assert {name: rows_of()["a", "dice", name]["mean"] for name in regions} == expected
-    assert "holds splen" in run(f"{QUICK} --overwrite --label belly=liver,splen", 1)
+    assert "holds splen" in run(f"{QUICK} --overwrite --structure belly=liver,splen", 1)
     assert "Jaccard of spleen" in run(f"{QUICK} --overwrite --per-label")
     assert {row["label_name"] for row in rows_of().values()} == {None, *NUMBERS}
 
@@ -136,9 +138,9 @@ def test_a_member_is_not_scored_on_a_structure_that_it_does_not_list(run):
         ("--metric all --tolerance 2cm", 2, "not a distance"),
         ("--metric all --tolerance nan", 2, "--tolerance must be"),
         ("--metric brier_score", 2, "takes binary masks or probabilities"),
-        ("--label 3", 1, "no member or truth holds 3"),
-        ("--label whole=", 2, "is not a label"),
-        ("--label x=1 --label x=2", 2, "a name of its own"),
+        ("--structure 3", 1, "no member or truth holds 3"),
+        ("--structure whole=", 2, "is not a label"),
+        ("--structure x=1 --structure x=2", 2, "a name of its own"),
         ("--per-case cases.json", 2, "must end in .csv"),
         ("--per-case s.csv -o s.csv", 1, "s.csv"),
     ],

@@ -100,7 +100,7 @@ def _resampled(rows: Array, resamples: int, seed: int) -> Array:
 
 
 def _reaches(standard: Array, tail: float, resamples: int, seed: int) -> Array:
-    """For rows of mean 0 and variance 1, how many deviations the true mean may be below and above."""
+    """For rows of mean 0 and variance 1, how far below and above the true mean may lie."""
     means, squares = np.split(_resampled(np.vstack([standard, standard**2]), resamples, seed), 2)
     # A resample of equal scores has no deviation, and so lies at the far end.
     pivots = means / np.sqrt(np.maximum(squares - means**2, 1e-12))

@@ -24,7 +24,7 @@ _EXAMPLES = """\b
 Examples:
   topovote evaluate model_a/ model_b/ model_c/ --truth labels/
   topovote evaluate fold*/ --truth labels/ --metric dice --metric hd95 -o scores.csv
-  topovote evaluate fold*/ --truth labels/ --label whole=1,2,4 --label core=1,4 --full
+  topovote evaluate fold*/ --truth labels/ --structure whole=1,2,4 --structure 4 --full
   topovote evaluate fold*/ --truth labels/ -m hybrid -r 3mm --report scores.html --image scans/
 
 The exit code is 0 if every case was scored, 1 if not, and 2 for a wrong command line.
@@ -85,7 +85,7 @@ _score_options = options.together(
         "[default: jaccard and dice; for instances, mean_precision and object_f1]",
     ),
     click.option(
-        "--label",
+        "--structure",
         multiple=True,
         metavar="[NAME=]L,L,...",
         help="A label to score, by number or name, or several as one region: whole=1,2,4. "
@@ -159,7 +159,7 @@ def _take_asked(given: dict[str, Any]) -> "Asked":
 
     given["tolerance"], in_millimetres = given["tolerance"] or (None, False)
     rules = {name: value for name in sorted(_RULES) if (value := given.pop(name)) is not None}
-    regions = [Region.of(text) for text in given.pop("label")]
+    regions = [Region.of(text) for text in given.pop("structure")]
     asked = Asked(given.pop("metric"), rules, regions, given.pop("background"), in_millimetres)
     asked.check(given["kind"])
     return asked

@@ -69,11 +69,11 @@ class Asked:
                 needs = (" needs ", Option("tolerance"), ", such as 2mm")
                 raise OptionError(Option("metric", name), *needs)
         if len({region.name for region in self.regions}) < len(self.regions):
-            raise OptionError("each ", Option("label"), " needs a name of its own")
+            raise OptionError("each ", Option("structure"), " needs a name of its own")
         if kind == "instances":
             rules.check_for_instances()
             if self.regions or self.background:
-                option = Option("label" if self.regions else "background")
+                option = Option("structure" if self.regions else "background")
                 raise OptionError(option, " does not go with ", Option("kind", kind))
 
     def _defaults(self, of_instances: bool) -> Sequence[str]:

@@ -51,7 +51,7 @@ def _places(word: str, ensemble: Ensemble) -> list[Place]:
     if int(word) and len(ensemble.stacks) > 1:
         raise InputError(
             f"{ensemble.paths[0]}: its segments overlap, so a number could mean several; give ",
-            Option("label"),
+            Option("structure"),
             " their names",
         )
     return [(0, int(word))]
@@ -110,5 +110,7 @@ def check_regions(regions: Sequence[Region], labelled: Labelled) -> None:
         listed = ", ".join(words)
         # A few cases may well lack one part of a region, but a name that none has is a slip.
         if words == region.words or not all(word.lstrip("-").isdecimal() for word in words):
-            raise InputError(Option("label", region.name), f": no member or truth holds {listed}")
+            raise InputError(
+                Option("structure", region.name), f": no member or truth holds {listed}"
+            )
         log.warning("No member or truth holds %s, which is part of %s.", listed, region.name)

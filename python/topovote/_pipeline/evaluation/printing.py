@@ -12,6 +12,7 @@ from topovote.metrics._table import METRICS, Unit
 # Each title, with one cell per entry.
 Columns: TypeAlias = list[tuple[str, list[str]]]
 
+_FIXED_DECIMALS = {Unit.SHARE: 4, Unit.RATIO: 4, Unit.ERROR_SHARE: 6}
 _NOTES = {
     "Empty": "Empty: cases in which mask and truth are both empty. That scores as perfect, as\n"
     'does any label that both lack; "without empty" leaves these out.',
@@ -24,10 +25,11 @@ def figure(value: float | None, metric: str, sign: str = "") -> str:
     if value is None:
         return ""
     unit = METRICS[metric].unit
-    decimals = 4 if unit in (Unit.SHARE, Unit.ERROR_SHARE, Unit.RATIO) else 2
-    # Distances in microscopy, and Brier scores of small objects, are thousandths or less.
-    if unit is not Unit.SHARE and 1e-15 < abs(value) < 0.1:
-        decimals = max(decimals, 2 - math.floor(math.log10(abs(value))))
+    decimals = _FIXED_DECIMALS.get(unit, 2)
+    # Distances in microscopy are thousandths of a millimetre, and volumes are far less.
+    least = 1e-15 if unit is Unit.VOLUME else 1e-9
+    if unit not in _FIXED_DECIMALS and least < abs(value) < 0.1:
+        decimals -= math.floor(math.log10(abs(value)))
     return f"{value:{sign}z.{decimals}f}"
 
 
