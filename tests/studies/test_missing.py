@@ -126,3 +126,24 @@ def test_a_value_in_files_abstains_as_in_arrays(run, members, value):
     run(f"fuse {paths} -o out.nii -m hybrid -r 2 --abstain {value} --summary qc.json")
     assert_array_equal(load("out.nii"), tv.hybrid_vote(members, 2, abstain=value))
     assert json.loads(Path("qc.json").read_text())["cases"][0]["flags"] in ([], ["low_agreement"])
+
+
+@pytest.mark.parametrize(("suffix", "on"), [("png", 255), ("nii", 1), ("tif", 7)])
+@pytest.mark.parametrize(("ties", "label"), [("object", None), ("background", 0), ("128", 128)])
+def test_ties_in_files(run, suffix, on, ties, label):
+    ours, theirs = (mask[:, :, 4] > 0 for mask in MASKS[:2])
+    io.write(f"a.{suffix}", ours * np.uint8(on))
+    io.write(f"b.{suffix}", theirs * np.uint8(on))
+    run(f"fuse a.{suffix} b.{suffix} -o out.{suffix} --ties {ties} -m arithmetic --kind binary")
+    expected = np.where(ours == theirs, ours * on, on if label is None else label)
+    assert_array_equal(io.read(f"out.{suffix}").array, expected)
+    assert "the object itself" in run(
+        f"fuse a.{suffix} b.{suffix} -o x.nii --ties 1 --kind binary", 1
+    )
+
+
+def test_ties_in_the_files_of_structures(run):
+    raters, members = save_raters("files", [CORNERS] * 2)
+    run(f"fuse {members} -o out --ties 9")
+    ours, theirs = (organs["liver"] for organs in raters)
+    assert_array_equal(load("out/one/liver.nii.gz"), np.where(ours == theirs, ours, 9))

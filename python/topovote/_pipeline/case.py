@@ -10,6 +10,7 @@ from topovote._errors import InputError, Option
 from topovote._fusion.method import Images, Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.table import ARITHMETIC
+from topovote._fusion.ties import label_of
 from topovote._fusion.voters import Product
 from topovote._inputs.members import Array
 from topovote._pipeline import many_classes, quality, structures
@@ -31,6 +32,7 @@ class Fused(NamedTuple):
     counts: quality.Counts | None
     support: Array | None = None
     pieces: dict[Product, list[Piece]] | None = None
+    has_tie_label: bool = False
 
 
 def comparable(ensemble: Ensemble) -> Ensemble:
@@ -74,7 +76,7 @@ def fuse_case(
             layers = [_fuse_layer(masks, vote, wanted, threads) for masks in ensemble.layers()]
         made |= {each: _joined(ensemble, each, layers) for each in products if each not in made}
         counts = quality.count(ensemble, vote, made["mask"], layers, threads) if measure else None
-    return Fused(made, counts, layers[0].get("support"), pieces)
+    return Fused(made, counts, layers[0].get("support"), pieces, bool(label_of(vote)))
 
 
 def _axes(ensemble: Ensemble) -> int:
@@ -108,6 +110,9 @@ def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vot
             changes["radius"] = radius.pixels(_axes(ensemble), spacing)
         except InputError as error:
             raise error.after(f"{ensemble.paths[0]}: ") from None
+    is_binary = ensemble.decision is not None and not ensemble.decision.kind.has_labels
+    if label_of(vote) == 1 and (is_binary or ensemble.layout.by_structure):
+        raise InputError(Option("ties", 1), " would be the object itself; choose another label")
     if vote.origin and ensemble.layout.by_structure:
         refuse_unnumbered(ensemble)
     if ensemble.absent and ensemble.missing == "abstain" and "weights" in vote.method.options:

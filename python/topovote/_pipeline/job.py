@@ -177,8 +177,10 @@ def _refuse_vanished(ensemble: Ensemble, mask: Array) -> None:
 def _stage_structures(
     ensemble: Ensemble, pieces: dict[Path, Piece], staging: Staging, threads: int
 ) -> None:
+    template = ensemble.template
+
     def stage(path: Path) -> None:
-        files.stage(staging, path, ensemble.structure_image(pieces[path], path))
+        files.stage(staging, path, template.structure_image(pieces[path], path))
 
     remove_parts(pieces)
     in_threads(stage, list(pieces), files_at_once(ensemble.stacks[0][0].size, threads))

@@ -1,5 +1,6 @@
 """What a job does with a case, whether that is read whole or streamed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from topovote._errors import Option
@@ -20,14 +21,17 @@ def wait_if_in_doubt(ensemble: Ensemble, job: Job, settings: Settings) -> None:
 
 def images_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Image]:
     """The mask comes last, so that where it is in place, all the others are."""
+    template = ensemble.template
+    if fused.has_tie_label:
+        template = replace(template, holds_labels=False)
     files = {p: path for p, path in job.outputs.items() if p not in job.structure_suffixes}
     images = {
-        path: ensemble.map_image(fused.images[product], path, product == "probability")
+        path: template.map_image(fused.images[product], path, product == "probability")
         for product, path in files.items()
         if product != "mask"
     }
     if path := files.get("mask"):
-        images[path] = ensemble.mask_image(fused.images["mask"], path)
+        images[path] = template.mask_image(fused.images["mask"], path)
     return images
 
 
@@ -42,7 +46,9 @@ def structures_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path
                 f"this {product} has no part for each structure; use ", Option("one_file", True)
             )
         pieces = (
-            fused.pieces[product] if fused.pieces else ensemble.structures(fused.images[product])
+            fused.pieces[product]
+            if fused.pieces
+            else ensemble.template.structures(fused.images[product])
         )
         paths = (job.outputs[product] / name for name in file_names(pieces, suffix))
         files |= zip(paths, pieces, strict=True)

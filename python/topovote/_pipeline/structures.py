@@ -7,6 +7,7 @@ import numpy as np
 from topovote._fusion.method import Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.voters import Product
+from topovote._inputs.abstaining import with_mask
 from topovote._inputs.kinds import KnownMasks
 from topovote.io import Ensemble, Segment
 from topovote.io._blanks import blank_layers
@@ -56,9 +57,9 @@ def _members(ensemble: Ensemble, segment: Segment, box: Box) -> KnownMasks:
     for index, member in enumerate(ensemble.stacks[segment.layer]):
         marks, gap = member[box] == segment.value, ensemble.gaps[index]
         if ensemble.skips(index, segment):
-            marks = np.ma.MaskedArray(marks, np.broadcast_to(True, marks.shape))
+            marks = with_mask(marks, True)
         elif gap is not None:
-            marks = np.ma.MaskedArray(marks, gap[box])
+            marks = with_mask(marks, gap[box])
         masks.append(marks)
     return KnownMasks(masks, "binary", None)
 

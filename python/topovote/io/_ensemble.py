@@ -1,52 +1,33 @@
-"""The members of one case, ready for a vote, and the way back to their kind of file."""
+"""The members of one case, ready for a vote."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from topovote._errors import InputError, Member, Option
+from topovote._inputs.abstaining import with_mask
 from topovote._inputs.evidence import Evidence, Values
 from topovote._inputs.kinds import Decision, Kind, KnownMasks
 from topovote._inputs.members import is_chunked
 from topovote._inputs.runs import Finding
 from topovote._inputs.shades import full_scale
 from topovote.io import _coding as coding
-from topovote.io import _encoding as encoding
 from topovote.io import _files as files
 from topovote.io._atomic import check_output
 from topovote.io._errors import FileError
-from topovote.io._formats.table import DICOM, NUMPY, format_of
 from topovote.io._geometry import Grid
 from topovote.io._image import Array, Image, PathLike, Segment
 from topovote.io._lattice import Placement
-from topovote.io._pieces import Piece, pieces_of
-from topovote.io._segments import with_unnamed
 from topovote.io._sources import nnunet
-from topovote.io._stores import is_label
 from topovote.io._streams import MAX_BYTES
-from topovote.io._structure_files import file_names, flattened, numbered_apart
-
-
-class Layout(NamedTuple):
-    """How the structures of a case came, which says how they are voted on and written.
-
-    Attributes:
-        by_structure: Some member has a file for each, or a manifest picks them.
-        are_numbered: The label table gives each its number, so that holds in every run.
-        on: What marks a structure in a file of its own.
-        order: The numbers or names in the label table. In one label map, later ones lie on top.
-    """
-
-    by_structure: bool = False
-    are_numbered: bool = False
-    on: int = 0
-    order: tuple[int | str, ...] = ()
+from topovote.io._structure_files import file_names
+from topovote.io._template import Layout, Template, default_on_value
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,7 +254,7 @@ class Ensemble:
             if (gap := self._gap(index, layer)) is not None:
                 if member.ndim > gap.ndim:
                     gap = np.expand_dims(gap, self.options["class_axis"])
-                member = np.ma.MaskedArray(member, np.broadcast_to(gap, member.shape))
+                member = with_mask(member, gap)
             spoken.append(member)
         return spoken
 
@@ -338,63 +319,20 @@ class Ensemble:
     def placed(self, image: Image, values: Array, linear: bool = False) -> Array:
         return self.grid.take(image, values, linear)
 
-    def _on_grid(self, array: Array) -> tuple[Array, Image]:
-        if array.shape[-len(self.grid.shape) :] != self.grid.shape:
-            raise InputError(f"shape {array.shape} is not that of the members, {self.grid.shape}")
-        array, affine = self.grid.trim(array)
-        like = self.style.image
-        if like.missing is not None and self.grid.shape != self.grid.home.shape:
-            like = replace(like, missing=None)
-        return array, like if affine is None else replace(like, affine=affine, other_affine=None)
-
-    def mask_image(self, mask: Array, path: Path) -> Image:
-        """A fused mask as the first member's file would hold it, in the format of `path`."""
-        target = format_of(path, writing=True)
-        segments = self.segments
-        if mask.ndim > len(self.grid.shape) and not (target.segments and mask.ndim == 4):
-            if self.kind == "probabilities":
-                segments, mask = numbered_apart(segments or (), mask)
-            mask = flattened(mask, segments or (), self.layout.order, path)
-            segments = tuple(replace(segment, layer=0) for segment in segments or ())
-        mask, like = self._on_grid(mask)
-        style, on = self.style, self.on
-        like = replace(like, channel_axis=like.channel_axis if self.class_axis is None else None)
-        if self.kind == "instances":
-            like = like.geometry()
-        if is_label(path) and like.array.dtype.kind == "f":
-            like = replace(like, array=np.empty(0, mask.dtype))
-        if self.kind == "probabilities" and not self.predictions:
-            # Type and palette were those of probabilities.
-            dtype = bool if mask.dtype == bool and target is NUMPY else np.uint8
-            like = replace(like.geometry(), array=np.empty(0, dtype))
-            on = 255 if target.colours and not segments else 1
-            style = coding.Coded(like, like.array, background=style.background and on)
-        elif not target.colours and style.coding == "colours" and mask.dtype == bool:
-            style, on = coding.Coded(like, like.array), 1
-        else:
-            on = _shown_on(on, like, path)
-        if self.kind in ("binary", "probabilities") and self.class_axis is None and not self.model:
-            mask = mask if mask.dtype == bool else _marked_with(on, mask)
-        if segments is not None:
-            like = replace(like, segments=segments)
-        if mask.dtype == bool and (like.array.dtype != bool or style.coding != "numbers"):
-            mask = mask.view(np.uint8) * np.min_scalar_type(on).type(on)
-            if style.coding != "colours":
-                style = replace(style, background=style.background and max(on, 1))
-        if like.segments is not None:
-            segments = like.segments
-            if self.kind == "binary" and len(segments) == 1 and self.segments:
-                segments = (replace(segments[0], value=on),)
-            like = replace(
-                like, segments=with_unnamed(segments, list(mask) if mask.ndim == 4 else [mask])
-            )
-        if target is like.format is NUMPY and mask.size == self.style.image.array.size:
-            # Axes of length 1, such as a batch's, come back.
-            mask = mask.reshape(self.style.image.array.shape)
-        if is_chunked(mask):
-            own = like.array.dtype
-            return replace(like, array=mask.astype(own) if self.holds_every_label(own) else mask)
-        return encoding.encode(mask, replace(style, image=like), target.colours)
+    @property
+    def template(self) -> Template:
+        return Template(
+            self.kind,
+            self.grid,
+            self.style,
+            self.on,
+            self.class_axis,
+            self.segments,
+            self.layout,
+            is_layered=len(self.stacks) > 1,
+            is_predicted=self.model is not None,
+            holds_labels=bool(self.values) and self.holds_every_label(self.style.image.array.dtype),
+        )
 
     def holds_every_label(self, dtype: np.dtype[Any]) -> bool:
         """Whether `dtype` holds any mask of these members, for a mask that cannot be looked at."""
@@ -403,53 +341,6 @@ class Ensemble:
             ends = np.array([end for own in self.values for end in (own.least, own.greatest)])
         with np.errstate(invalid="ignore"):
             return self.kind in ("binary", "labels") and np.array_equal(ends.astype(dtype), ends)
-
-    def map_image(self, values: Array, path: Path, is_probability: bool = True) -> Image:
-        """A map of shares or indices with the first member's geometry. Classes come first."""
-        target = format_of(path, writing=True)
-        values, like = self._on_grid(values)
-        channel_axis = like.channel_axis if self.class_axis is None else None
-        if values.ndim > len(self.grid.shape):
-            if len(self.stacks) > 1:
-                fits = target.segments
-            else:
-                fits = (
-                    not self.model
-                    and target.classes
-                    and (target is like.format or is_chunked(values))
-                )
-            if not (fits or target is NUMPY):
-                raise FileError(f"{path}: cannot hold a map per class or layer; write .npz instead")
-            if self.model:
-                values = np.moveaxis(values.T, -1, 0) if like.axes == "xyz" else values
-                values = np.ascontiguousarray(values[:, None] if values.ndim == 3 else values)
-                return Image(values, format=NUMPY, header=nnunet.KEY)
-            channel_axis = (self.class_axis or 0) % values.ndim
-            values = np.moveaxis(values, 0, channel_axis)
-        if values.dtype.kind == "f" and not target.fractions:
-            values = np.rint(values * 255).astype(np.uint8)
-        # Only a fractional SEG names maps. That of labels is the winner's share, whichever wins.
-        is_named = target is DICOM and is_probability and self.kind != "labels"
-        segments = self.segments if is_named else None
-        return replace(like.geometry(), array=values, channel_axis=channel_axis, segments=segments)
-
-    def structure_image(self, piece: Piece, path: Path) -> Image:
-        """One structure of a result, or its probabilities, as a file of its own."""
-        style = coding.Coded(self.style.image.geometry(), self.style.values)
-        alone = replace(self, kind="labels", stacks=self.stacks[:1], segments=None, style=style)
-        if piece.is_soft:
-            return alone.map_image(piece.whole(self.grid.shape, self.grid.order), path)
-        on = _shown_on(self.layout.on or default_on_value(style), style.image, path)
-        marked = piece._replace(content=_marked_with(on, piece.marks))
-        return alone.mask_image(marked.whole(self.grid.shape, self.grid.order), path)
-
-    def structures(self, image: Array) -> list[Piece]:
-        """The structures of a fused mask, or of a map with a layer for each."""
-        layers = list(image) if image.ndim > len(self.grid.shape) else [image]
-        if self.kind == "labels":
-            return pieces_of(self.segments or (), layers)
-        marks = (layer if layer.dtype.kind == "f" else layer != 0 for layer in layers)
-        return list(map(Piece.of, self.segments or (), marks))
 
     def write(self, path: PathLike, result: ArrayLike, *, overwrite: bool = False) -> None:
         """Write a result as the first member's file would hold it, and never over a member.
@@ -469,32 +360,23 @@ class Ensemble:
         None
         """
         path, result = Path(path), np.asarray(result)
-        inputs = self.inputs or self.paths
+        inputs, template = self.inputs or self.paths, self.template
         if path.name.startswith("*.") and self.segments and result.dtype.kind != "f":
-            pieces = self.structures(result)
+            pieces = template.structures(result)
             paths = [path.with_name(name) for name in file_names(pieces, path.name[1:])]
             for each in paths:
                 check_output(each, inputs, overwrite=overwrite)
             for piece, each in zip(pieces, paths, strict=True):
-                files.save(each, self.structure_image(piece, each), overwrite)
+                files.save(each, template.structure_image(piece, each), overwrite)
             return
         check_output(path, inputs, overwrite=overwrite)
         if result.dtype.kind != "f":
-            image = self.mask_image(result, path)
+            image = template.mask_image(result, path)
         else:
-            image = self.map_image(np.moveaxis(result, self.options["class_axis"] or 0, 0), path)
+            image = template.map_image(
+                np.moveaxis(result, self.options["class_axis"] or 0, 0), path
+            )
         files.save(path, image, overwrite)
-
-
-def _shown_on(on: int, like: Image, path: Path) -> int:
-    """1 would look black in a picture."""
-    return 255 if on == 1 and not format_of(path).fractions and like.axes != "zyx" else on
-
-
-def _marked_with(on: int, mask: Array) -> Array:
-    """A binary result with `on` for its object. Any value beside 0 and 1 is the label of ties."""
-    marked: Array = mask + (mask == 1) * np.min_scalar_type(on).type(max(on, 1) - 1)
-    return marked
 
 
 def _as_bool(member: Array) -> Array:
@@ -512,11 +394,3 @@ def _refuse_fractions(values: Sequence[Values]) -> None:
 def _first_on_value(values: Sequence[Values]) -> int | None:
     first = next((own for own in values if not own.is_empty), None)
     return int(first.greatest) if first and first.has_one_value else None
-
-
-def default_on_value(first: coding.Coded) -> int:
-    """For a mask that no member shows how to mark."""
-    if first.coding == "colours":
-        return coding.WHITE
-    source = first.image.format
-    return 255 if first.coding == "numbers" and source and source.colours else 1

@@ -68,7 +68,7 @@ def _decided(
     with members_called(ensemble.paths):
         # The label files of nnU-Net stand for its probabilities, which are checked as they stream.
         declared = Kind.LABELS if ensemble.model else declared_kind(ensemble.kind or reading.kind)
-        members = Members(ensemble.stacks[0], ensemble.class_axis)
+        members = Members(ensemble.speaking(0), ensemble.class_axis, stay=True)
         found = examine(members, declared, threads, meaning, from_files=True)
         ensemble = ensemble.read_as(*found)
         if declared is None and ensemble.kind == "probabilities":

@@ -10,7 +10,7 @@ from topovote._errors import Option
 from topovote.io import _places as places
 from topovote.io._coding import Coded
 from topovote.io._declared import Reading
-from topovote.io._ensemble import Ensemble, Layout, default_on_value
+from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image
 from topovote.io._label_table import TRUTH
@@ -21,6 +21,7 @@ from topovote.io._sources.gathering import Gathered, gather
 from topovote.io._sources.member import check_key, read_classes, read_mask
 from topovote.io._sources.patient import of_one_study
 from topovote.io._sources.placing import gap_of, on_a_real_grid, place, resampled
+from topovote.io._template import Layout, default_on_value
 
 
 def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Model]:
