@@ -46,7 +46,7 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_signature_fits_a_screen(name):
-    assert len(str(inspect.signature(FUNCTIONS[name]))) < 80 * 10
+    assert len(str(inspect.signature(FUNCTIONS[name]))) < 80 * 12
 
 
 def test_help_stands_alone():

@@ -1,6 +1,6 @@
 """The one function that fuses a case, for `fuse`, `evaluate` and reports alike."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +11,10 @@ from topovote._fusion.method import Images, Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.table import ARITHMETIC
 from topovote._fusion.ties import label_of
+from topovote._fusion.uncertainty import MeasureName
 from topovote._fusion.voters import Product
 from topovote._inputs.members import Array
-from topovote._pipeline import many_classes, quality, structures
+from topovote._pipeline import many_classes, quality, spread, structures
 from topovote._pipeline.radius import Radius
 from topovote._pipeline.settings import RegionFiles
 from topovote.io import Ensemble, FileError
@@ -25,13 +26,13 @@ class Fused(NamedTuple):
     """The images of a case, and if asked for what `quality.figures` needs. Both may be lazy.
 
     `support` is that of each fused object of instance masks. `pieces` are the results of
-    structures that each had a vote of their own.
+    structures that each had a vote of their own, and the labels' shares.
     """
 
     images: dict[Product, Array]
     counts: quality.Counts | None
     support: Array | None = None
-    pieces: dict[Product, list[Piece]] | None = None
+    pieces: Mapping[Product, list[Piece]] = {}
     has_tie_label: bool = False
 
 
@@ -48,21 +49,27 @@ def fuse_case(
     regions: Array | None = None,
     images: Images | None = None,
     measure: bool = False,
+    uncertainty_measure: MeasureName = "entropy",
     threads: int | None = None,
 ) -> Fused:
     """Scores the members once for all `products`. Maps per class have their classes first."""
-    model = ensemble.model
-    if vote.method.hardens and model and not model.has_regions and "probability" not in products:
+    model, needs_means = ensemble.model, not {"probability", "uncertainty"}.isdisjoint(products)
+    if vote.method.hardens and model and not model.has_regions and not needs_means:
         # The label files are the argmax already, so the probabilities need not be read.
         ensemble = replace(ensemble, kind="labels", predictions=())
-    wanted = {*products, *(quality.needs(vote) if measure else ())}
+    wanted = {*products, *(quality.needs(vote) if measure else ())} - {"uncertainty", "shares"}
     made: dict[Product, Array] = {}
-    pieces = None
+    pieces: dict[Product, list[Piece]] = {}
     with members_called(ensemble.paths):
         vote = replace(_for_this_case(vote, ensemble, regions), images=images)
         if structures.suits(ensemble, vote):
             pieces = structures.fuse(ensemble, vote, wanted & structures.PRODUCTS, threads)
             made, wanted = structures.as_layers(ensemble, pieces), wanted - pieces.keys()
+        if "shares" in products:
+            pieces["shares"] = spread.shares(ensemble, vote, threads)
+        if "uncertainty" in products:
+            alike = comparable(ensemble)
+            made["uncertainty"] = spread.uncertainty(alike, vote, uncertainty_measure, threads)
         if ensemble.kind == "instances":
             own = wanted & {"mask", "probability"}
             objects = run(vote, ensemble.masks, own, threads=threads)
@@ -74,7 +81,7 @@ def fuse_case(
             layers = [many_classes.fuse(ensemble, vote, wanted, threads)]
         else:
             layers = [_fuse_layer(masks, vote, wanted, threads) for masks in ensemble.layers()]
-        made |= {each: _joined(ensemble, each, layers) for each in products if each not in made}
+        made |= {each: _joined(ensemble, each, layers) for each in {*products} - {*made, *pieces}}
         counts = quality.count(ensemble, vote, made["mask"], layers, threads) if measure else None
     return Fused(made, counts, layers[0].get("support"), pieces, bool(label_of(vote)))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from topovote._errors import Option, OptionError
 from topovote._fusion.table import JOINT
+from topovote._fusion.uncertainty import MeasureName, checked_measure
 from topovote._fusion.voters import Product
 from topovote._inputs.kinds import Meaning, declared_kind
 from topovote._inputs.numbers import integer, number
@@ -21,7 +22,7 @@ from topovote._pipeline.progress import Progress, counted, log
 from topovote._pipeline.report.request import report_request
 from topovote._pipeline.run_file import RunFile
 from topovote._pipeline.settings import Job, Outcome, Settings
-from topovote._pipeline.summary import Summary, case_summary, flags
+from topovote._pipeline.summary import Summary, summaries_of
 from topovote._runtime import thread_count
 from topovote.io import check_output
 from topovote.io._atomic import claimed, remove_parts
@@ -41,6 +42,9 @@ def fuse_files(
     recipe: Recipe | PathLike | None = None,
     probability: PathLike | None = None,
     disagreement: PathLike | None = None,
+    uncertainty: PathLike | None = None,
+    uncertainty_measure: MeasureName | None = None,
+    shares: PathLike | None = None,
     winner: PathLike | None = None,
     summary: PathLike | None = None,
     low_agreement: float = 0.5,
@@ -81,6 +85,12 @@ def fuse_files(
         What `tune` found, in place of `method` and its options.
     probability, disagreement : str or path-like, optional
         Where to write the fused probabilities, and the share of members that disagree.
+    uncertainty : str or path-like, optional
+        Where to write the map of `topovote.uncertainty`.
+    uncertainty_measure : {"entropy", "mutual_information", "variance"}, optional
+        What that map shows; by default the entropy.
+    shares : str or path-like, optional
+        A folder that gets a map for each label, of the share of the members that give it.
     winner : str or path-like, optional
         Where to write which member, from 1, won each pixel of a local topological vote.
     summary : str or path-like, optional
@@ -144,12 +154,16 @@ def fuse_files(
         "mask": output,
         "probability": probability,
         "disagreement": disagreement,
+        "uncertainty": uncertainty,
+        "shares": shares,
         "winner": winner,
     }
     outputs = {product: Path(path) for product, path in given.items() if path is not None}
     number("low_agreement", low_agreement, lambda share: 0 <= share <= 1, "from 0 to 1")
     if jobs is not None and integer("jobs", jobs, 1) and scheduler:
         raise OptionError(Option("jobs"), " does not go with ", Option("scheduler"))
+    if uncertainty_measure is not None and uncertainty is None:
+        raise OptionError(Option("uncertainty_measure"), " needs ", Option("uncertainty"))
     options.setdefault("series", image)
     study = request.study_of(members, manifest, options)
     if study.manifest and len(study.cases) == 1 and suffix_of(output):
@@ -174,6 +188,9 @@ def fuse_files(
     page = report_request(report, image, worst, reading.max_bytes, folder is not None, bool(scans))
     measure = measure or summary is not None or page is not None
     settings = Settings(vote, reading, declared, False, measure, overwrite, resume)
+    if uncertainty_measure is not None:
+        chosen = checked_measure(uncertainty_measure, "uncertainty_measure")
+        settings = replace(settings, uncertainty_measure=chosen)
 
     if len(study.members) == 1 and reading.min_members != 1:
         raise OptionError(
@@ -211,17 +228,15 @@ def fuse_files(
             )
         else:
             outcomes, meaning = _fuse_one(planned[0], settings, Executor(cores, 0, 1, scheduler))
-        summaries = [case_summary(outcome, listed, low_agreement) for outcome in outcomes]
+        summaries = summaries_of(outcomes, listed, study.names, low_agreement)
         if table:
             table.write(summaries, meaning.kind if meaning else reading.kind, low_agreement)
-        _conclude(outcomes, low_agreement, folder is not None)
+        _conclude(outcomes, summaries, folder is not None)
         if page and page_file:
             from topovote._pipeline.report import of_fusion
 
             settings = replace(settings, meaning=declared or meaning, threads=cores)
-            page_file.save(
-                of_fusion.page(planned, settings, outcomes, study.names, low_agreement, page)
-            )
+            page_file.save(of_fusion.page(planned, settings, summaries, study.names, page))
     return summaries
 
 
@@ -267,13 +282,17 @@ def _fuse_folders(
     return [outcomes[job.name] for job in jobs], meaning
 
 
-def _conclude(outcomes: Sequence[Outcome], low_agreement: float, are_folders: bool) -> None:
-    """The last lines of a run name the cases whose results have lost something."""
-    for outcome in outcomes:
-        for sentence in (outcome.losses or {}).values():
-            log.warning("%s%s.", f"{outcome.name}: " if are_folders else "Warning: ", sentence)
+def _conclude(
+    outcomes: Sequence[Outcome], summaries: Sequence[dict[str, Any]], are_folders: bool
+) -> None:
+    """The last lines of a run name the cases that have lost something, or that stand out."""
+    for case in summaries:
+        for flag, sentence in case.get("reasons", {}).items():
+            # Where the members differ by nature, that flag is on most cases.
+            if flag != "low_agreement":
+                log.warning("%s%s.", f"{case['case']}: " if are_folders else "Warning: ", sentence)
     statuses = [outcome.status for outcome in outcomes]
-    statuses += ["flagged" for outcome in outcomes if flags(outcome, low_agreement)]
+    statuses += ["flagged" for case in summaries if case.get("flags")]
     words = [word for word in ("fused", "kept", "failed", "flagged") if word in statuses]
     if are_folders:
         log.info("%s.", ", ".join(f"{statuses.count(word)} {word}" for word in words))

@@ -57,6 +57,7 @@ def read_and_fuse(
         regions=regions,
         images=read_images(ensemble, job.images, limit, threads),
         measure=settings.measure,
+        uncertainty_measure=settings.uncertainty_measure,
         threads=threads,
     )
 
@@ -77,7 +78,7 @@ def _run(job: Job, settings: Settings) -> Outcome:
         raise problem
 
     is_done = _clear_the_way(job, settings, record, made_from)
-    if record and is_done and (record.quality or not settings.measure):
+    if record and is_done and (quality.is_current(record.quality) or not settings.measure):
         outcome = Outcome(job.name, "kept", None, record.finding, record.quality, record.losses)
     else:
         start = record if record and record.made_from == made_from else Record(made_from, {})
@@ -193,6 +194,6 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
     _stage_structures(ensemble, structures_to_write(ensemble, fused, job), staging, threads)
     for path, image in images_to_write(ensemble, fused, job).items():
         files.stage(staging, path, image)
-    figures = fused.counts and quality.figures(fused.counts, vote, fused.support)
+    figures = fused.counts and quality.figures(ensemble, fused.counts, vote, fused.support)
     lost = losses.in_memory(ensemble, vote, fused.images["mask"], threads)
     return Outcome(job.name, "fused", None, ensemble.finding, figures, lost)

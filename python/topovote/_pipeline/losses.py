@@ -1,13 +1,13 @@
 """What the members of a case have, and its result has lost. Every run says so."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from topovote._fusion.method import Vote
 from topovote._inputs.evidence import Values, survey
 from topovote._inputs.members import Array, Members
 from topovote._pipeline.names import label_name
-from topovote._pipeline.quality import own_masks
+from topovote._pipeline.quality import hard_members
 from topovote.io import Ensemble
 
 _MOST_NAMED = 5
@@ -17,45 +17,67 @@ def values_of(masks: Sequence[Array], threads: int) -> Sequence[Values]:
     return survey(Members(masks), threads).values
 
 
+def _voting(ensemble: Ensemble, vote: Vote) -> list[int]:
+    silent = ensemble.absent if ensemble.missing == "abstain" else ()
+    weights = vote["weights"] or [1] * len(ensemble.paths)
+    return [k for k, weight in enumerate(weights) if weight and k not in silent]
+
+
+def _empty_result(finders: int, voting: int) -> dict[str, str]:
+    said = f"the result is empty, though {finders} of {voting} members found something"
+    return {"empty_result": said} if finders else {}
+
+
+def _lost_labels(names: Sequence[str]) -> dict[str, str]:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    said = f"the result lacks what most members have: label {', '.join(names[:_MOST_NAMED])}{more}"
+    return {"lost_label": said} if names else {}
+
+
+def _lost(
+    ensemble: Ensemble, voting: Sequence[int], members: Sequence[Values], result: Values, layer: int
+) -> Iterator[str]:
+    """The labels that most of the members with a say on them have, and the result has not."""
+    segments = {each.value: each for each in ensemble.segments or () if each.layer == layer}
+    is_one_structure = ensemble.kind == "probabilities" and len(ensemble.stacks) > 1
+    holders = Counter(label for k in voting for label in members[k].labels if label)
+    for label in sorted(holders.keys() - set(result.labels)):
+        value = next(iter(segments), 1) if is_one_structure else int(label)
+        skipping = sum(ensemble.skips(k, segments[value]) for k in voting if value in segments)
+        if 2 * holders[label] > len(voting) - skipping:
+            yield label_name(ensemble, value, layer)
+
+
 def of_layer(
-    ensemble: Ensemble, vote: Vote, members: Sequence[Values], result: Values, layer: int = 0
+    ensemble: Ensemble, vote: Vote, members: Sequence[Values], result: Values
 ) -> dict[str, str]:
     """A sentence for each flag. `members` are hard masks, or one probability per pixel."""
-    voting = [k for k in range(len(members)) if vote["weights"] is None or vote["weights"][k]]
+    voting, decision = _voting(ensemble, vote), ensemble.decision
+    assert decision is not None
     if ensemble.kind == "probabilities" and ensemble.class_axis is None and not ensemble.model:
-        assert ensemble.decision is not None
-        finders = sum(
-            members[k].greatest >= vote["cutoff"] * ensemble.decision.on[k] > 0 for k in voting
-        )
+        finders = sum(members[k].greatest >= vote["cutoff"] * decision.on[k] > 0 for k in voting)
     else:
         finders = sum(not members[k].is_empty for k in voting)
     if result.is_empty:
-        said = f"the result is empty, though {finders} of {len(voting)} members found something"
-        return {"empty_result": said} if finders else {}
-    has_classes = ensemble.decision is not None and ensemble.decision.kind.has_labels
-    if not (has_classes and result.labels) or ensemble.kind == "instances":
+        return _empty_result(finders, len(voting))
+    if not (decision.kind.has_labels and result.labels) or ensemble.kind == "instances":
         return {}
-    holders = Counter(label for k in voting for label in members[k].labels if label)
-    held = set(result.labels)
-    lost = sorted(
-        label for label, n in holders.items() if 2 * n > len(voting) and label not in held
-    )
-    names = [label_name(ensemble, int(label), layer) for label in lost[:_MOST_NAMED]]
-    more = f" and {len(lost) - len(names)} more" if len(lost) > len(names) else ""
-    said = f"the result lacks what most members have: label {', '.join(names)}{more}"
-    return {"lost_label": said} if lost else {}
+    return _lost_labels(list(_lost(ensemble, voting, members, result, 0)))
 
 
 def in_memory(ensemble: Ensemble, vote: Vote, mask: Array, threads: int) -> dict[str, str]:
     if len(ensemble.stacks) == 1:
         members = ensemble.values
         if ensemble.class_axis is not None:
-            members = values_of(own_masks(ensemble, vote, threads), threads)
+            members = values_of(list(hard_members(ensemble, 0, vote, threads)), threads)
         return of_layer(ensemble, vote, members, values_of([mask], threads)[0])
-    found: dict[str, str] = {}
-    for layer, (stack, result) in enumerate(zip(ensemble.stacks, mask, strict=True)):
-        *members, own = values_of([*stack, result], threads)
-        # One empty layer among others has lost its labels, and is no empty result.
-        own = own._replace(greatest=1) if mask.any() else own
-        found = of_layer(ensemble, vote, members, own, layer) | found
-    return found
+    voting, is_empty = _voting(ensemble, vote), True
+    finders: set[int] = set()
+    lost: list[str] = []
+    for layer, result in enumerate(mask):
+        *members, own = values_of([*hard_members(ensemble, layer, vote, threads), result], threads)
+        is_empty &= own.is_empty
+        finders.update(k for k in voting if not members[k].is_empty)
+        if own.labels or own.is_empty:
+            lost += _lost(ensemble, voting, members, own, layer)
+    return _empty_result(len(finders), len(voting)) if is_empty else _lost_labels(lost)

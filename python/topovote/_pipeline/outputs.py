@@ -39,17 +39,15 @@ def structures_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path
     """The files of the outputs that have one for each structure."""
     files: dict[Path, Piece] = {}
     for product, suffix in job.structure_suffixes.items():
-        if not ensemble.segments or (
-            product != "mask" and ensemble.kind == "labels" and not fused.pieces
+        pieces = fused.pieces.get(product)
+        if pieces is None and (
+            not ensemble.segments or (product != "mask" and ensemble.kind == "labels")
         ):
             raise FileError(
                 f"this {product} has no part for each structure; use ", Option("one_file", True)
             )
-        pieces = (
-            fused.pieces[product]
-            if fused.pieces
-            else ensemble.template.structures(fused.images[product])
-        )
+        if pieces is None:
+            pieces = ensemble.template.structures(fused.images[product])
         paths = (job.outputs[product] / name for name in file_names(pieces, suffix))
         files |= zip(paths, pieces, strict=True)
     return files

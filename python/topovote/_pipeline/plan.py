@@ -47,6 +47,8 @@ def _suffix(first: Source, product: str, wanted: str | None) -> str:
     suffix = wanted or READ_ONLY.get(own) or files[0].name[-len(own) :]
     if product == "mask":
         return suffix
+    if product == "uncertainty" and not (wanted or format_of(suffix).fractions):
+        return ".tif"
     return format_of(suffix).for_maps.get(suffix.lower(), suffix)
 
 
@@ -58,18 +60,30 @@ def _with_outputs(job: Job, folders: Mapping[Product, Path], form: Form) -> Job:
     suffixes = {product: _suffix(first, product, form.suffix) for product in folders}
     is_one_file = form.one_file or holds_structures(form.suffix or ".nii")
     are_files = isinstance(first, Parts) and first.are_files and not is_one_file
-    apart = {p: suffixes.pop(p) for p in folders if are_files and p in structures.PRODUCTS}
+    apart = {
+        p: suffixes.pop(p)
+        for p in folders
+        if p == "shares" or (are_files and p in structures.PRODUCTS)
+    }
     outputs = {p: folder / (job.name + suffixes.get(p, "")) for p, folder in folders.items()}
     return replace(job, outputs=outputs, structure_suffixes=apart)
 
 
 def _of_files(case: Case, outputs: Mapping[Product, Path], regions: Path | None) -> Job:
-    for path in outputs.values():
+    apart: dict[Product, str] = {}
+    for product, path in outputs.items():
+        if product == "shares":
+            if not is_folder(path) and (os.path.lexists(path) or suffix_of(path)):
+                raise FileError(f"{path}: must be a folder, which gets a file for each label")
+            apart[product] = _suffix(case.paths[0], product, suffix_of(outputs["mask"]))
+            continue
         if is_folder(path):
             raise FileError(f"{path}: is a folder; members that are files make one output file")
         format_of(path, writing=True)
     problem = FileError(case.problem) if case.problem else None
-    return Job(case.name, case.paths, dict(outputs), regions, problem=problem)
+    return Job(
+        case.name, case.paths, dict(outputs), regions, problem=problem, structure_suffixes=apart
+    )
 
 
 def check_folders(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:

@@ -99,6 +99,8 @@ def options_of(settings: Settings) -> dict[str, Any]:
         for name, value in vote.options.items()
         if not isinstance(value, RegionFiles)
     }
+    if settings.uncertainty_measure != "entropy":
+        options["uncertainty_measure"] = settings.uncertainty_measure
     if vote.origin:
         options |= {"recipe": digest_of(vote.origin.fields), "order": vote.origin.order}
     return options | {"method": vote.method.name} | _given(reading)
@@ -111,7 +113,10 @@ def fingerprint(job: Job, settings: Settings) -> str:
     files += [(path,) for path in others if path]
     # In files of their own structures have no numbers, so a new one leaves other cases as they are.
     structures = [
-        [(part.structure, part.pick, bool(job.structure_suffixes) or part.number) for part in own]
+        [
+            (part.structure, part.pick, "mask" in job.structure_suffixes or part.number)
+            for part in own
+        ]
         for own in (source.parts for source in job.sources if isinstance(source, Parts))
     ]
     return digest_of(

@@ -31,6 +31,8 @@ def _obstacle(
             return f"{path} is a series; split it, or for classes use ", Option("class_axis", 0)
         if image.axes != axes:
             return (f"the axes of {path} are in another order",)
+    if "shares" in job.outputs:
+        return Option("shares"), " cannot work in chunks"
     for path in job.outputs.values():
         target = format_of(path, writing=True)
         if not target.chunks or not (target.is_folder or target.axes == axes):

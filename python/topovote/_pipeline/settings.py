@@ -7,6 +7,7 @@ from typing import Any
 from topovote._errors import InputError
 from topovote._fusion.method import Vote
 from topovote._fusion.options import PerCase
+from topovote._fusion.uncertainty import MeasureName
 from topovote._fusion.voters import Product
 from topovote._inputs.runs import Finding
 from topovote.io import Meaning, Reading
@@ -22,7 +23,7 @@ class Job:
     """One case.
 
     Attributes:
-        outputs: The files of "mask", and of any of "probability", "disagreement" and "winner".
+        outputs: The files of "mask", and of the maps that are asked for.
         record: Where to note what was made from what, so that a later run can resume.
         streams: Whether it is fused a block at a time, and not read whole.
         images: For a vote that needs them, the image of each member, and last the target's.
@@ -69,6 +70,7 @@ class Settings:
     overwrite: bool = False
     resume: bool = False
     threads: int = 1
+    uncertainty_measure: MeasureName = "entropy"
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,14 @@ def _stage(
     """Also gives the evidence of all blocks, which is gathered on the way unless it is given."""
     wait_if_in_doubt(ensemble, job, settings)
     vote, regions = settings.vote, slides.aligned(job.regions) if job.regions else None
-    fused = fuse_case(ensemble, vote, job.outputs, regions=regions, measure=settings.measure)
+    fused = fuse_case(
+        ensemble,
+        vote,
+        job.outputs,
+        regions=regions,
+        measure=settings.measure,
+        uncertainty_measure=settings.uncertainty_measure,
+    )
     own = quality.own_masks(ensemble, vote, None) if slides.class_axis is not None else []
     also = {
         "members": None if evidence else total_evidence(slides.members, slides.class_axis),
@@ -85,7 +92,7 @@ def _stage(
         job.name,
         "fused",
         finding=finding._replace(description=f"{finding.description}, in chunks"),
-        figures=found["counts"] and quality.figures(found["counts"], vote),
+        figures=found["counts"] and quality.figures(ensemble, found["counts"], vote),
         losses=losses.of_layer(ensemble, vote, members or evidence.values, result),
     )
     return outcome, evidence

@@ -174,6 +174,8 @@ class Template:
             channel_axis = (self.class_axis or 0) % values.ndim
             values = np.moveaxis(values, 0, channel_axis)
         if values.dtype.kind == "f" and not target.fractions:
+            if values.max(initial=0) > 1.001:
+                raise FileError(f"{path}: a picture holds no values above 1; write .tif instead")
             values = np.rint(values * 255).astype(np.uint8)
         # Only a fractional SEG names maps. That of labels is the winner's share, whichever wins.
         is_named = target is DICOM and is_probability and self.kind != "labels"

@@ -28,6 +28,18 @@ _output_options = options.together(
     click.option(
         "--disagreement", type=PATH, help="Also write the share of members that disagree."
     ),
+    click.option("--uncertainty", type=PATH, help="Also write how unsure the members are."),
+    click.option(
+        "--uncertainty-measure",
+        type=click.Choice(["entropy", "mutual_information", "variance"]),
+        help="What that map shows.  [default: entropy]",
+    ),
+    click.option(
+        "--shares",
+        type=PATH,
+        metavar="FOLDER",
+        help="Also write, for each label, the share of the members that give it.",
+    ),
     click.option(
         "--winner",
         type=PATH,

@@ -1,15 +1,16 @@
 """The report of `topovote fuse`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from topovote._pipeline import records, summary
+from topovote._pipeline import records
 from topovote._pipeline.job import read_and_fuse
 from topovote._pipeline.report.page import Findings, render
 from topovote._pipeline.report.request import Request
-from topovote._pipeline.settings import Job, Outcome, Settings
+from topovote._pipeline.settings import Job, Settings
 from topovote.io import Ensemble
 from topovote.io._image import Array
 
@@ -24,9 +25,8 @@ def _described(settings: Settings) -> str:
 def page(
     jobs: Sequence[Job],
     settings: Settings,
-    outcomes: Sequence[Outcome],
+    summaries: Sequence[Mapping[str, Any]],
     members: Sequence[str],
-    low_agreement: float,
     request: Request,
 ) -> bytes:
     by_name, vote, meaning = {job.name: job for job in jobs}, settings.vote, settings.meaning
@@ -35,24 +35,21 @@ def page(
         ensemble, fused = read_and_fuse(by_name[name], replace(settings, measure=False), ["mask"])
         return ensemble, fused.images["mask"]
 
-    figures = {outcome.name: outcome.figures for outcome in outcomes if outcome.figures}
+    figures = {case["case"]: case for case in summaries if "pairwise" in case}
     dropped = {
         name: ", ".join(n for n, m in zip(members, case["members"], strict=True) if m["dropped"])
         for name, case in figures.items()
         if vote.method.drops != "but one"
     }
-    flags = {
-        outcome.name: ", ".join(summary.flags(outcome, low_agreement)).replace("_", " ")
-        for outcome in outcomes
-    }
+    flags = {name: ", ".join(case["flags"]).replace("_", " ") for name, case in figures.items()}
     columns = {"Dropped": dropped, "Flags": flags}
     findings = Findings(
         "Fusion",
         members,
         ({"Read as": meaning.description} if meaning else {}) | {"Vote": _described(settings)},
-        {name: np.array(case["pairwise"]) for name, case in figures.items()},
+        {name: np.array(case["pairwise"], float) for name, case in figures.items()},
         {title: column for title, column in columns.items() if any(column.values())},
-        {outcome.name: str(outcome.error) for outcome in outcomes if outcome.error},
+        {case["case"]: case["error"] for case in summaries if "error" in case},
         redo,
         vote,
     )

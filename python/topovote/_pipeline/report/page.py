@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 import topovote
 from topovote import plots
 from topovote._fusion.method import Vote
+from topovote._fusion.raters import mean_of_known
 from topovote._pipeline import quality
 from topovote._pipeline.report import pictures
 from topovote._pipeline.report.request import Request
@@ -62,9 +63,9 @@ def embedded(draw: Callable[..., Figure], *args: Any, **options: Any) -> str:
 
 
 def _with_others(matrix: Array) -> Array:
-    """Each member's mean Jaccard index with the others."""
-    count = len(matrix)
-    return (matrix.sum(axis=1) - 1) / (count - 1) if count > 1 else np.ones(1)
+    """Each member's mean Jaccard index with the others. One that meets none of them has NaN."""
+    own = mean_of_known(np.where(np.eye(len(matrix)), np.nan, matrix))
+    return np.ones(len(matrix)) if np.isnan(own).all() else own
 
 
 def _case_picture(name: str, findings: Findings, request: Request) -> dict[str, str]:
@@ -87,16 +88,16 @@ def _agreement(findings: Findings, request: Request) -> dict[str, Any]:
     cases: list[dict[str, Any]] = []
     for name, matrix in findings.pairwise.items():
         own = _with_others(matrix)
-        odd = findings.members[int(own.argmin())] if np.ptp(own) > 1e-9 else ""
-        cases.append({"name": name, "disagreement": 1 - own.mean(), "odd": odd})
+        odd = findings.members[int(np.nanargmin(own))] if np.nanstd(own) > 1e-9 else ""
+        cases.append({"name": name, "disagreement": 1 - np.nanmean(own), "odd": odd})
     cases.sort(key=lambda case: (-case["disagreement"], case["name"]))
     for case in cases[: request.worst]:
         case["picture"] = _case_picture(case["name"], findings, request)
-    mean = sum(findings.pairwise[case["name"]] for case in cases) / len(cases)
+    mean = mean_of_known(np.stack(list(findings.pairwise.values()), axis=-1))
     ranking = ([case[key] for case in cases] for key in ("disagreement", "name"))
     return {
         "cases": cases,
-        "mean_agreement": _with_others(np.asarray(mean)).mean(),
+        "mean_agreement": np.nanmean(_with_others(mean)),
         "heatmap": embedded(plots.agreement_heatmap, mean, findings.members),
         "ranking": embedded(plots.case_ranking, *ranking) if len(cases) > 1 else None,
     }
