@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from topovote._pipeline.job import run_job
 from topovote._pipeline.settings import Job, Outcome, Settings
@@ -25,27 +25,18 @@ _SMALL_CASE_BYTES = 2 << 20
 _TRIED_CASES = 3
 
 
-class Preview(NamedTuple):
-    """The memory that the members of a large case take, and what they are if that is clear."""
-
-    case_bytes: int = 0
-    description: str | None = None
-
-
-def _stored_bytes(paths: Sequence[Source]) -> int:
+def stored_bytes(paths: Sequence[Source]) -> int:
     with contextlib.suppress(OSError):
         return sum(file.stat().st_size for path in paths for file in files_of(path))
     return 0
 
 
-def preview(cases: Sequence[Sequence[Source]], reading: Reading, threads: int) -> Preview:
+def bytes_of_largest(cases: Sequence[Sequence[Source]], reading: Reading, threads: int) -> int:
     """Reads the largest case. That sizes the work, and has no say in any result."""
-    for paths in sorted(cases, key=_stored_bytes, reverse=True)[:_TRIED_CASES]:
+    for paths in sorted(cases, key=stored_bytes, reverse=True)[:_TRIED_CASES]:
         with contextlib.suppress(FileError):
-            ensemble = read_case(paths, reading, threads=threads)
-            size = ensemble.nbytes * (4 * ensemble.model.channels if ensemble.model else 1)
-            return Preview(size, ensemble.description if ensemble.finding.is_clear else None)
-    return Preview()
+            return read_case(paths, reading, threads=threads).nbytes
+    return 0
 
 
 def share_cores(

@@ -12,20 +12,17 @@ from topovote._errors import Option, OptionError
 from topovote._fusion.table import JOINT
 from topovote._fusion.uncertainty import MeasureName, checked_measure
 from topovote._fusion.voters import Product
-from topovote._inputs.kinds import Meaning, declared_kind
+from topovote._inputs.kinds import declared_kind
 from topovote._inputs.numbers import integer, number
-from topovote._inputs.runs import meaning_of
-from topovote._pipeline import plan, request, routes
-from topovote._pipeline.executors import Executor, Preview, preview
-from topovote._pipeline.images import MEMORY_FACTOR, ImageFiles
-from topovote._pipeline.progress import Progress, counted, log
+from topovote._pipeline import plan, request
+from topovote._pipeline.executors import Executor
+from topovote._pipeline.images import ImageFiles
 from topovote._pipeline.report.request import report_request
-from topovote._pipeline.run_file import RunFile
-from topovote._pipeline.settings import Job, Outcome, Settings
-from topovote._pipeline.summary import Summary, summaries_of
+from topovote._pipeline.running import RunFiles, run_study
+from topovote._pipeline.settings import Settings
 from topovote._runtime import thread_count
 from topovote.io import check_output
-from topovote.io._atomic import claimed, remove_parts
+from topovote.io._atomic import claimed
 from topovote.io._formats.table import suffix_of
 from topovote.io._image import PathLike
 
@@ -192,11 +189,7 @@ def fuse_files(
         chosen = checked_measure(uncertainty_measure, "uncertainty_measure")
         settings = replace(settings, uncertainty_measure=chosen)
 
-    if len(study.members) == 1 and reading.min_members != 1:
-        raise OptionError(
-            f"{study.members[0]} is the only member, and a vote needs two or more: name one file "
-            "for each member, or one folder of cases for each"
-        )
+    request.check_several(study, reading)
     planned = plan.jobs(study, outputs, regions, plan.Form(format, one_file))
     tables = (manifest, reading.grid_file, reading.labels and reading.labels.path)
     other_inputs = [
@@ -212,87 +205,7 @@ def fuse_files(
     targets = plan.check_targets(planned, other_outputs, other_inputs)
     if not folder:
         check_output(outputs["mask"], overwrite=overwrite)
-    listed = study.members
+    run_files = RunFiles(None if summary is None else Path(summary), page, low_agreement)
     with claimed(outputs.values() if folder else ()):
-        table = None if summary is None else Summary(Path(summary), folder, listed, settings)
-        page_file = page and RunFile(page.path, folder, listed, settings)
-        planned = [routes.route(job, settings, has_report=page is not None) for job in planned]
-        notes = [job.record for job in planned] + [
-            each.record for each in (table, page_file) if each
-        ]
-        remove_parts([*targets, *filter(None, notes)])
-
-        if folder:
-            outcomes, meaning = _fuse_folders(
-                planned, settings, Executor(cores, 0, jobs, scheduler)
-            )
-        else:
-            outcomes, meaning = _fuse_one(planned[0], settings, Executor(cores, 0, 1, scheduler))
-        summaries = summaries_of(outcomes, listed, study.names, low_agreement)
-        if table:
-            table.write(summaries, meaning.kind if meaning else reading.kind, low_agreement)
-        _conclude(outcomes, summaries, folder is not None)
-        if page and page_file:
-            from topovote._pipeline.report import of_fusion
-
-            settings = replace(settings, meaning=declared or meaning, threads=cores)
-            page_file.save(of_fusion.page(planned, settings, summaries, study.names, page))
-    return summaries
-
-
-def _fuse_one(job: Job, settings: Settings, executor: Executor) -> tuple[list[Outcome], Meaning]:
-    (outcome,) = executor.outcomes([job], settings)
-    if outcome.error:
-        raise outcome.error
-    assert outcome.finding is not None
-    meaning = Meaning(outcome.finding.kind, outcome.finding.description)
-    log.info("Read %s as %s.", counted(len(job.members), "member"), meaning.description)
-    return [outcome], meaning
-
-
-def _fuse_folders(
-    jobs: Sequence[Job], settings: Settings, executor: Executor
-) -> tuple[list[Outcome], Meaning | None]:
-    """The clear cases first, and then those in doubt, in the light of what all have shown."""
-    whole = [job.sources for job in jobs if not (job.problem or job.streams)]
-    seen = preview(whole, settings.reading, executor.cores) if len(whole) > 1 else Preview()
-    factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
-    executor = replace(executor, case_bytes=factor * seen.case_bytes)
-    what = f"{counted(len(jobs), 'case')} of {counted(max(len(j.sources) for j in jobs), 'member')}"
-    if seen.description:
-        log.info("Reading %s as %s.", what, seen.description)
-
-    progress, outcomes = Progress(len(jobs)), {}
-
-    def run(some: Sequence[Job], how: Settings) -> None:
-        for outcome in executor.outcomes(some, how):
-            outcomes[outcome.name] = outcome
-            if outcome.status != "waiting":
-                progress.step(outcome.name, outcome.status, outcome.error)
-
-    run(jobs, replace(settings, may_wait=len(jobs) > 1))
-    findings = [each.finding for each in outcomes.values() if each.status != "failed"]
-    meaning = meaning_of(findings, settings.meaning)
-    if waiting := [job for job in jobs if outcomes[job.name].status == "waiting"]:
-        run(waiting, replace(settings, meaning=meaning))
-    found = [outcome.finding for outcome in outcomes.values() if outcome.finding]
-    meaning = meaning or meaning_of(finding._replace(is_clear=True) for finding in found)
-    if meaning and meaning.description != seen.description:
-        log.info("Read %s as %s.", what, meaning.description)
-    return [outcomes[job.name] for job in jobs], meaning
-
-
-def _conclude(
-    outcomes: Sequence[Outcome], summaries: Sequence[dict[str, Any]], are_folders: bool
-) -> None:
-    """The last lines of a run name the cases that have lost something, or that stand out."""
-    for case in summaries:
-        for flag, sentence in case.get("reasons", {}).items():
-            # Where the members differ by nature, that flag is on most cases.
-            if flag != "low_agreement":
-                log.warning("%s%s.", f"{case['case']}: " if are_folders else "Warning: ", sentence)
-    statuses = [outcome.status for outcome in outcomes]
-    statuses += ["flagged" for case in summaries if case.get("flags")]
-    words = [word for word in ("fused", "kept", "failed", "flagged") if word in statuses]
-    if are_folders:
-        log.info("%s.", ", ".join(f"{statuses.count(word)} {word}" for word in words))
+        executor = Executor(cores, 0, jobs if folder else 1, scheduler)
+        return run_study(study, planned, settings, executor, folder, targets, run_files)

@@ -6,8 +6,12 @@ from pathlib import Path
 from topovote._errors import Option
 from topovote._pipeline.case import Fused
 from topovote._pipeline.settings import Job, Settings, Waiting
+from topovote._runtime import in_threads
 from topovote.io import Ensemble, FileError, Image
+from topovote.io._atomic import Staging, remove_parts
+from topovote.io._files import stage
 from topovote.io._pieces import Piece
+from topovote.io._sources.structures import files_at_once
 from topovote.io._structure_files import file_names
 
 
@@ -35,7 +39,7 @@ def images_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Im
     return images
 
 
-def structures_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Piece]:
+def _structures_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Piece]:
     """The files of the outputs that have one for each structure."""
     files: dict[Path, Piece] = {}
     for product, suffix in job.structure_suffixes.items():
@@ -51,3 +55,17 @@ def structures_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path
         paths = (job.outputs[product] / name for name in file_names(pieces, suffix))
         files |= zip(paths, pieces, strict=True)
     return files
+
+
+def stage_structures(
+    ensemble: Ensemble, fused: Fused, job: Job, staging: Staging, threads: int
+) -> None:
+    """Only a few structures are whole images at a time."""
+    if pieces := _structures_to_write(ensemble, fused, job):
+        template, at_once = ensemble.template, files_at_once(ensemble.stacks[0][0].size, threads)
+        remove_parts(pieces)
+        in_threads(
+            lambda path: stage(staging, path, template.structure_image(pieces[path], path)),
+            list(pieces),
+            at_once,
+        )

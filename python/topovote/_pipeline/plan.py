@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -179,6 +180,8 @@ def check_targets(
     inputs |= {_identity(file): file for path in other_inputs for file in _files_in(Path(path))}
     folders = [job.outputs[product] for job in planned for product in job.structure_suffixes]
     check_folders(folders, {source.parent for source in inputs.values()} if folders else ())
+    if twice := [folder for folder, count in Counter(folders).items() if count > 1]:
+        raise FileError(f"{twice[0]}: two outputs would go to this one folder")
     files = (
         job.outputs[p] for job in planned for p in job.outputs if p not in job.structure_suffixes
     )

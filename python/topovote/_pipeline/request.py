@@ -70,6 +70,14 @@ def vote_of(method: str | None, options: dict[str, Any]) -> tuple[Vote, Path | N
     return vote, regions
 
 
+def check_several(study: Study, reading: Reading) -> None:
+    if len(study.members) == 1 and reading.min_members != 1:
+        raise OptionError(
+            f"{study.members[0]} is the only member, and a vote needs two or more: name one file "
+            "for each member, or one folder of cases for each"
+        )
+
+
 def check_images(method: Method, are_given: bool) -> None:
     if method.needs_images and not are_given:
         needed = Option("member_images"), " for each member, and ", Option("image")

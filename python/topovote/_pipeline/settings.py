@@ -80,6 +80,7 @@ class Outcome:
     Attributes:
         figures: Those of the summary, if they were measured.
         losses: What the members have and the result lacks, as a flag and a sentence for each.
+        case_bytes: The memory that the members took, if they were read whole.
     """
 
     name: str
@@ -88,6 +89,7 @@ class Outcome:
     finding: Finding | None = None
     figures: dict[str, Any] | None = None
     losses: dict[str, str] | None = None
+    case_bytes: int = 0
 
 
 class Waiting(Exception):

@@ -141,7 +141,9 @@ class Ensemble:
 
     @property
     def nbytes(self) -> int:
-        return sum(member.nbytes for layer in self.stacks for member in layer)
+        """The memory that the members take. nnU-Net's label files stand for their classes."""
+        stored = sum(member.nbytes for layer in self.stacks for member in layer)
+        return stored * (4 * self.model.channels if self.model else 1)
 
     @property
     def model(self) -> nnunet.Model | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from topovote._errors import InputError, Option
 from topovote._fusion.method import Images
 from topovote._pipeline.evaluation.truths import Truths
-from topovote._pipeline.executors import preview, share_cores
+from topovote._pipeline.executors import bytes_of_largest, share_cores
 from topovote._pipeline.images import ImageFiles, read_images
 from topovote._pipeline.progress import counted, log
 from topovote.io import Case, Ensemble, FileError, Meaning, Reading, read_case, survey
@@ -107,7 +107,7 @@ def find_labelled(
     """Decide what the files mean. `study` has the cases that have a truth."""
     cases = study.cases
     readable = [case.paths for case in cases if not case.problem]
-    case_bytes = preview(readable, reading, threads).case_bytes if len(readable) > 1 else 0
+    case_bytes = bytes_of_largest(readable, reading, threads) if len(readable) > 1 else 0
     # Scores are averaged over the cases, so all must be read as one kind.
     meaning = survey(cases, reading, threads=share_cores(threads, len(cases), case_bytes)[0])
     labelled = Labelled(study, truths, reading, meaning, invert_truth, ignore, case_bytes)

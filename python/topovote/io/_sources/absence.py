@@ -43,7 +43,7 @@ def present(members: Sequence[Source], reading: Reading) -> dict[int, Source]:
     return found
 
 
-def vanishing(segment: Segment, lacking: Sequence[Path], members: int) -> FileError:
+def _vanishing(segment: Segment, lacking: Sequence[Path], members: int) -> FileError:
     return FileError(
         f"{len(lacking)} of {members} members, such as {lacking[0]}, do not list {segment.name!r}, "
         "and would vote it away; use ",
@@ -56,7 +56,7 @@ def vanishing(segment: Segment, lacking: Sequence[Path], members: int) -> FileEr
     )
 
 
-def is_marked(layer: Array, segment: Segment) -> bool:
+def _is_marked(layer: Array, segment: Segment) -> bool:
     return bool((layer if layer.dtype.kind in "bf" else layer == segment.value).any())
 
 
@@ -70,11 +70,23 @@ def check_structures(named: Named, paths: Sequence[Path], reading: Reading, tota
             error = _too_few(f"the structure {segment.name!r}", having, needed)
         # Of two members, one can win a tie. That is seen from the result.
         elif reading.missing is None and having <= len(lacking) and count > 2:
-            error = vanishing(segment, [paths[k] for k in lacking], count)
+            error = _vanishing(segment, [paths[k] for k in lacking], count)
         else:
             continue
-        if any(is_marked(layers[segment.layer], segment) for layers in named.layers[:count]):
+        if any(_is_marked(layers[segment.layer], segment) for layers in named.layers[:count]):
             raise error
+
+
+def refuse_vanished(ensemble: Ensemble, mask: Array) -> None:
+    """Of two members, the one that does not list a structure may have voted it away."""
+    if ensemble.missing or len(ensemble.unlisted) != 2 or not any(ensemble.unlisted):
+        return
+    layers = list(mask) if len(ensemble.stacks) > 1 else [mask]
+    for index, unlisted in enumerate(ensemble.unlisted):
+        for segment in unlisted:
+            drawn, fused = ensemble.stacks[segment.layer][1 - index], layers[segment.layer]
+            if _is_marked(drawn, segment) and not _is_marked(fused, segment):
+                raise _vanishing(segment, [ensemble.paths[index]], 2)
 
 
 def _nothing(like: Array, class_axis: int | None) -> Array:
