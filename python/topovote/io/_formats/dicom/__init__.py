@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import IO
 
+from topovote._errors import Option
 from topovote.io._errors import FileError
 from topovote.io._formats import dicom_classes as classes
 from topovote.io._image import Image
@@ -24,6 +25,8 @@ except ModuleNotFoundError as error:
 
 
 def read(path: Path, max_bytes: int, series: Path | None = None) -> Image:
+    if series is not None and not series.exists():
+        raise FileError(Option("series"), f" names {series}, which does not exist")
     with datasets.discreetly():
         if path.is_dir():
             return scans.read(finding.only_series(path), max_bytes)

@@ -8,17 +8,21 @@ import numpy as np
 from topovote.io._formats.dicom.layers import Patch
 from topovote.io._image import Array
 
+# So that the rounding in a file does not decide about a centre that lies on a contour.
+_DECIMALS = 4
+
 
 def fill(points: Array, counts: Array, levels: Array, shape: Sequence[int]) -> list[Patch]:
     """The pixels whose centres lie inside an odd number of contours.
 
     `points` are those of all contours, which have so many `counts` and lie at these `levels`.
+    A centre on a contour counts at its first row and its last column, as in plastimatch.
     """
     columns, rows = shape[:2]
     ends = np.cumsum(counts)
     following = np.arange(1, len(points) + 1)
     following[ends - 1] = ends - counts
-    x, y = points.T
+    x, y = points.round(_DECIMALS).T
     # Each edge crosses the rows from its lower end up to, but without, its upper one.
     above = np.ceil(y).clip(0, rows).astype(np.int64)
     crossed = np.abs(above[following] - above)
@@ -31,7 +35,7 @@ def fill(points: Array, counts: Array, levels: Array, shape: Sequence[int]) -> l
     rises = y[edge] < y[following[edge]]
     low, high = np.where(rises, edge, following[edge]), np.where(rises, following[edge], edge)
     at = x[low] + (row - y[low]) * (x[high] - x[low]) / (y[high] - y[low])
-    column = np.ceil(at).clip(0, columns).astype(np.int64)
+    column = np.floor(at.round(_DECIMALS) + 1).clip(0, columns).astype(np.int64)
     level = np.repeat(levels, counts)[edge]
     order = np.argsort(level, kind="stable")
     starts = np.flatnonzero(np.diff(level[order])) + 1

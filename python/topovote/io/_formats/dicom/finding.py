@@ -24,6 +24,7 @@ _LAST_GROUP = 0x0028
 class _Folder:
     """What lies directly in a folder. `slices` and `frames` of reference are by series."""
 
+    real_path: Path
     stamp: tuple[int, ...]
     folders: list[Path] = field(default_factory=list)
     slices: dict[str, list[Slice]] = field(default_factory=lambda: defaultdict(list))
@@ -78,7 +79,7 @@ def _listed(path: Path, again: bool) -> _Folder:
     key, stamp = (os.path.abspath(path), path), _stamp(path)
     folder = _known.get(key)
     if folder is None or folder.stamp != stamp or (again and folder.has_changed):
-        folder = _Folder(stamp)
+        folder = _Folder(path.resolve(), stamp)
         for entry in sorted(path.iterdir()) if path.is_dir() else [path]:
             if entry.name.startswith(".") and entry != path:
                 continue
@@ -92,7 +93,7 @@ def _listed(path: Path, again: bool) -> _Folder:
 
 def _folders(root: Path, images: Set[str] = frozenset()) -> list[_Folder]:
     """All under `root`. Those that hold any of `images`, or all without any, are checked anew."""
-    found: dict[tuple[int, ...], _Folder] = {}
+    found: dict[Path, _Folder] = {}
     waiting = [root]
     with _lock:
         while waiting:
@@ -101,7 +102,7 @@ def _folders(root: Path, images: Set[str] = frozenset()) -> list[_Folder]:
                 folder = _listed(path := waiting.pop(), again=False)
                 if not (images and images.isdisjoint(folder.images)):
                     folder = _listed(path, again=True)
-                if found.setdefault(folder.stamp, folder) is folder:
+                if found.setdefault(folder.real_path, folder) is folder:
                     waiting += folder.folders
     return list(found.values())
 

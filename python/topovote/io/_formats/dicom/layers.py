@@ -9,19 +9,8 @@ from topovote.io._formats.dicom.study import Study
 from topovote.io._image import LPS_TO_RAS, Array, Image, Segment, spacing_of
 from topovote.io._streams import check_size
 
-Box: TypeAlias = tuple[int | slice, ...]
 # A part of a structure: where it lies in a (levels, rows, columns) volume, and its pixels there.
-Patch: TypeAlias = tuple[Box, Array]
-
-
-def content_of(frame: Array) -> tuple[slice, slice] | None:
-    """The rows and columns that hold all that is marked."""
-    rows = np.flatnonzero(frame.max(axis=1))
-    if not rows.size:
-        return None
-    band = slice(int(rows[0]), int(rows[-1]) + 1)
-    columns = np.flatnonzero(frame[band].max(axis=0))
-    return band, slice(int(columns[0]), int(columns[-1]) + 1)
+Patch: TypeAlias = tuple[tuple[int | slice, ...], Array]
 
 
 class Layers:

@@ -15,11 +15,11 @@ from topovote._errors import Option
 from topovote.io._errors import FileError
 from topovote.io._formats.dicom import finding
 from topovote.io._formats.dicom.datasets import new
-from topovote.io._formats.dicom.layers import content_of
 from topovote.io._formats.dicom.seg_grid import turned
 from topovote.io._formats.dicom.series import SLACK, Plane, Reference, Series
 from topovote.io._formats.dicom.study import REQUIRED, Study, folder_of
 from topovote.io._image import LPS_TO_RAS, Array, Image, Segment, distinct
+from topovote.io._pieces import Box, box_of
 from topovote.io._segments import with_unnamed
 
 MAKER = "topovote"
@@ -45,16 +45,15 @@ class Result:
     series: Series | None
     levels: list[Level]
 
-    def parts(self) -> Iterator[tuple[int, Level, tuple[slice, slice], Array]]:
+    def parts(self) -> Iterator[tuple[int, Level, Box, Array]]:
         """Each segment's index and content, on each slice that has any of it."""
         indices = {(each.layer, each.value): index for index, each in enumerate(self.segments)}
         for layer, volume in enumerate(self.stack):
             for level in self.levels:
                 frame = np.ascontiguousarray(volume[level.number])
                 for value in filter(None, distinct(frame).tolist()):
-                    inside = frame == value
-                    if box := content_of(inside):
-                        yield indices[layer, value], level, box, inside[box]
+                    box = box_of(inside := frame == value)
+                    yield indices[layer, value], level, box, inside[box]
 
 
 def plane_of(stack: Array, affine: Array) -> Plane:

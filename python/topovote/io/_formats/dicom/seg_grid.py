@@ -46,7 +46,8 @@ def on_series(positions: Array, plane: Plane, stated: float, series: Series) -> 
     return Stacking(series.levels[slices], series.shape[2], affine)
 
 
-def by_itself(positions: Array, plane: Plane, groups: Groups) -> Stacking:
+def by_itself(positions: Array, plane: Plane, groups: Groups, images: int) -> Stacking:
+    """`images` is how many the SEG cites, if each of its frames lies on one of those."""
     heights = positions @ plane.normal
     places = np.sort(heights)
     places = places[np.diff(places, prepend=-np.inf) > SAME_PLACE]
@@ -55,9 +56,11 @@ def by_itself(positions: Array, plane: Plane, groups: Groups) -> Stacking:
     smallest = gaps.min() if gaps.size else 1.0
     # Slices may be thinner than their distance, but among three frames two are likely neighbours.
     guesses = (smallest, thickness) if len(places) > 2 else (thickness, smallest)
-    for step in filter(None, (stated, *guesses)):
+    for step in () if groups.has_uneven_thickness else filter(None, (stated, *guesses)):
         counts = np.rint(gaps / step)
-        if counts.all() and (np.abs(gaps / step - counts) <= 2 * SLACK).all():
+        # One that cites images without a frame cites them all, so there are no more slices.
+        is_too_fine = step != stated and len(places) < images <= counts.sum()
+        if counts.all() and not is_too_fine and (np.abs(gaps / step - counts) <= 2 * SLACK).all():
             levels = np.cumsum([0, *counts]).astype(np.int64)
             is_exact = abs(span / step - levels[-1]) < SLACK / 10
             way = direction_of(positions, plane) * (step if is_exact else span / levels[-1])

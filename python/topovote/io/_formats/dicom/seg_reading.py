@@ -12,12 +12,13 @@ from pydicom.pixels.processing import apply_color_lut
 from topovote.io._errors import FileError
 from topovote.io._formats.dicom import finding, seg_grid
 from topovote.io._formats.dicom.datasets import damaged, first, items, text
-from topovote.io._formats.dicom.layers import Layers, Patch, as_image, content_of
+from topovote.io._formats.dicom.layers import Layers, Patch, as_image
 from topovote.io._formats.dicom.pixels import Frames
-from topovote.io._formats.dicom.series import Groups, Plane, Reference
+from topovote.io._formats.dicom.series import Groups, Reference
 from topovote.io._formats.dicom.study import Source, Study
 from topovote.io._formats.dicom.terms import Terms, from_lab
 from topovote.io._image import Array, Image, Segment
+from topovote.io._pieces import box_of
 from topovote.io._streams import check_size
 
 BACKGROUND = "DCM^125040^Background"
@@ -29,7 +30,8 @@ def _reference(item: Dataset) -> Reference:
     return Reference(*names, int(frame) if isinstance(frame, int) else None)
 
 
-def _study(dataset: Dataset, groups: Groups, positions: Array, plane: Plane | None) -> Study:
+def _study(dataset: Dataset, groups: Groups, positions: Array) -> Study:
+    plane = groups.plane(0) if positions.size else None
     cited = {
         text(series, "SeriesInstanceUID"): {
             each.uid: each for each in map(_reference, items(series, "ReferencedInstanceSequence"))
@@ -133,36 +135,50 @@ def _by_segment(
     for segment, value, own in zip(segments, values, owned, strict=True):
         patches: list[Patch] = []
         for level, index in own.items():
-            if box := content_of(frame := frames[index]):
-                patches.append(((level, *box), frame[box] != 0))
+            box = box_of(frame := frames[index])
+            patches.append(((level, *box), frame[box] != 0))
         painted.append(replace(segment, layer=layers.add(value, patches), value=value))
     return layers.stacked(), painted
 
 
+def _stacking(
+    groups: Groups, positions: Array, study: Study, root: Path | None
+) -> tuple[seg_grid.Stacking, Study]:
+    """The study comes back with the series, if that is under `root`."""
+    plane = groups.plane(0)
+    if not all(plane.is_like(groups.plane(index)) for index in range(len(positions))):
+        raise FileError("its frames differ in orientation or pixel spacing")
+    # Only where each frame has an image to itself do the cited images count the slices.
+    named = {each.reference.uid for each in study.sources}
+    count = len(study.images) if len(named) == len(np.unique(positions, axis=0)) else 0
+    series, absent = None, 0
+    if root and study.images:
+        series, absent = finding.cited_series(root, study.images)
+    elif root and len(found := list(finding.all_series(root, study.frames))) == 1:
+        series = found[0]
+    fit = None
+    if series and (series.is_even or not absent):
+        fit = seg_grid.on_series(positions, plane, groups.measure("SpacingBetweenSlices"), series)
+    if series:
+        study = replace(study.on(series), series=(series,) if fit else ())
+    return fit or seg_grid.by_itself(positions, plane, groups, count), study
+
+
 def read(dataset: Dataset, root: Path | None, max_bytes: int) -> Image:
     frames, groups = Frames(dataset), Groups(dataset)
-    if "TotalPixelMatrixRows" in dataset:
+    if "TotalPixelMatrixRows" in dataset and not groups.position(0).size:
         raise FileError("is the SEG of a microscope slide, which is not read")
     if len(groups.own) != len(frames):
         raise damaged("it does not describe each of its frames")
     positions = np.array([groups.position(index) for index in range(len(frames))])
-    plane = groups.plane(0) if positions.size else None
-    study, series = _study(dataset, groups, positions, plane), None
-    if plane is None:
+    study = _study(dataset, groups, positions)
+    if positions.size:
+        stacking, study = _stacking(groups, positions, study, root)
+    elif len({source.reference for source in study.sources}) == 1:
         # Radiographs and the like have no place in the patient.
-        if len({source.reference for source in study.sources}) != 1:
-            raise FileError("its frames have no positions, and are not of one image")
         stacking = seg_grid.Stacking(np.zeros(len(frames), int), 1, None)
     else:
-        if not all(plane.is_like(groups.plane(index)) for index in range(len(frames))):
-            raise FileError("its frames differ in orientation or pixel spacing")
-        series, absent = finding.cited_series(root, study.images) if root else (None, 0)
-        stated, fit = groups.measure("SpacingBetweenSlices"), None
-        if series and (series.is_even or not absent):
-            fit = seg_grid.on_series(positions, plane, stated, series)
-        if series:
-            study = replace(study.on(series), series=(series,) if fit else ())
-        stacking = fit or seg_grid.by_itself(positions, plane, groups)
+        raise FileError("its frames have no positions, and are not of one image")
     shape = (*frames.shape[::-1], stacking.depth)
     decode = _label_map if text(dataset, "SegmentationType") == "LABELMAP" else _by_segment
     stack, segments = decode(dataset, frames, stacking.levels, shape, max_bytes)

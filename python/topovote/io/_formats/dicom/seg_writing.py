@@ -92,19 +92,39 @@ def _derivation(level: Level) -> list[Dataset]:
     return [new(SourceImageSequence=[source], DerivationCodeSequence=[code])]
 
 
-def _per_frame(frames: Sequence[_Frame], by_segment: bool) -> Iterator[bytes]:
+def _is_even(result: Result) -> bool:
+    return result.series is None or result.series.is_even
+
+
+def _measures(result: Result, level: Level | None = None) -> list[Dataset]:
+    """Those of all frames, or of one `level` among uneven slices."""
+    assert result.affine is not None
+    plane = results.plane_of(result.stack, result.affine)
+    step = abs(result.affine[:3, 2] @ plane.normal)
+    if level and (series := result.series):
+        step = np.interp(level.position @ plane.normal, series.heights, np.gradient(series.heights))
+    measures = new(
+        PixelSpacing=decimals(np.linalg.norm(plane[:2], axis=1)[::-1]),
+        SliceThickness=decimals(step),
+        SpacingBetweenSlices=None if level else decimals(step),
+    )
+    return [measures]
+
+
+def _per_frame(result: Result, frames: Sequence[_Frame], by_segment: bool) -> Iterator[bytes]:
     levels = {frame.level.number: frame.level for frame in frames}
     ranks = {index: rank for rank, index in enumerate(sorted(levels), 1)}
     segments = {k: rank for rank, k in enumerate(sorted({frame.segment for frame in frames}), 1)}
 
     @functools.cache
-    def of_level(index: int) -> tuple[bytes, bytes]:
-        level = levels[index]
-        place = (
-            [new(ImagePositionPatient=decimals(level.position))] if level.position.size else None
-        )
-        parts = new(DerivationImageSequence=_derivation(level)), new(PlanePositionSequence=place)
-        return _ENCODER.encoded(parts[0]), _ENCODER.encoded(parts[1])
+    def of_level(number: int) -> tuple[bytes, bytes]:
+        level, place = levels[number], new()
+        if level.position.size:
+            place.PlanePositionSequence = [new(ImagePositionPatient=decimals(level.position))]
+        if not _is_even(result):
+            place.PixelMeasuresSequence = _measures(result, level)
+        source = new(DerivationImageSequence=_derivation(level))
+        return _ENCODER.encoded(source), _ENCODER.encoded(place)
 
     @functools.cache
     def of_segment(index: int) -> bytes:
@@ -114,31 +134,20 @@ def _per_frame(frames: Sequence[_Frame], by_segment: bool) -> Iterator[bytes]:
     for index, level in frames:
         source, place = of_level(level.number)
         where = [segments[index]] * by_segment + [ranks[level.number]] * bool(place)
-        content = _ENCODER.encoded(new(DimensionIndexValues=where))
-        yield (
-            source
-            + _ENCODER.sequence("FrameContentSequence", [content])
-            + place
-            + of_segment(index)
-        )
+        content = [_ENCODER.encoded(new(DimensionIndexValues=where))]
+        own = _ENCODER.sequence("FrameContentSequence", content)
+        yield source + own + place + of_segment(index)
 
 
 def _shared(result: Result) -> Dataset:
     if result.affine is None:
         return new()
-    plane = results.plane_of(result.stack, result.affine)
-    spacing = np.linalg.norm(plane[:2], axis=1)
-    directions = np.array(plane[:2]) / spacing[:, None]
+    steps = result.affine[:3, :2].T
+    directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
     if abs(directions[0] @ directions[1]) > 1e-3:
         raise FileError("DICOM cannot hold slices whose rows and columns are not at right angles")
-    (step,) = decimals(abs(result.affine[:3, 2] @ plane.normal))
-    measures = new(
-        PixelSpacing=decimals(spacing[::-1]),
-        SliceThickness=step,
-        SpacingBetweenSlices=step if result.series is None or result.series.is_even else None,
-    )
     return new(
-        PixelMeasuresSequence=[measures],
+        PixelMeasuresSequence=_measures(result) if _is_even(result) else None,
         PlaneOrientationSequence=[new(ImageOrientationPatient=decimals(directions))],
     )
 
@@ -222,7 +231,7 @@ def write(file: IO[bytes], image: Image) -> None:
             SegmentsOverlap="NO" if len(result.stack) == 1 else "UNDEFINED",
         )
     )
-    groups = _per_frame(frames, by_segment=kind != "LABELMAP")
+    groups = _per_frame(result, frames, by_segment=kind != "LABELMAP")
     size = (len(frames) * rows * columns * bits + 7) // 8
     pixels = _pixels(result, kind, "<u2" if bits == 16 else "u1", frames)
     pieces = itertools.chain(

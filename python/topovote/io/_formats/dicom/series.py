@@ -65,6 +65,12 @@ class Groups:
         self.own = items(dataset, "PerFrameFunctionalGroupsSequence")
         self._plane: Plane | None = None
 
+    @property
+    def has_uneven_thickness(self) -> bool:
+        own = (k for k, groups in enumerate(self.own) if "PixelMeasuresSequence" in groups)
+        stated = [self.measure("SliceThickness", index) for index in own]
+        return bool(stated) and max(stated) > (1 + 2 * SLACK) * min(stated)
+
     def of(self, index: int, keyword: str) -> Dataset:
         for groups in (*self.own[index : index + 1], self._shared):
             if keyword in groups and (found := groups[keyword].value):
@@ -76,18 +82,20 @@ class Groups:
         """It is empty if the frame has none."""
         return numbers(self.of(index, "PlanePositionSequence"), "ImagePositionPatient")
 
-    def measure(self, keyword: str) -> float:
+    def orientation(self, index: int) -> Array:
+        return numbers(self.of(index, "PlaneOrientationSequence"), "ImageOrientationPatient")
+
+    def measure(self, keyword: str, index: int = 0) -> float:
         """A distance in millimetres, or 0 if it is not stated."""
-        return float(np.abs(numbers(self.of(0, "PixelMeasuresSequence"), keyword)[:1]).sum())
+        return float(np.abs(numbers(self.of(index, "PixelMeasuresSequence"), keyword)[:1]).sum())
 
     def plane(self, index: int) -> Plane:
         keywords = "PlaneOrientationSequence", "PixelMeasuresSequence"
         is_shared = not any(key in own for own in self.own[index : index + 1] for key in keywords)
         if is_shared and self._plane:
             return self._plane
-        turned, measured = (self.of(index, keyword) for keyword in keywords)
-        directions = numbers(turned, "ImageOrientationPatient").reshape(2, 3)
-        spacing = numbers(measured, "PixelSpacing").reshape(2, 1)
+        directions = self.orientation(index).reshape(2, 3)
+        spacing = numbers(self.of(index, "PixelMeasuresSequence"), "PixelSpacing").reshape(2, 1)
         if not (np.allclose(directions @ directions.T, np.eye(2), atol=0.01) and spacing.all()):
             raise damaged("its pixel spacing or orientation is impossible")
         across, down = map(tuple, (directions * spacing[::-1]).tolist())
@@ -100,8 +108,10 @@ def slices_of(dataset: Dataset, path: Path) -> Iterator[Slice]:
     """Those of an image file that have a place in the patient."""
     groups = Groups(dataset)
     names = text(dataset, "SOPInstanceUID"), text(dataset, "SOPClassUID")
-    for index in range(len(groups.own) or 1):
-        if (position := groups.position(index)).size:
+    for index in range(len(groups.own) or int(dataset.get("NumberOfFrames") or 1) == 1):
+        # A screenshot may have inherited the position of a slice, and nothing else.
+        has_plane = groups.measure("PixelSpacing", index) and groups.orientation(index).size
+        if has_plane and (position := groups.position(index)).size:
             reference = Reference(*names, index + 1 if groups.own else None)
             thickness = groups.measure("SpacingBetweenSlices") or groups.measure("SliceThickness")
             place = tuple(position.reshape(3).tolist())
