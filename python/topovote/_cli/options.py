@@ -132,7 +132,7 @@ report_options = together(
         "--image",
         type=PATH,
         help="The image that is segmented, or a folder with one per case: the target of the "
-        "joint vote, and what the report draws its masks on.",
+        "joint vote, what the report draws its masks on, and the series that DICOM files refer to.",
     ),
     click.option(
         "--member-image",

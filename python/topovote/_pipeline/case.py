@@ -53,8 +53,9 @@ def fuse_case(
     threads: int | None = None,
 ) -> Fused:
     """Scores the members once for all `products`. Maps per class have their classes first."""
-    model, needs_means = ensemble.model, not {"probability", "uncertainty"}.isdisjoint(products)
-    if vote.method.hardens and model and not model.has_regions and not needs_means:
+    model = ensemble.model
+    needs_model = not {"probability", "uncertainty", "shares"}.isdisjoint(products)
+    if vote.method.hardens and model and not model.has_regions and not needs_model:
         # The label files are the argmax already, so the probabilities need not be read.
         ensemble = replace(ensemble, kind="labels", predictions=())
     wanted = {*products, *(quality.needs(vote) if measure else ())} - {"uncertainty", "shares"}

@@ -101,7 +101,7 @@ def fuse_files(
         Where to write an ``.html`` page with pictures of the most contested cases.
     image : str or path-like, optional
         The image that is segmented, or a folder with one per case. It is the target of the joint
-        vote, and the report draws its masks on it.
+        vote, and the report draws its masks on it. For DICOM files it holds their series.
     member_images : sequence of str or path-like, optional
         For the joint vote, which they select, the image or folder of images of each member.
     worst : int, optional

@@ -315,7 +315,7 @@ class Ensemble:
         ndarray
             Its numbers, in the members' shape.
         """
-        image = files.read(path, max_bytes=max_bytes)
+        image = files.read(path, max_bytes=max_bytes, series=self.style.image.series)
         return self.placed(image, coding.decode(image).values)
 
     def placed(self, image: Image, values: Array, linear: bool = False) -> Array:

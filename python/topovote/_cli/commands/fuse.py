@@ -95,9 +95,9 @@ _output_options = options.together(
 def fuse(members: tuple[Path, ...], **given: Any) -> None:
     """Fuse masks, or folders of masks, by voting.
 
-    A MEMBER is a file (PNG, TIFF, GIF, BMP, PPM, JPEG, npy, npz, NIfTI, NRRD, MHA, zarr), or a
-    folder with one file or subfolder per case. The result has the geometry and the encoding of the
-    first member. Large zarr, OME-Zarr and tiled TIFF files are streamed.
+    A MEMBER is a file (PNG, TIFF, GIF, BMP, PPM, JPEG, npy, npz, NIfTI, NRRD, MHA, zarr, DICOM),
+    or a folder with one file or subfolder per case. The result has the geometry and the encoding of
+    the first member. Large zarr, OME-Zarr and tiled TIFF files are streamed.
     To carry on with an interrupted run, give the same command again.
     """
     with command_messages(given.pop("quiet")):
