@@ -15,6 +15,7 @@ from topovote._fusion.condensed import classes_in, consensus_of
 from topovote._fusion.method import Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.table import ARITHMETIC, CONSENSUS
+from topovote._fusion.ties import label_of
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.decide import from_dtypes
 from topovote._inputs.kinds import Kind, KnownMasks
@@ -33,6 +34,10 @@ _CONTENDER = 0.125
 def suits(ensemble: Ensemble, vote: Vote) -> bool:
     model = ensemble.model
     if model is None or model.has_regions:
+        return False
+    # Condensed members know neither where they are silent nor which pixels are tied.
+    gaps = (gap for k, gap in enumerate(ensemble.gaps) if k not in ensemble.absent)
+    if label_of(vote) is not None or any(gap is not None for gap in gaps):
         return False
     if vote.method is CONSENSUS:
         return model.channels > _FEW_CLASSES

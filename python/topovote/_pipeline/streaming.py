@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 from topovote.io._sources.slides import Slides, total_evidence  # isort: skip  (explains the extra)
 
 import dask
 
 from topovote._errors import InputError
+from topovote._fusion.ties import label_of
 from topovote._inputs.evidence import Evidence
 from topovote._pipeline import losses, quality
 from topovote._pipeline.case import fuse_case
@@ -16,6 +18,8 @@ from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote.io import Ensemble, FileError
 from topovote.io._atomic import Staging
 from topovote.io._errors import members_called
+from topovote.io._formats.table import format_of
+from topovote.io._sources.lazy_gaps import with_gap_marked
 from topovote.io._streaming import stage_all
 
 
@@ -34,7 +38,7 @@ def fuse(job: Job, settings: Settings, staging: Staging) -> Outcome:
                 if _reads_alike(guess, slides.ensemble(evidence, settings.meaning)):
                     return outcome
             staging.discard()
-        evidence = evidence or total_evidence(slides.members, slides.class_axis).compute()[0]
+        evidence = evidence or total_evidence(slides.speaking, slides.class_axis).compute()[0]
         ensemble = slides.ensemble(evidence, settings.meaning)
         return _stage(slides, ensemble, job, settings, staging, evidence)[0]
 
@@ -79,11 +83,17 @@ def _stage(
     )
     own = quality.own_masks(ensemble, vote, None) if slides.class_axis is not None else []
     also = {
-        "members": None if evidence else total_evidence(slides.members, slides.class_axis),
+        "members": None if evidence else total_evidence(slides.speaking, slides.class_axis),
         "masks": total_evidence([*own, fused.images["mask"]], values_only=True),
         "counts": fused.counts,
     }
-    images = images_to_write(ensemble, fused, job)
+    labels = [ensemble.on, *(label for own in ensemble.values for label in own.labels)]
+    images = {
+        path: with_gap_marked(image, [*labels, label_of(vote) or 0])
+        if format_of(path) is image.format
+        else replace(image, missing=None)
+        for path, image in images_to_write(ensemble, fused, job).items()
+    }
     found = stage_all(slides, images, staging, also, settings.threads)
     evidence = evidence or found["members"][0]
     *members, result = found["masks"][0].values

@@ -104,7 +104,7 @@ def open_lazily(path: Path, key: str | None) -> Image | None:
             return None
         _check_complete(series, tiff.filehandle.size)
         image = _described(tiff, page, tiles.Tiles(path, shape, page), series.axes[-len(shape) :])
-        return None if image.lossy or image.no_data or image.orientation != 1 else image
+        return None if image.lossy or image.orientation != 1 else image
 
 
 def _check_colours(page: Any) -> None:

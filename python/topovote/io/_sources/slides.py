@@ -9,10 +9,12 @@ from typing import Any
 from topovote._fusion.chunked import graphs, layout  # isort: skip  (it explains a missing extra)
 
 import dask
+import numpy as np
 
 from topovote._errors import InputError
 from topovote._fusion.chunked.blocks import Blocks
 from topovote._fusion.chunked.layout import Lazy
+from topovote._inputs.abstaining import with_mask
 from topovote._inputs.decide import decide
 from topovote._inputs.evidence import Evidence, gather, survey
 from topovote._inputs.kinds import Meaning, declared_kind
@@ -25,6 +27,7 @@ from topovote.io._errors import FileError
 from topovote.io._files import open_lazily
 from topovote.io._geometry import Grid
 from topovote.io._image import Image
+from topovote.io._sources import lazy_gaps
 from topovote.io._sources.member import check_key
 
 CHUNK_PIXELS = 1 << 20
@@ -47,7 +50,9 @@ def _spatial(image: Image, per_axis: Sequence[int], class_axis: int | None) -> t
 
 
 def _evidence_of_blocks(members: Sequence[Lazy], class_axis: int | None, look: Any) -> Lazy:
-    return Blocks(members, class_axis).map(lambda blocks, *_: look(Members(blocks, class_axis), 1))
+    return Blocks(members, class_axis).map(
+        lambda blocks, *_: look(Members(blocks, class_axis, stay=True), 1)
+    )
 
 
 def total_evidence(
@@ -80,7 +85,22 @@ class Slides:
         pixel_bytes = classes * sum(image.array.dtype.itemsize for image in self.images)
         self.block = layout.grown(self.chunk, self.shape, layout.BLOCK_BYTES / pixel_bytes)
         cuts = layout.with_layers(self.block, self.class_axis, -1)
-        self.members = [layout.cut(image.array, cuts) for image in self.images]
+        self.members, self.gaps = [], []
+        for image in self.images:
+            stored = layout.cut(image.array, cuts)
+            member, gap = lazy_gaps.split(image, stored, reading.abstain, self.class_axis)
+            self.members.append(member)
+            self.gaps.append(gap)
+        self.first = lazy_gaps.with_common_gap(self.first, self.gaps)
+
+    @property
+    def speaking(self) -> list[Lazy]:
+        """The members, masked where they have no say."""
+        axes = () if self.class_axis is None else self.class_axis
+        return [
+            member if gap is None else with_mask(member, np.expand_dims(gap, axes))
+            for member, gap in zip(self.members, self.gaps, strict=True)
+        ]
 
     def aligned(self, path: Path) -> Lazy:
         """Another file on this grid, such as a map of regions."""
@@ -91,7 +111,7 @@ class Slides:
 
     def guess(self, meaning: Meaning | None) -> Ensemble | None:
         """The ensemble as a few blocks show it, if they leave no doubt."""
-        blocks = _evidence_of_blocks(self.members, self.class_axis, gather).to_delayed().ravel()
+        blocks = _evidence_of_blocks(self.speaking, self.class_axis, gather).to_delayed().ravel()
         step = math.ceil(len(blocks) / _GUESSED_BLOCKS)
         with contextlib.suppress(InputError):
             found = dask.compute(*blocks[step // 2 :: step])
@@ -112,5 +132,6 @@ class Slides:
             grid=Grid(self.first, home, (0, 0, 0), self.shape),
             style=Coded(self.first, home),
             class_axis=self.class_axis,
+            gaps=self.gaps,
         )
         return unread.read_as(decision, evidence)
