@@ -61,9 +61,7 @@ Rule make_rule(Rule::Kind kind, double value, const std::vector<double>& weights
 Regions make_regions(const Members& members, const std::optional<py::array>& map, Index count) {
   require(count >= 1 && count <= INT32_MAX && (map || count == 1), "bad region count");
   if (!map) return {};
-  const Array view = members.view(*map);
-  require(view.dtype == Dtype::i32 && !view.byte_swapped, "regions must be int32");
-  return {view, count};
+  return {members.map_view(*map), count};
 }
 
 py::tuple describe(const ValueRange& range, const std::vector<double>& values = {}) {

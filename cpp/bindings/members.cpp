@@ -74,8 +74,7 @@ void Members::silence(const py::array& groups, const Table<uint8_t>& table) {
   const Index count = table.ndim() == 2 ? table.shape(0) : 0;
   const uint8_t* speaks = flags_of(table, count, n);
   require(count > 0 && std::count(speaks, speaks + n, 1) == n, "in group 0 all speak");
-  const Array map = view(groups);
-  require(map.dtype == Dtype::i32 && !map.byte_swapped, "groups must be int32");
+  const Array map = map_view(groups);
   arrays_.insert(arrays_.end(), {groups, table});
   ensemble_.silence = {{map, count}, speaks, n};
 }
@@ -97,6 +96,13 @@ Array Members::view(const py::array& array, std::optional<Index> layers, int lay
                layers ? array.strides(skipped) : 0};
   if (ensemble_.shape[2] <= 1) result.strides[2] = dtype.itemsize();
   return result;
+}
+
+Array Members::map_view(const py::array& map) const {
+  const Array found = view(map);
+  require((found.dtype == Dtype::u8 || found.dtype == Dtype::i32) && !found.byte_swapped,
+          "a map must be uint8 or int32");
+  return found;
 }
 
 bool Members::can_write(const py::array& array, std::optional<Index> layers, int layer_axis) const {

@@ -55,7 +55,10 @@ class Members {
   // A view of an array of the image's shape. With `layers`, it has that many along `layer_axis`.
   Array view(const py::array& array, std::optional<Index> layers = {}, int layer_axis = 0) const;
 
-  // The same for an array that the core may write to.
+  // A view of a map of regions or groups.
+  Array map_view(const py::array& map) const;
+
+  // The same as view(), for an array that the core may write to.
   Array output_view(const py::array& array, std::optional<Index> layers = {},
                     int layer_axis = 0) const;
 

@@ -44,9 +44,7 @@ class PatternReader {
         vote_words_(words_ - (ensemble.silence ? int(divide_up(ensemble.size(), 64)) : 0)),
         keys_(lanes * words_),
         decoded_(ensemble.size() * lanes),
-        agreed_(round_up(max_length, chunk) * item_size(label_dtype(ensemble))) {
-    scanner.mix_silence();
-  }
+        agreed_(round_up(max_length, chunk) * item_size(label_dtype(ensemble))) {}
 
   // The label of each pixel where the members agree, and some member's elsewhere.
   template <class T>
@@ -67,6 +65,13 @@ class PatternReader {
         std::memcpy(key + k * sizeof label, &label, sizeof label);
       }
     }
+    return keys_.data();
+  }
+
+  // The pattern in which the speakers of a group say background.
+  const uint64_t* background(Index group) {
+    std::fill_n(keys_.data(), words_, 0);
+    add_silence(ensemble_.silence.in(group), keys_.data());
     return keys_.data();
   }
 
@@ -131,7 +136,9 @@ template <class T>
 class Counter {
  public:
   Counter(const Ensemble& ensemble, int max_length)
-      : has_bits_(has_bits(ensemble)),
+      : silence_(ensemble.silence),
+        backgrounds_(silence_.groups.count),
+        has_bits_(has_bits(ensemble)),
         reader_(ensemble, max_length),
         patterns_(pattern_words(ensemble)) {}
 
@@ -146,8 +153,15 @@ class Counter {
       each_run(agreed, segment.length,
                [&](T label, int begin, int end) { count_label(label, end - begin); });
     }
+    // Where a member abstains, a pixel is contested unless it is background.
+    if (silence_) {
+      silence_.groups.each_run(segment, [&](int32_t group, int begin, int end) {
+        if (group != 0) backgrounds_[group] += end - begin, count_label(0, begin - end);
+      });
+    }
     reader_.each_contested<T>([&](int x, const uint64_t* key) {
-      count_label(agreed[x], -1);
+      const int32_t group = silence_ ? silence_.groups.at(segment, x) : 0;
+      group != 0 ? void(--backgrounds_[group]) : count_label(agreed[x], -1);
       patterns_.add(key, 1);
     });
   }
@@ -155,6 +169,9 @@ class Counter {
   PatternView finish() {
     for (int label = 0; label < 256; ++label) {
       if (small_labels_[label]) patterns_.add(reader_.unanimous(T(label)), small_labels_[label]);
+    }
+    for (size_t group = 1; group < backgrounds_.size(); ++group) {
+      if (backgrounds_[group]) patterns_.add(reader_.background(group), backgrounds_[group]);
     }
     const PatternView large = large_labels_.view();
     for (Index at = 0; at < large.size; ++at) {
@@ -168,6 +185,8 @@ class Counter {
     label < 256 ? void(small_labels_[label] += count) : large_labels_.add(&label, count);
   }
 
+  const Silence& silence_;
+  std::vector<int64_t> backgrounds_;  // by group
   const bool has_bits_;
   PatternReader reader_;
   PatternCounter patterns_, large_labels_{1};
@@ -185,7 +204,10 @@ template <class T, class Value>
 class Painter {
  public:
   Painter(const Ensemble& ensemble, const Palette& palette, const Output& output, int max_length)
-      : reader_(ensemble, max_length), palette_(palette), output_(output) {
+      : silence_(ensemble.silence),
+        reader_(ensemble, max_length),
+        palette_(palette),
+        output_(output) {
     std::fill_n(small_labels_, 256, unknown);
   }
 
@@ -199,6 +221,7 @@ class Painter {
         const Index number = unanimous_number(label);
         if (number != PatternIndex::absent) paint(segment, number, begin, end);
       });
+      if (silence_) paint_silent_background(segment);
     }
     reader_.each_contested<T>([&](int x, const uint64_t* key) {
       const Index number = number_of(key);
@@ -212,6 +235,13 @@ class Painter {
 
   Index number_of(const uint64_t* key) const {
     return palette_.index[palette_.index.find(key, palette_.patterns.keys)];
+  }
+
+  void paint_silent_background(const Segment& segment) {
+    silence_.groups.each_run(segment, [&](int32_t group, int begin, int end) {
+      const Index number = group == 0 ? PatternIndex::absent : number_of(reader_.background(group));
+      if (number != PatternIndex::absent) paint(segment, number, begin, end);
+    });
   }
 
   Index unanimous_number(T label) {
@@ -228,6 +258,7 @@ class Painter {
     }
   }
 
+  const Silence& silence_;
   PatternReader reader_;
   const Palette& palette_;
   const Output& output_;

@@ -96,13 +96,10 @@ class Summer {
       terms_.compute(mixed_, block);
       pair_kernels().scatter(layout_, terms_.words(), where, false, table_.data(), nullptr);
     }
-    for (int x = 0; x < segment.length;) {
-      const int32_t region = regions_.at(segment, x);
-      const int start = x;
-      while (++x < segment.length && regions_.at(segment, x) == region) continue;
-      pixels_[region] += x - start;
-      if (common) common_[region] += scan_kernels().count_flags(common + start, x - start);
-    }
+    regions_.each_run(segment, [&](int32_t region, int begin, int end) {
+      pixels_[region] += end - begin;
+      if (common) common_[region] += scan_kernels().count_flags(common + begin, end - begin);
+    });
   }
 
   const Regions& regions_;

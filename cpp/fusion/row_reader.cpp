@@ -33,6 +33,24 @@ void make_plain(const Array& array, const char* source, int length, char* target
   });
 }
 
+// The bits of probability 1.
+uint64_t certain_bits(Dtype dtype) {
+  switch (dtype) {
+    case Dtype::u8:
+      return 0xff;
+    case Dtype::u16:
+      return 0xffff;
+    case Dtype::f16:
+      return 0x3c00;
+    case Dtype::f32:
+      return 0x3f800000;
+    case Dtype::f64:
+      return 0x3ff0000000000000;
+    default:
+      return 1;
+  }
+}
+
 }  // namespace
 
 RowReader::RowReader(const Ensemble& ensemble, int max_length)
@@ -48,20 +66,22 @@ RowReader::RowReader(const Ensemble& ensemble, int max_length)
 const void* const* RowReader::read(const Segment& segment, bool copy) {
   const Index size = item_size(ensemble_.dtype), length = segment.length;
   Index row = 0;
+  if (ensemble_.silence) find_silent_runs(segment);
   for (int k = 0; k < ensemble_.size(); ++k) {
     const Array& member = ensemble_.members[k];
+    const bool in_place = in_place_[k] && length >= chunk && !copy && !is_silent_somewhere(k);
     for (int c = 0; c < ensemble_.classes; ++c, ++row) {
       const char* source = member.at(segment, c);
-      if (in_place_[k] && length >= chunk && !copy) {
+      if (in_place) {
         rows_[row] = source;
         continue;
       }
       char* target =
           converted_.reserve(rows_.size() * padded_length_ * size) + row * padded_length_ * size;
       if (copy || needs_conversion(member.dtype, ensemble_.dtype)) {
-        convert(k, source, segment.length, target);
+        convert(k, c, source, segment.length, target);
       } else {
-        make_plain(member, source, segment.length, target);
+        copy_plain(k, c, source, segment.length, target);
       }
       rows_[row] = target;
     }
@@ -69,13 +89,40 @@ const void* const* RowReader::read(const Segment& segment, bool copy) {
   return rows_.data();
 }
 
-void RowReader::convert(int k, const char* source, int length, char* target) {
+void RowReader::find_silent_runs(const Segment& segment) {
+  silent_runs_.clear();
+  ensemble_.silence.groups.each_run(segment, [&](int32_t group, int begin, int end) {
+    if (group != 0) silent_runs_.push_back({ensemble_.silence.in(group), begin, end});
+  });
+}
+
+bool RowReader::is_silent_somewhere(int k) const {
+  const auto is_silent = [k](const SilentRun& run) { return !run.speaks[k]; };
+  return !silent_runs_.empty() && std::any_of(silent_runs_.begin(), silent_runs_.end(), is_silent);
+}
+
+// In the member's own dtype.
+void RowReader::copy_plain(int k, int layer, const char* source, int length, char* target) const {
+  const Array& member = ensemble_.members[k];
+  make_plain(member, source, length, target);
+  if (silent_runs_.empty()) return;
+  with_bits(member.dtype, [&](auto type) {
+    using T = decltype(type);
+    const T background = T(ensemble_.classes > 1 && layer == 0 ? certain_bits(member.dtype) : 0);
+    T* const values = reinterpret_cast<T*>(target);
+    for (const SilentRun& run : silent_runs_) {
+      if (!run.speaks[k]) std::fill(values + run.begin, values + run.end, background);
+    }
+  });
+}
+
+void RowReader::convert(int k, int layer, const char* source, int length, char* target) {
   const ConvertKernels& kernels = convert_kernels();
   const Array& member = ensemble_.members[k];
   const void* values = source;
   Dtype from = member.dtype;
-  if (!member.is_plain() || length < chunk) {
-    make_plain(member, source, length, packed_.reserve(padded_length_ * sizeof(double)));
+  if (!member.is_plain() || length < chunk || is_silent_somewhere(k)) {
+    copy_plain(k, layer, source, length, packed_.reserve(padded_length_ * sizeof(double)));
     values = packed_.data(), length = std::max(length, chunk);
   }
   // Two types are first made ordinary: halves, and bools, whose true may be any byte.

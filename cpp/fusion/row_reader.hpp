@@ -7,7 +7,8 @@
 
 namespace tv {
 
-// Gives the members' rows in the ensemble's dtype, in place where they already are.
+// Gives the members' rows in the ensemble's dtype, in place where they already are. Where a member
+// abstains it gives the background, whatever is stored.
 class RowReader {
  public:
   RowReader(const Ensemble& ensemble, int max_length);
@@ -16,12 +17,21 @@ class RowReader {
   const void* const* read(const Segment& segment, bool copy = false);
 
  private:
-  void convert(int member, const char* source, int length, char* target);
+  struct SilentRun {
+    const uint8_t* speaks;
+    int begin, end;
+  };
+
+  void find_silent_runs(const Segment& segment);
+  bool is_silent_somewhere(int member) const;
+  void copy_plain(int member, int layer, const char* source, int length, char* target) const;
+  void convert(int member, int layer, const char* source, int length, char* target);
 
   const Ensemble& ensemble_;
   Index padded_length_;
   std::vector<bool> in_place_;
   std::vector<const void*> rows_;
+  std::vector<SilentRun> silent_runs_;  // of the current segment
   Buffer<char> converted_, packed_;
   Buffer<float> widened_;
 };

@@ -40,7 +40,8 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
   const Index padded = round_up(max_length, chunk);
   const int n = ensemble.size();
   for (auto* row : {&low_, &high_}) row->reserve(padded * std::max(2, item_size(ensemble.dtype)));
-  for (auto* row : {&contested_, &foreground_, &mixed_, &full_, &common_}) row->reserve(padded);
+  for (auto* row : {&contested_, &foreground_, &mixed_, &full_}) row->reserve(padded);
+  common_.zeroed(padded + chunk);  // counts are also read in chunks that start anywhere
   positions_.reserve(padded + lanes);
   input_ = {nullptr, n * ensemble.classes, ensemble.dtype, 0};
 
@@ -70,8 +71,8 @@ Scanner::Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_lengt
   for (int k = 0; k < own_labels_.count; ++k) derived_rows_.push_back(&derived_[k * row_bytes]);
   own_labels_.data = derived_rows_.data();
   // These distances count the pixels at which two members can be compared.
-  if (scoring.distance == Distance::accuracy || scoring.distance == Distance::euclidean)
-    mix_silence();
+  mixes_silence_ = ensemble.silence && (scoring.distance == Distance::accuracy ||
+                                        scoring.distance == Distance::euclidean);
 }
 
 Rows Scanner::read(const Segment& segment, bool copy) {

@@ -15,9 +15,6 @@ class Scanner {
 
   void load(const Segment& segment);
 
-  // Makes every pixel at which a member abstains a mixed one, even if all hold the background.
-  void mix_silence() { mixes_silence_ = bool(ensemble_.silence); }
-
   // Gathers the pixels whose scored values differ. If more than the share `dense` of them do, it
   // takes all, which is quicker to gather. Returns flags for the pixels that are full foreground
   // in all members, or null if there are none.
@@ -85,7 +82,8 @@ class Scanner {
   Buffer<uint8_t> contested_, foreground_, mixed_, full_, common_;
   Buffer<int32_t> positions_;
   Buffer<uint64_t> bit_rows_;
-  bool contested_known_ = false, any_foreground_ = false, mixes_silence_ = false;
+  bool contested_known_ = false, any_foreground_ = false;
+  bool mixes_silence_ = false;  // a pixel at which a member abstains is mixed, whatever it holds
 };
 
 }  // namespace tv

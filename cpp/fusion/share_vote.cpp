@@ -15,6 +15,8 @@ class Voter {
   Voter(const Ensemble& ensemble, const Regions& regions, const double* shares,
         const Output& output, int max_length)
       : members_(ensemble.size()),
+        cutoff_(ensemble.cutoff),
+        silence_(ensemble.silence),
         regions_(regions),
         shares_(shares),
         output_(output),
@@ -22,15 +24,13 @@ class Voter {
         ballots_(ensemble, scanner_.open_format(), output),
         lane_shares_(members_ * lanes) {
     for (int at = 0; at < members_ * lanes; ++at) lane_shares_[at] = shares[at / lanes];
-    const bool is_uniform =
-        regions.whole_image() && !ensemble.silence && output.product <= Product::probability;
+    const bool is_uniform = regions.whole_image() && output.product <= Product::probability;
     by_head_count_ = ensemble.kind == Kind::binary && is_uniform && members_ < 256 &&
                      std::equal(shares + 1, shares + members_, shares);
     const bool is_flags =
         ensemble.kind == Kind::probabilities && output.array.dtype == Dtype::boolean;
-    may_average_rows_ =
-        ensemble.is_soft() && is_uniform && (output.product == Product::probability || is_flags);
-    while (double(majority_) / members_ < ensemble.cutoff - tally_tolerance) ++majority_;
+    may_average_rows_ = ensemble.is_soft() && is_uniform && !silence_ &&
+                        (output.product == Product::probability || is_flags);
     if (by_head_count_) flags_.reserve(2 * round_up(max_length, chunk));
   }
 
@@ -58,10 +58,21 @@ class Voter {
   // Equal votes on binary masks are so cheap that it does not pay to find the open pixels.
   void count_heads(const Segment& segment) {
     const uint8_t* counts = scanner_.count_foreground(segment);
-    double step = 1.0 / members_;
+    if (!silence_) return write_heads(counts, members_, segment);
+    silence_.groups.each_run(segment, [&](int32_t group, int begin, int end) {
+      const uint8_t* speaks = silence_.in(group);
+      const int speakers = std::max(int(std::count(speaks, speaks + members_, 1)), 1);
+      write_heads(counts + begin, speakers, {segment.z, segment.y, segment.x + begin, end - begin});
+    });
+  }
+
+  void write_heads(const uint8_t* counts, int speakers, const Segment& segment) {
+    double step = 1.0 / speakers;
     if (output_.product == Product::mask) {
+      int majority = 1;
+      while (double(majority) / speakers < cutoff_ - tally_tolerance) ++majority;
       uint8_t* unused = &flags_[round_up(segment.length, chunk)];
-      scan_kernels().split_range(counts, counts, Dtype::u8, segment.length, majority_, majority_,
+      scan_kernels().split_range(counts, counts, Dtype::u8, segment.length, majority, majority,
                                  unused, flags_.data());
       counts = flags_.data(), step = output_.on;
     }
@@ -90,6 +101,8 @@ class Voter {
   }
 
   const int members_;
+  const double cutoff_;
+  const Silence& silence_;
   const Regions& regions_;
   const double* shares_;
   const Output& output_;
@@ -100,7 +113,6 @@ class Voter {
   Pixels open_;
   std::vector<const void*> class_rows_;
   bool by_head_count_, may_average_rows_;
-  int majority_ = 1;
   Buffer<uint8_t> flags_;
 };
 

@@ -1,4 +1,4 @@
-// Where members abstain. They hold the background there, so it adds nothing to any overlap.
+// Where members abstain. RowReader gives them the background there, which adds to no overlap.
 #pragma once
 
 #include <algorithm>
@@ -17,22 +17,14 @@ struct Silence {
 
   explicit operator bool() const { return speaks != nullptr; }
 
-  const uint8_t* at(const Segment& segment, Index x) const {
-    return speaks + Index(groups.at(segment, x)) * members;
-  }
+  const uint8_t* in(Index group) const { return speaks + group * members; }
+  const uint8_t* at(const Segment& segment, Index x) const { return in(groups.at(segment, x)); }
 
   // Sets the flags of the pixels at which some member abstains.
-  void flag(const Segment& segment, uint8_t* __restrict flags) const {
-    const char* row = groups.map.at(segment);
-    const Index step = groups.map.strides[2];
-    const auto run = [&](auto stride) {
-      for (Index x = 0, length = segment.length; x < length; ++x) {
-        int32_t group;
-        std::memcpy(&group, row + x * stride, sizeof group);
-        flags[x] |= group != 0;
-      }
-    };
-    step == 4 ? run(std::integral_constant<Index, 4>{}) : run(step);
+  void flag(const Segment& segment, uint8_t* flags) const {
+    groups.each_run(segment, [&](int32_t group, int begin, int end) {
+      if (group != 0) std::fill(flags + begin, flags + end, 1);
+    });
   }
 };
 

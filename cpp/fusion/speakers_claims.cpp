@@ -1,7 +1,5 @@
 #include "fusion/speakers_claims.hpp"
 
-#include <limits>
-
 #include "simd/consensus_kernels.hpp"
 
 namespace tv {
@@ -38,42 +36,52 @@ void SpeakersClaims::add(Scanner& scanner, const Segment& segment, const Output*
   with_integer(ensemble_.dtype, [&](auto type) { add_hard<decltype(type)>(segment, contested); });
 }
 
-// support_of(label, full) is told the support that all speakers together could give.
+void SpeakersClaims::enter_group(const uint8_t* speaks) {
+  speaks_ = speaks, full_ = 0;
+  speakers_.clear();
+  silent_flags_.assign(claims_->planes(), 0);
+  for (int k = 0; k < members_; ++k) {
+    if (speaks[k]) speakers_.push_back(k), full_ += support_unit * weights_[k];
+    silent_flags_[(members_ + k) / 8] |= uint8_t(!speaks[k] << (members_ + k) % 8);
+  }
+}
+
 template <class T, class Vote, class Support>
 void SpeakersClaims::add_pixel(int position, const uint8_t* speaks, Vote vote_of,
                                Support support_of) {
   using Bits = std::make_unsigned_t<T>;
-  const int n = members_, planes = claims_->planes();
-  T highest = std::numeric_limits<T>::min(), lowest = std::numeric_limits<T>::max();
-  int full = 0;
-  for (int k = 0; k < n; ++k) {
-    if (!speaks[k]) continue;
-    full += support_unit * weights_[k];
-    highest = std::max(highest, vote_of(k)), lowest = std::min(lowest, vote_of(k));
+  if (speaks != speaks_) enter_group(speaks);
+  if (speakers_.empty()) return;
+  T highest = vote_of(speakers_[0]), lowest = highest;
+  for (const int k : speakers_) {
+    const T vote = vote_of(k);
+    highest = std::max(highest, vote), lowest = std::min(lowest, vote);
   }
-  if (lowest > highest) return;
-  const bool is_agreed = lowest == highest;
   const bool has_labels = ensemble_.kind == Kind::labels || ensemble_.kind == Kind::classes;
   const Index place = output_ ? place_ + position * output_->array.strides[2] : 0;
-  Claims::Cursor next = claims_->make_room(n);
+  Claims::Cursor next = claims_->make_room(members_);
   Claim* const first = next.claim;
+  const auto claim = [&](T label, int support) {
+    *next.claim++ = {place,       Bits(label),       uint16_t(support),
+                     level_count, lowest == highest, uint16_t(full_support_ - full_)};
+    for (const uint8_t flags : silent_flags_) *next.voters++ = flags;
+  };
+  if (lowest == highest) {
+    claim(highest, full_);
+    return claims_->keep(next);
+  }
   for (T label = highest, lower = lowest;; label = lower, lower = lowest) {
-    std::fill_n(next.voters, planes, 0);
-    for (int k = 0; k < n; ++k) {
+    uint8_t* const voters = next.voters;
+    claim(label, support_of(label));
+    for (const int k : speakers_) {
       const T vote = vote_of(k);
-      const unsigned flag = speaks[k] ? k : n + k;
-      next.voters[flag / 8] |= uint8_t((!speaks[k] || (vote == label && !is_agreed)) << flag % 8);
-      if (speaks[k] && vote < label) lower = std::max(lower, vote);
+      voters[unsigned(k) / 8] |= uint8_t((vote == label) << unsigned(k) % 8);
+      lower = std::max(lower, vote < label ? vote : lowest);
     }
-    next.voters += planes;
-    const int support = is_agreed ? full : support_of(label, full);
-    *next.claim++ = {place, Bits(label), uint16_t(support),
-                     0,     false,       uint16_t(full_support_ - full)};
     if (label == lowest || !has_labels) break;
   }
   close_pixel(first, next.claim - first);
-  if (!has_labels) first->level = level_of(first->support, full - first->support);
-  if (is_agreed) first->level = level_count;
+  if (!has_labels) first->level = level_of(first->support, full_ - first->support);
   claims_->keep(next);
 }
 
@@ -93,6 +101,7 @@ void SpeakersClaims::add_hard(const Segment& segment, const uint8_t* contested) 
                       length};
     rows[side] = readers_[side].read(segments[side]);
   }
+  const Silence& silence = ensemble_.silence;
   const bool is_binary = ensemble_.kind == Kind::binary;
   const auto vote_at = [&](int side, int x, int k) {
     const T value = static_cast<const T*>(rows[side][k])[x];
@@ -100,21 +109,24 @@ void SpeakersClaims::add_hard(const Segment& segment, const uint8_t* contested) 
   };
   for (int i = 0; i < count; ++i) {
     const int x = int(segment.x + positions_[i] - begin);
-    const uint8_t* speaks = ensemble_.silence.at(segments[0], x);
-    const auto support_of = [&](T label, int full) {
+    const uint8_t* speaks = silence.at(segments[0], x);
+    const auto support_of = [&](T label) {
+      const int left = std::max(x - 1, 0), right = std::min(x + 1, length - 1);
+      const uint8_t *speaks_left = silence.at(segments[0], left),
+                    *speaks_right = silence.at(segments[0], right);
+      const uint8_t* speaks_beside[sides];
+      for (int side = 1; side < used; ++side) speaks_beside[side] = silence.at(segments[side], x);
       int own = 0, shift = 0;
-      for (int k = 0; k < members_; ++k)
-        own += speaks[k] * (vote_at(0, x, k) == label) * weights_[k];
-      const auto look = [&](int side, int there) {
-        const uint8_t* speaks_there = ensemble_.silence.at(segments[side], there);
-        for (int k = 0; k < members_; ++k) {
-          const int change = (vote_at(side, there, k) == label) - (vote_at(0, x, k) == label);
-          shift += (speaks[k] & speaks_there[k]) * change * weights_[k];
-        }
-      };
-      look(0, std::max(x - 1, 0)), look(0, std::min(x + 1, length - 1));
-      for (int side = 1; side < used; ++side) look(side, x);
-      return support_unit * own + std::clamp(shift, -most_shift(full), most_shift(full));
+      for (const int k : speakers_) {
+        const int here = vote_at(0, x, k) == label;
+        const auto change = [&](int side, int there) {
+          return (vote_at(side, there, k) == label) - here;
+        };
+        int changes = speaks_left[k] * change(0, left) + speaks_right[k] * change(0, right);
+        for (int side = 1; side < used; ++side) changes += speaks_beside[side][k] * change(side, x);
+        own += here * weights_[k], shift += changes * weights_[k];
+      }
+      return support_unit * own + std::clamp(shift, -most_shift(full_), most_shift(full_));
     };
     add_pixel<T>(positions_[i], speaks, [&](int k) { return vote_at(0, x, k); }, support_of);
   }
@@ -129,12 +141,10 @@ void SpeakersClaims::add_soft(Scanner& scanner) {
                             {0, 1}, masses_.data());
     for (int p = 0; p < std::min(lanes, open_.size() - block * lanes); ++p) {
       const uint8_t* speaks = open_.speakers(block)[p];
-      const auto support_of = [&](int32_t label, int) {
+      const auto support_of = [&](int32_t label) {
         const int32_t* masses = &masses_[(classes > 1 ? label : 0) * lanes + p];
         uint64_t sum = 0;
-        for (Index k = 0; k < members_; ++k) {
-          sum += uint64_t(speaks[k] * weights_[k]) * masses[k * classes * lanes];
-        }
+        for (const Index k : speakers_) sum += uint64_t(weights_[k]) * masses[k * classes * lanes];
         return int(sum * support_unit / full_mass);
       };
       add_pixel<int32_t>(

@@ -24,6 +24,7 @@ class SpeakersClaims {
   template <class T>
   void add_hard(const Segment& segment, const uint8_t* contested);
   void add_soft(Scanner& scanner);
+  void enter_group(const uint8_t* speaks);
   template <class T, class Vote, class Support>
   void add_pixel(int position, const uint8_t* speaks, Vote vote_of, Support support_of);
 
@@ -33,6 +34,12 @@ class SpeakersClaims {
   std::vector<RowReader> readers_;
   Buffer<int32_t> positions_, labels_, masses_;
   Pixels open_;
+  // Of the current pixel's group: who speaks, the support that they can give, and a claim's flags
+  // without any vote.
+  const uint8_t* speaks_ = nullptr;
+  std::vector<int> speakers_;
+  int full_ = 0;
+  std::vector<uint8_t> silent_flags_;
   // Those of the current call.
   const Output* output_ = nullptr;
   Index place_ = 0;

@@ -52,6 +52,7 @@ class MemberSurveyor {
  private:
   static Ensemble alone(Ensemble ensemble, int member) {
     ensemble.members = {ensemble.members[member]};
+    if (ensemble.silence) ensemble.silence.speaks += member;
     const Dtype own = ensemble.members[0].dtype;
     ensemble = as_doubles(std::move(ensemble));
     if (!is_float(own)) ensemble.dtype = own;
@@ -109,7 +110,7 @@ struct Surveyor {
 
 std::vector<Holdings> survey(const Ensemble& ensemble, int threads) {
   const Ensemble wide = as_doubles(ensemble);
-  const Segments segments(wide.shape, wide.members, cached_length(wide));
+  const Segments segments(wide.shape, wide.arrays(), cached_length(wide));
   const auto surveyors = segments.visit(threads_worth_starting(wide.bytes() / 8, threads), [&] {
     return std::make_unique<Surveyor>(ensemble, segments.max_length());
   });

@@ -197,7 +197,9 @@ Sample sample_value_pairs(const Ensemble& members, const SampleSize& size) {
   int probes = 0;
   for (int member = 0; probes < size.probes && sample.finds < size.finds; ++probes) {
     const Shape place = places.next(shape);
-    const bool is_find = is_marked(ensemble.members[member], place);
+    const bool is_find =
+        is_marked(ensemble.members[member], place) &&
+        (!ensemble.silence || ensemble.silence.at({place[0], place[1], place[2], 1}, 0)[member]);
     member = member + 1 < n ? member + 1 : 0;
     if (!is_find) continue;
     ++sample.finds;

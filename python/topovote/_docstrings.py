@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VOTE_PARAMETERS = {
     "masks": """array_like or sequence of array_like
         The members: an array ``(n, *shape)``, or n arrays of one shape, 2D or 3D. They are binary
-        masks, label maps or probabilities, and are never changed.""",
+        masks, label maps or probabilities, and are neither copied nor changed.""",
     "radius": """int or sequence of int, optional
         By default the members are scored over the whole image. With a radius, or one per axis, they
         are scored in the box round each pixel. 0 along an axis votes slice by slice.""",

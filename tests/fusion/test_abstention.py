@@ -52,8 +52,12 @@ def any_options(pick, function, case):
     options = reading_options(pick, case) if is_peer else options_for(pick, function, case)
     if function in ("staple", "simple"):
         options["output"] = pick(["mask", "probability"])
-    if function == "staple":
+    if function in ("staple", "staple_rates"):
         options["max_iterations"] = 4
+        # Powers of likelihoods that are far apart underflow, and not at the same place in both.
+        options["weights"] = [
+            w and np.clip(w, 0.5, 2) for w in options.get("weights", [1] * len(case.masks))
+        ]
     if function in VOTES and function != "topological_vote" and options["output"] == "mask":
         options["ties"] = pick(["object", "background", 9])
     return declared(case, options)
@@ -66,8 +70,9 @@ def test_parity(function, pick):
     case = ensemble(pick)
     masks = hide(pick, case) if pick([True, True, False]) else case.masks
     options = any_options(pick, function, case)
-    if function == "staple" and options["output"] == "probability":
-        assert_allclose(tv.staple(masks, **options), tv.reference.staple(masks, **options), 0, 1e-6)
+    if function in ("staple", "simple") and options["output"] == "probability":
+        ours, theirs = (getattr(m, function)(masks, **options) for m in (tv, tv.reference))
+        assert_allclose(ours, theirs, atol=1e-6, strict=True)
     else:
         assert_parity(function, masks, **options)
 
@@ -76,8 +81,8 @@ def test_parity(function, pick):
 @given(pick=pickers())
 def test_parity_of_rates(pick):
     case = ensemble(pick)
-    masks, options = hide(pick, case), declared(case, reading_options(pick, case))
-    ours, theirs = (m.staple_rates(masks, max_iterations=3, **options) for m in (tv, tv.reference))
+    masks, options = hide(pick, case), any_options(pick, "staple_rates", case)
+    ours, theirs = (m.staple_rates(masks, **options) for m in (tv, tv.reference))
     for field in ("labels", "prior", "sensitivity", "specificity", "confusion"):
         assert_allclose(getattr(ours, field), getattr(theirs, field), atol=1e-9, err_msg=field)
 
@@ -257,3 +262,15 @@ def test_the_label_of_ties_widens_the_mask():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         tv.consensus_vote(study(), **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "void", "options"),
+    [("f4", np.nan, {}), ("f4", -1, {"kind": "probabilities"}), ("u1", 255, {"cutoff": 0.6})],
+)
+def test_the_refusal_of_a_void_value_names_the_option(dtype, void, options):
+    masks = study(dtype)
+    masks[0, :9] = void
+    with pytest.raises(ValueError, match="abstain"):
+        tv.arithmetic_vote(masks, **options)
+    assert tv.arithmetic_vote(masks, abstain=void, **options).max() == 1

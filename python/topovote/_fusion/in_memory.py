@@ -72,7 +72,7 @@ def check_out(out: Any, members: Members, dtype: Dtype, shape: tuple[int, ...]) 
         raise InputError(Option("out"), wanted)
     if not out.flags.writeable:
         raise InputError(Option("out"), " is read-only")
-    for number, array in zip(members.numbers, members.arrays, strict=True):
+    for number, array in zip(members.numbers, members.stored, strict=True):
         if np.shares_memory(out, array):
             raise InputError(
                 Option("out"), " shares memory with ", Member(number), ", which it would change"

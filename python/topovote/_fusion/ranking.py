@@ -157,10 +157,11 @@ def _paint_by_region(
     if members.hidden is not None:
         groups, speaks, _ = members.silence
         if places is not None:
-            both = members.empty_map()
-            region, group = group_pixels([places, groups], both).T
-            groups, speaks = both, speaks[group]
-            rows = np.arange(len(compared.found.rows))[rows][region]
+            groups, pairs = group_pixels([places, groups], members.memory_order)
+            rows, speaks = (
+                np.arange(len(compared.found.rows))[rows][pairs[:, 0]],
+                speaks[pairs[:, 1]],
+            )
         places = groups
     ranking = _rank(vote, voters, compared, rows, speaks)
     for product, target in targets.items():

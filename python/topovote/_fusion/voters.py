@@ -54,6 +54,11 @@ class Voters:
             raise InputError(
                 Option("cutoff", cutoff),
                 f" applies to binary masks and probabilities, but these are {kind.description}",
+                *(
+                    ("; a void value beside 0 and 1 needs ", Option("abstain"))
+                    if kind is Kind.LABELS
+                    else ()
+                ),
             )
         self.members, self.decision, self.kind = members, decision, kind
         self.cutoff, self.threads, self.regions = cutoff, threads, regions
@@ -77,7 +82,7 @@ class Voters:
         if product == "mask":
             return Layout(self.decision.mask_dtype)
         if product == "probability":
-            is_wide = self.kind.is_soft and any(a.dtype.char == "d" for a in members.arrays)
+            is_wide = self.kind.is_soft and any(a.dtype.char == "d" for a in members.stored)
             dtype = np.dtype("f8" if is_wide else "f4")
             return Layout(dtype, members.classes, members.class_axis or 0)
         if product == "winner":

@@ -1,7 +1,7 @@
 """Where members have no say: under the mask of a masked array, or at the value `abstain`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -48,6 +48,16 @@ def is_everywhere(flags: _Array | None) -> bool:
     return flags is not None and bool(_unrepeated(flags).all())
 
 
+def _may_hold(array: _Array, value: float) -> bool:
+    """Void lies past the other values as a rule, so one end of the range mostly spares a search."""
+    if array.dtype == bool or not array.size:
+        return True
+    if isinstance(value, float) and math.isnan(value):
+        return bool(np.isnan(array.max()))
+    with np.errstate(over="ignore"):
+        return not (array.max() < value if value > 0 else array.min() > value)
+
+
 def hidden_pixels(
     given: Any, array: _Array, abstain: float | None, class_axis: int | None
 ) -> _Array | None:
@@ -56,7 +66,7 @@ def hidden_pixels(
     if is_masked(given) and (mask := np.ma.getmask(given)).ndim:
         hidden = _unrepeated(mask)
         hidden = hidden if class_axis is None else hidden.any(class_axis)
-    if abstain is not None and not is_everywhere(hidden):
+    if abstain is not None and not is_everywhere(hidden) and _may_hold(array, abstain):
         at_value: Any
         is_nan = isinstance(abstain, float) and math.isnan(abstain)
         if array.dtype == bool:
@@ -75,8 +85,6 @@ def hidden_pixels(
 
 def with_background(array: _Array, hidden: _Array, class_axis: int | None) -> _Array:
     """A copy that holds the background where it is `hidden`."""
-    if class_axis is None and is_everywhere(hidden):
-        return np.broadcast_to(np.zeros((), array.dtype), array.shape)
     speaks = np.logical_not(_unrepeated(hidden)).view(np.uint8)
     if class_axis is not None:
         speaks = np.expand_dims(speaks, class_axis)
@@ -89,18 +97,18 @@ def with_background(array: _Array, hidden: _Array, class_axis: int | None) -> _A
     return filled
 
 
-def group_pixels(images: Sequence[_Array], places: _Array) -> _Array:
-    """Groups the pixels at which all `images` are the same, and gives a row of values per group.
+def group_pixels(images: Sequence[_Array], order: Sequence[int]) -> tuple[_Array, _Array]:
+    """Groups the pixels at which all `images` are the same: a map, and a row of values per group.
 
-    Each pixel's group goes into `places`, whose memory has no gaps. The first row is of zeros, and
-    may be that of no pixel. Such images change seldom, so only the starts of runs are sorted.
+    The map's axes lie in memory in this `order`. The first row is of zeros, and may be that of no
+    pixel. Such images change seldom, so only the starts of runs are sorted.
     """
-    order = np.argsort(places.strides, kind="stable")[::-1]
-    rows = [image.transpose(order).ravel() for image in images]
-    changes = np.zeros(places.size, bool)
+    turned = [image.transpose(order) for image in images]
+    rows, size = [image.ravel() for image in turned], turned[0].size
+    changes, own = np.zeros((2, size), bool)
     changes[:1] = True
     for row in rows:
-        changes[1:] |= row[1:] != row[:-1]
+        changes[1:] |= np.not_equal(row[1:], row[:-1], out=own[1:])
     starts = np.flatnonzero(changes)
     values = np.zeros((len(starts) + 1, len(rows)), np.result_type(*rows))
     for column, row in zip(values.T, rows, strict=True):
@@ -109,17 +117,16 @@ def group_pixels(images: Sequence[_Array], places: _Array) -> _Array:
     width = keys.shape[1] * keys.itemsize
     keys = keys.view(f"u{width}" if width in (1, 2, 4, 8) else f"V{width}")[:, 0]
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    lengths = np.diff(starts, append=places.size)
-    in_order = places.transpose(order)
-    in_order[...] = np.repeat(groups[1:].astype(places.dtype), lengths).reshape(in_order.shape)
-    return values[firsts]
+    groups = groups[1:].astype(np.uint8 if len(firsts) <= 256 else np.int32)
+    places = np.repeat(groups, np.diff(starts, append=size)).reshape(turned[0].shape)
+    return places.transpose(np.argsort(order)), values[firsts]
 
 
 class Silence(NamedTuple):
     """The pixels, grouped by who speaks there.
 
     Attributes:
-        groups: The group of each pixel, as int32.
+        groups: The group of each pixel, as uint8 or int32.
         speaks: For each group, whether each member speaks. In the first, all do.
         meet: For each two members, whether both speak at some pixel.
     """
@@ -130,16 +137,15 @@ class Silence(NamedTuple):
 
     @classmethod
     def of(
-        cls, hidden: Sequence[_Array | None], shape: tuple[int, ...], room: Callable[[], _Array]
+        cls, hidden: Sequence[_Array | None], shape: tuple[int, ...], order: Sequence[int]
     ) -> "Silence":
-        """`room` gives an image for the groups."""
+        """`order` is that of the image's axes in memory."""
         some = {k: flags for k, flags in enumerate(hidden) if flags is not None}
         if not some:
             speaks = np.ones((1, len(hidden)), bool)
             meet = np.full((len(hidden),) * 2, 0 not in shape)
             return cls(np.broadcast_to(np.int32(0), shape), speaks, meet)
-        places = room()
-        silent = group_pixels(list(some.values()), places)
+        places, silent = group_pixels(list(some.values()), order)
         speaks = np.ones((len(silent), len(hidden)), bool)
         speaks[:, list(some)] = ~silent
         occurring = speaks[int(places.min(initial=1)) :].astype(np.float32)

@@ -137,14 +137,21 @@ def _probabilities(evidence: Evidence, ones: Sequence[float]) -> Decision:
             continue
         member, dtype = Member(evidence.numbers[k]), evidence.dtypes[k]
         held = f" holds values from {values.least:.9g} to {values.greatest:.9g}, but "
+        stray = values.least if values.least < 0 else values.greatest
+        if_void = (
+            (f". If {stray:.9g} marks void, give ", Option("abstain", int(stray)))
+            if float(stray).is_integer()
+            else ()
+        )
         if dtype.kind == "f":
             raise InputError(
                 member,
                 f"{held}probabilities lie in [0, 1] and labels are whole numbers; if these are "
                 "logits, apply a sigmoid or softmax first",
+                *if_void,
             )
         only_scales = f" scales only uint8 and uint16, not {dtype}"
-        raise InputError(member, held, Option("kind", "probabilities"), only_scales)
+        raise InputError(member, held, Option("kind", "probabilities"), only_scales, *if_void)
     return _soft(evidence.dtypes, ones, evidence.classes)
 
 

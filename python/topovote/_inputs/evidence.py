@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topovote._inputs.abstaining import with_background
 from topovote._inputs.kinds import Dtype
 from topovote._inputs.members import Members
 from topovote._inputs.pairs import Pairs
@@ -108,8 +109,12 @@ def _class_sums(members: Members) -> list[tuple[float, float]]:
         slice(None, None, 1 if axis == members.class_axis else math.ceil(length / _SUMS_PER_AXIS))
         for axis, length in enumerate(members.member_shape)
     )
+    axis, coarse = members.class_axis, [array[grid] for array in members.stored]
+    for k, hidden in enumerate(members.hidden or ()):
+        if hidden is not None:
+            coarse[k] = with_background(coarse[k], hidden[grid[:axis] + grid[axis + 1 :]], axis)
     with np.errstate(invalid="ignore"):
-        sums = [array[grid].sum(members.class_axis, dtype=np.float64) for array in members.arrays]
+        sums = [array.sum(axis, dtype=np.float64) for array in coarse]
     return [(float(each.min()), float(each.max())) for each in sums]
 
 
@@ -136,7 +141,7 @@ def sample(members: Members, effort: int = 1) -> Evidence:
     if size <= _FEW_VALUES:
         return count_pairs(members, survey(members, 1), 1)
     least_probes = 4 * len(members)
-    if any(array.dtype.kind in "iu" for array in members.arrays):
+    if any(array.dtype.kind in "iu" for array in members.stored):
         probes = max(min(effort * max(size >> 12, 256), 1 << 16), least_probes)
         values, cells, finds = members.core.sample(probes, 10 * effort, 3, 48)
     else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -23,10 +24,10 @@ class Members:
     `numbers` are their places among the `total` that the caller gave, and `shape` is that of the
     image, without a class axis.
 
-    Members abstain under their masks and at the value `abstain`, and their `arrays` hold the
-    background there. `hidden` is None if none does, and else has those pixels, or None, for each.
-    One that abstains everywhere takes no part, unless the members must `stay`, as those of a chunk
-    must. They then have a list in `hidden` if any could have abstained. With that list
+    Members abstain under their masks and at the value `abstain`, and the core reads the background
+    there, whatever is `stored`. `hidden` is None if none does, and else has those pixels, or None,
+    for each. One that abstains everywhere takes no part, unless the members must `stay`, as those
+    of a chunk must. They then have a list in `hidden` if any could have abstained. With that list
     comes their `silence`.
     """
 
@@ -47,10 +48,10 @@ class Members:
         if is_stack:
             # One check serves a whole stack, which counts in calls on small images.
             layers = list(_as_array(given, self.numbers[0]))
-            self.arrays = layers if weights is None else [layers[k] for k in self.numbers]
+            self.stored = layers if weights is None else [layers[k] for k in self.numbers]
             self.member_shape = given.shape[1:]
         else:
-            self.arrays = [_as_array(given[number], number) for number in self.numbers]
+            self.stored = [_as_array(given[number], number) for number in self.numbers]
             self.member_shape = self._common_shape()
         self.class_axis = None if class_axis is None else self._checked_axis(class_axis)
         self.shape = tuple(n for axis, n in enumerate(self.member_shape) if axis != self.class_axis)
@@ -66,9 +67,9 @@ class Members:
         self.hidden: list[Array | None] | None = None
         if abstain is not None or (not is_stack and any(map(abstaining.is_masked, given))):
             self._hide(given, weights, abstaining.checked_value(abstain), stay)
-        self.core = core.Members(self.arrays, self.class_axis)
+        self.core = core.Members(self.stored, self.class_axis)
         if self.hidden is not None:
-            self.silence = abstaining.Silence.of(self.hidden, self.shape, self.empty_map)
+            self.silence = abstaining.Silence.of(self.hidden, self.shape, self.memory_order)
             self.core.silence(self.silence.groups, self.silence.speaks)
 
     def _hide(self, given: Any, weights: Any, abstain: float | None, stay: bool) -> None:
@@ -77,7 +78,7 @@ class Members:
                 array,
                 abstaining.hidden_pixels(given[number], array, abstain, self.class_axis),
             )
-            for number, array in zip(self.numbers, self.arrays, strict=True)
+            for number, array in zip(self.numbers, self.stored, strict=True)
         }
         present = [k for k, (_, hidden) in found.items() if not abstaining.is_everywhere(hidden)]
         if not stay and 0 < len(present) < len(found):
@@ -85,28 +86,35 @@ class Members:
             priors[present] = 1 if weights is None else np.asarray(weights, np.float64)[present]
             self.numbers, self.weights = scaled_weights(priors, self.total)
         kept = [found[number] for number in self.numbers]
-        self.arrays = [
-            array if hidden is None else abstaining.with_background(array, hidden, self.class_axis)
-            for array, hidden in kept
-        ]
+        self.stored = [array for array, _ in kept]
         if stay or any(hidden is not None for _, hidden in kept):
             self.hidden = [hidden for _, hidden in kept]
 
-    def empty_map(self) -> Array:
-        """Room for an int32 at each pixel, in the members' memory order."""
-        return self.core.empty(np.dtype(np.int32), None, 0)
+    @cached_property
+    def arrays(self) -> list[Array]:
+        """The members, as copies with the background where they abstain."""
+        return [
+            array if hidden is None else abstaining.with_background(array, hidden, self.class_axis)
+            for array, hidden in zip(self.stored, self.hidden or [None] * len(self), strict=True)
+        ]
+
+    @property
+    def memory_order(self) -> list[int]:
+        """The image's axes, from the one that varies slowest in memory."""
+        strides = self.core.empty(np.dtype(bool), None, 0).strides
+        return sorted(range(len(strides)), key=lambda axis: -strides[axis])
 
     @property
     def masked(self) -> list[Array]:
-        """The `arrays`, as masked arrays if any member may abstain."""
+        """What is `stored`, as masked arrays if any member may abstain."""
         if self.hidden is None:
-            return self.arrays
+            return self.stored
         axes = () if self.class_axis is None else self.class_axis
         masks = [np.False_ if each is None else np.expand_dims(each, axes) for each in self.hidden]
-        return list(map(abstaining.with_mask, self.arrays, masks))
+        return list(map(abstaining.with_mask, self.stored, masks))
 
     def __len__(self) -> int:
-        return len(self.arrays)
+        return len(self.stored)
 
     @property
     def pixels(self) -> int:
@@ -114,15 +122,15 @@ class Members:
 
     @property
     def dtypes(self) -> tuple[np.dtype[Any], ...]:
-        return tuple([array.dtype for array in self.arrays])
+        return tuple([array.dtype for array in self.stored])
 
     @property
     def classes(self) -> int | None:
         return None if self.class_axis is None else self.member_shape[self.class_axis]
 
     def _common_shape(self) -> tuple[int, ...]:
-        shape: tuple[int, ...] = self.arrays[0].shape
-        for number, array in zip(self.numbers, self.arrays, strict=True):
+        shape: tuple[int, ...] = self.stored[0].shape
+        for number, array in zip(self.numbers, self.stored, strict=True):
             if array.shape != shape:
                 raise InputError(
                     Member(number),

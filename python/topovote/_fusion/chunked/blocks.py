@@ -73,7 +73,7 @@ class Blocks:
             model, axes = region_map, list(range(len(self.shape)))
         else:
             return tuple((extent,) for extent in self.shape)
-        pixel_bytes = sum(array.itemsize for array in members.arrays) * (members.classes or 1)
+        pixel_bytes = sum(array.itemsize for array in members.stored) * (members.classes or 1)
         return layout.block_lengths(model, axes, radius, pixel_bytes)
 
     def map(self, work: Callable[..., Any], after: Lazy | None = None) -> Lazy:

@@ -63,7 +63,7 @@ class Seams:
 
     def begun(self, result: Any, voters: Voters, model: Any, box: Box) -> Begun:
         faces: Faces = [[] for _ in box]
-        blocks = voters.members.arrays
+        blocks = voters.members.stored
         if voters.members.hidden is not None:
             blocks = [*blocks, *map(np.ma.getmaskarray, voters.members.masked)]
         for axis, across in enumerate(faces):
