@@ -55,8 +55,8 @@ def test_too_few_cases_show_nothing_to_be_usual():
 
 
 def test_a_clean_cohort_is_quiet_also_if_its_cases_are_nearly_the_same():
-    assert flagged(ordinary(30)) == {}
-    assert flagged([[disc()] * 4] * 29 + [[disc(radius=15)] * 3 + [disc()]], resume=True) == {}
+    assert flagged(ordinary(15)) == {}
+    assert flagged([[disc()] * 4] * 14 + [[disc(radius=15)] * 3 + [disc()]], resume=True) == {}
 
 
 def test_empty_cases_neither_hide_an_outlier_nor_make_the_others_odd():
@@ -65,7 +65,9 @@ def test_empty_cases_neither_hide_an_outlier_nor_make_the_others_odd():
 
 
 def test_the_only_empty_case_is_flagged_though_all_members_agree():
-    assert flagged([*ordinary(10), [EMPTY] * 4]) == {10: ["unusual_size"]}
+    *others, empty = fused([*ordinary(10), [EMPTY] * 4])
+    assert (empty["flags"], empty["review_rank"]) == (["unusual_size"], 1)
+    assert not any(case["flags"] for case in others)
 
 
 def test_a_small_label_is_judged_by_itself():
@@ -77,6 +79,13 @@ def test_a_small_label_is_judged_by_itself():
     assert found[3]["reasons"]["unusual_agreement"].startswith("the members' agreement on label 2")
     assert found[6]["reasons"]["unusual_size"].startswith("label 2 is empty")
     assert found[3]["review_rank"] == 1
+
+
+def test_many_labels_in_few_cases_are_not_flagged_by_chance():
+    rng = np.random.default_rng(0)
+    ends = np.exp(rng.normal(2.5, 0.45, (6, 100, 1)))
+    masks = ((ends > X) * np.arange(1, 101)[:, None]).astype(np.uint8)
+    assert flagged([[mask] * 4 for mask in masks], kind="labels") == {}
 
 
 def test_camps_need_no_cohort_and_one_odd_member_is_none():

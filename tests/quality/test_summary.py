@@ -7,13 +7,17 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import tifffile
 import zarr
+from cli.test_nnunet import predict
 from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 import topovote as tv
 from topovote._cli import main
+from topovote._fusion.chunked import layout
 from topovote._pipeline import routes
+from topovote.io._sources import slides
 
 FIRST_COLUMNS = (
     "case status flags case_agreement fused_size member agreement score size kept dropped error "
@@ -137,14 +141,75 @@ def test_structures_go_by_name_and_one_that_is_skipped_is_not_judged():
     assert_array_equal(tv.io.read("shares/one/nodes.nii").array, MASKS[0] == 5)
 
 
-def test_a_streamed_case_has_the_same_figures_and_maps(monkeypatch):
-    paths = [f"{name}.zarr" for name in "abc"]
-    for path, mask in zip(paths, MASKS, strict=True):
-        zarr.create_array(path, data=mask, chunks=(7, 5, 3))
-    whole = tv.fuse_files(paths, "whole.zarr")
+@pytest.mark.parametrize("reading", [{}, {"abstain": 99}, {"class_axis": 0}])
+def test_a_streamed_case_has_the_same_figures_and_maps(reading, monkeypatch):
+    paths, masks = [f"{name}.zarr" for name in "abc"], np.array(MASKS)
+    if "abstain" in reading:
+        masks[0, :6] = 99
+    if "class_axis" in reading:
+        masks = np.moveaxis(np.eye(6, dtype="f4")[masks] * 0.7 + 0.05, -1, 1)
+    for path, mask in zip(paths, masks, strict=True):
+        zarr.create_array(path, data=mask, chunks=(6, 7, 5, 3)[-mask.ndim :])
+    whole = tv.fuse_files(paths, "whole.zarr", **reading)
+    assert [row["label"] for row in whole[0]["labels"]] == ["1", "5"]
     monkeypatch.setattr(routes, "STREAM_BYTES", 0)
-    assert tv.fuse_files(paths, "streamed.zarr", uncertainty="unsure.zarr") == whole
-    assert_array_equal(tv.io.read("unsure.zarr").array, tv.uncertainty(MASKS))
+    # Small blocks, so that there are seams.
+    monkeypatch.setattr(slides, "CHUNK_PIXELS", 1)
+    monkeypatch.setattr(layout, "BLOCK_BYTES", 60000 if "class_axis" in reading else 3000)
+    assert tv.fuse_files(paths, "streamed.zarr", uncertainty="unsure.zarr", **reading) == whole
+    assert_array_equal(tv.io.read("unsure.zarr").array, tv.uncertainty(masks, **reading))
+
+
+@pytest.mark.parametrize("measure", ["entropy", "mutual_information", "variance"])
+@pytest.mark.parametrize("regions", [False, True])
+def test_the_uncertainty_of_nnunet_members_is_that_of_their_probabilities(measure, regions):
+    soft = predict(regions=regions)
+    options = {"uncertainty": "unsure", "uncertainty_measure": measure, "shares": "shares"}
+    (case,) = tv.fuse_files(list("abc"), "out", method="staple", **options)
+    if regions:
+        expected = np.max([tv.uncertainty(soft[:, k], measure=measure) for k in range(3)], axis=0)
+    else:
+        expected = tv.uncertainty(soft, measure=measure, class_axis=0)
+        assert [row["label"] for row in case["labels"]] == ["c1", "c2", "c3", "c4", "c5"]
+        share = np.mean(soft.argmax(axis=1) == 2, axis=0)
+        assert_allclose(tv.io.read("shares/case/c2.nii.gz").array, share, atol=1e-7)
+    assert_allclose(tv.io.read("unsure/case.nii.gz").array, expected, atol=1e-6)
+
+
+def test_each_frame_has_its_own_components_and_no_volume():
+    frames = np.moveaxis(MASKS, -1, 1)
+    for name, member in zip("abc", frames, strict=True):
+        details = {"axes": "TYX", "unit": "mm"}
+        tifffile.imwrite(f"{name}.tif", member, resolution=(2, 2), metadata=details, imagej=True)
+    (case,) = tv.fuse_files(sorted(Path().glob("?.tif")), "out.tif", uncertainty="unsure.tif")
+    assert (case["components"], case["volume_ml"]) == (4 + 2 * 2, None)
+    assert_array_equal(tifffile.imread("unsure.tif"), tv.uncertainty(frames))
+
+
+def test_instances_that_touch_are_two_components_of_one_foreground():
+    mask = np.zeros((8, 8, 4), np.uint8)
+    mask[:3], mask[3:6] = 1, 2
+    paths = members([mask, 3 * mask, 5 * mask])
+    (case,) = tv.fuse_files(paths, "out.nii", kind="instances", uncertainty="unsure.nii")
+    assert (case["components"], case["kappa"], len(case["labels"])) == (2, 1, 1)
+    assert not tv.io.read("unsure.nii").array.any()
+
+
+def test_probabilities_of_each_structure_are_rated_and_missed_by_name():
+    for name, mask in zip("abc", MASKS, strict=True):
+        save(f"{name}/one/liver.nii", np.float32(0.9) * (mask == 1))
+        faint = np.zeros(mask.shape, np.float32)
+        faint["abc".index(name), 0, 0] = 0.6
+        save(f"{name}/one/node.nii", faint)
+    (case,) = tv.fuse_files(list("abc"), "out", method="arithmetic", uncertainty="unsure")
+    assert {row["label"]: row["size"] for row in case["labels"]} == {"liver": 240, "node": 0}
+    assert case["reasons"]["lost_label"].endswith("label node")
+
+
+def test_a_member_of_weight_0_is_measured_but_not_counted():
+    (case,) = tv.fuse_files(members(), "out.nii", weights=[1, 1, 0])
+    assert case["kappa"] == pytest.approx(tv.rater_agreement(MASKS[:2]).kappa, abs=1e-6)
+    assert (case["members"][2]["size"], case["members"][2]["sensitivity"]) == (272, None)
 
 
 def test_a_record_without_the_newer_figures_is_measured_again():

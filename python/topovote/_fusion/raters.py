@@ -83,7 +83,8 @@ class Tally(NamedTuple):
             per_vote = np.where(turnout > 1, pixels / turnout.clip(1), 0)
             per_pair = per_vote / (turnout - 1).clip(1)
             for j, (number, own) in enumerate(zip(members.numbers, codes, strict=True)):
-                meets = voting & voting[j]
+                # If all vote everywhere, one row stands for all.
+                meets = voting[:1] if silent is None else voting & voting[j]
                 agrees = meets & (codes == own)
                 both[:, number, members.numbers] += _sums_by(own, len(labels), agrees * pixels)
                 said[:, number, members.numbers] += _sums_by(own, len(labels), meets * pixels)

@@ -33,6 +33,8 @@ class Finding(NamedTuple):
 
 def review(cases: Sequence[Figures], members: Sequence[str]) -> list[dict[str, str]]:
     """For each case, its flags and a sentence for each."""
+    if not cases:
+        return []
     tables: dict[str, dict[int, Figures]] = defaultdict(dict)
     for index, case in enumerate(cases):
         for label in case["labels"]:
@@ -95,7 +97,9 @@ def _log_odds(shares: Array) -> Array:
 def _are_far(values: Array, tests: int) -> Array:
     """By the median and the median absolute deviation, which outliers cannot move."""
     deviations = np.abs(values - np.median(values))
-    limit = math.sqrt(_DEVIATIONS**2 + 2 * math.log(tests)) * (1 + 4 / len(values))
+    limit = math.sqrt(_DEVIATIONS**2 + 2 * math.log(tests))
+    # Few values may lie close together by chance, and among many labels some always do.
+    limit *= (1 + 4 / len(values)) * tests ** (1.5 / len(values))
     return np.asarray(deviations > limit * 1.4826 * np.median(deviations))
 
 

@@ -61,6 +61,9 @@ def shares(ensemble: Ensemble, vote: Vote, threads: int | None) -> list[Piece]:
             continue
         held = {int(value) for member in stack for value in distinct(member)}
         unnamed = sorted(held - {0, *(each.value for each in named)})
-        segments += [*named, *(Segment(label_name(hard, each), layer, each) for each in unnamed)]
+        segments += [
+            *named,
+            *(Segment(label_name(ensemble, each), layer, each) for each in unnamed),
+        ]
     labelled = replace(hard, segments=tuple(segments))
     return structures.fuse(labelled, _mean(vote), ["probability"], threads)["probability"]

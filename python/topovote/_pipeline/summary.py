@@ -58,7 +58,8 @@ def summaries_of(
             case["members"] = [{"member": name} | row for name, row in named]
         cases.append(case)
     scored = [case for case in cases if case.get("review_score") is not None]
-    for rank, case in enumerate(sorted(scored, key=lambda case: -case["review_score"]), 1):
+    scored.sort(key=lambda case: (not odd[case["case"]], -case["review_score"]))
+    for rank, case in enumerate(scored, 1):
         case["review_rank"] = rank
     return cases
 
