@@ -12,7 +12,12 @@ import click
 from topovote._errors import Option, OptionError, options_spelled_by
 from topovote._text import printable
 
-_FLAG_NAMES = {"max_bytes": "max_size", "member_images": "member_image", "series": "image"}
+_FLAG_NAMES = {
+    "max_bytes": "max_size",
+    "member_images": "member_image",
+    "series": "image",
+    "n_classes": "classes",
+}
 
 
 def as_flag(option: Option) -> str:

@@ -1,7 +1,6 @@
 """What labels are called in tables and reports."""
 
 from topovote.io import Ensemble
-from topovote.io._study import member_names as member_names
 
 
 def label_name(ensemble: Ensemble, label: int, layer: int = 0) -> str:
