@@ -25,19 +25,26 @@ struct Regions {
   // Calls visit(region, begin, end) for each run of one region.
   template <class Visit>
   void each_run(const Segment& segment, Visit visit) const {
+    map.dtype == Dtype::i32 ? each_run_of<int32_t>(segment, visit)
+                            : each_run_of<uint8_t>(segment, visit);
+  }
+
+  template <class T, class Visit>
+  void each_run_of(const Segment& segment, Visit visit) const {
     constexpr int leap = 64;
+    const char* const row = map.at(segment);
     const Index step = map.strides[2];
-    const bool is_dense = step == item_size(map.dtype);
-    for (int begin = 0, end = 1; begin < segment.length; begin = end++) {
-      const int32_t region = at(segment, begin);
-      // The run goes on as long as the map is the same as itself, moved by one pixel.
-      for (; is_dense && end + leap <= segment.length; end += leap) {
-        const char* next = map.at(segment) + end * step;
-        if (std::memcmp(next, next - step, leap * step) != 0) break;
+    const auto same = [=](Index a, Index b, int pixels) {
+      return std::memcmp(row + a * step, row + b * step, pixels * sizeof(T)) == 0;
+    };
+    for (int begin = 0, end = 1, length = segment.length; begin < length; begin = end++) {
+      if (step == 0) end = length;
+      // A run that has begun to look long goes on while the map equals itself, moved by a pixel.
+      for (; end < length && same(begin, end, 1); ++end) {
+        if (end - begin != 4 || step != sizeof(T)) continue;
+        while (end + leap < length && same(end, end + 1, leap)) end += leap;
       }
-      if (step == 0) end = segment.length;
-      while (end < segment.length && at(segment, end) == region) ++end;
-      visit(region, begin, end);
+      visit(at(segment, begin), begin, end);
     }
   }
 };

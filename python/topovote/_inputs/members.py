@@ -65,7 +65,8 @@ class Members:
         if max(self.shape) > core.MAX_EXTENT:
             raise InputError(f"shape {self.shape} is past the limit of {core.MAX_EXTENT} per axis")
         self.hidden: list[Array | None] | None = None
-        if abstain is not None or (not is_stack and any(map(abstaining.is_masked, given))):
+        are_plain = is_stack or set(map(type, given)) == {np.ndarray}
+        if abstain is not None or (not are_plain and any(map(abstaining.is_masked, given))):
             self._hide(given, weights, abstaining.checked_value(abstain), stay)
         self.core = core.Members(self.stored, self.class_axis)
         if self.hidden is not None:
