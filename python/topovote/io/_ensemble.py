@@ -24,6 +24,7 @@ from topovote.io._errors import FileError
 from topovote.io._geometry import Grid
 from topovote.io._image import Array, Image, PathLike, Segment
 from topovote.io._lattice import Placement
+from topovote.io._pieces import boxes_of
 from topovote.io._sources import nnunet
 from topovote.io._streams import MAX_BYTES
 from topovote.io._structure_files import file_names
@@ -231,7 +232,8 @@ class Ensemble:
         marked = np.zeros_like(stack[member], bool)
         for index, other in enumerate(stack):
             if index != member:
-                marked |= np.isin(other, skipped)
+                for value, box in zip(skipped, boxes_of(other, skipped), strict=True):
+                    marked[box] |= other[box] == value
         # Where it has put another structure, it has said that this one is not there.
         marked &= stack[member] == 0
         return marked if gap is None else marked | gap

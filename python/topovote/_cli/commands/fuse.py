@@ -9,6 +9,7 @@ import topovote
 from topovote._cli import options
 from topovote._cli.messages import command_messages
 from topovote._cli.options import PATH
+from topovote._cli.typed import TypedCommand
 from topovote._cli.votes import take_vote, vote_options
 
 _EXAMPLES = """\b
@@ -77,7 +78,7 @@ _output_options = options.together(
 )
 
 
-@click.command(epilog=_EXAMPLES)
+@click.command(cls=TypedCommand, epilog=_EXAMPLES)
 @click.argument("members", metavar="MEMBER...", nargs=-1, type=PATH)
 @click.option(
     "-o",
