@@ -1,13 +1,14 @@
 """A command that tells its report how it was typed."""
 
 import shlex
+from collections.abc import Sequence
 
 import click
 
 from topovote._pipeline.report.command import last_parts, typed_as
 
 
-def _values(parameter: click.Parameter, given: str | list[str]) -> list[str]:
+def _values(parameter: click.Parameter, given: str | Sequence[str]) -> list[str]:
     """Without what belongs to the user's machine."""
     values = [given] if isinstance(given, str) else list(given)
     if parameter.name == "scheduler":
