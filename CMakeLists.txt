@@ -46,7 +46,7 @@ pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 # pybind11 is slow to compile, so the bindings that share helpers also share a translation unit.
 set(separate_bindings ${binding_sources})
 list(FILTER separate_bindings EXCLUDE
-     REGEX "/(consensus|correction|fusion|grids|instances|members|module|patterns|quality|shapes)\\.cpp$")
+     REGEX "/(consensus|correction|fusion|grids|instances|members|module|patterns|pictures|quality|shapes)\\.cpp$")
 set_target_properties(_core PROPERTIES UNITY_BUILD ON)
 set_source_files_properties(${separate_bindings} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TOPOVOTE_SANITIZE)

@@ -52,6 +52,7 @@ void register_fusion(py::module_ module);
 void register_grids(py::module_ module);
 void register_instances(py::module_ module);
 void register_patterns(py::module_ module);
+void register_pictures(py::module_ module);
 void register_quality(py::module_ module);
 void register_shapes(py::module_ module);
 void register_texture(py::module_ module);

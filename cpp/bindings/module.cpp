@@ -14,6 +14,7 @@ PYBIND11_MODULE(_core, module) {
   register_grids(module.def_submodule("grids"));
   register_instances(module.def_submodule("instances"));
   register_patterns(module.def_submodule("patterns"));
+  register_pictures(module.def_submodule("pictures"));
   register_quality(module.def_submodule("quality"));
   register_shapes(module.def_submodule("shapes"));
   register_texture(module.def_submodule("texture"));

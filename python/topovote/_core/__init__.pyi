@@ -4,6 +4,7 @@ from . import fusion as fusion
 from . import grids as grids
 from . import instances as instances
 from . import patterns as patterns
+from . import pictures as pictures
 from . import quality as quality
 from . import shapes as shapes
 from . import texture as texture

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from topovote._core import pictures
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image, distinct, is_grey
 
@@ -146,6 +147,14 @@ def _from_palette(image: Image, palette: Array) -> Coded:
     return as_colours(coded) if is_fitted and colours[0] and black.size else coded
 
 
+def _grey_of(colours: Array, is_lossy: bool) -> Array | None:
+    if colours.dtype == np.uint8 and colours.flags.c_contiguous and not is_lossy:
+        grey = np.empty(colours.shape[:-1], np.uint8)
+        return grey if pictures.take_grey(colours, grey) else None
+    tolerance = 4 * _TINT if is_lossy else 0
+    return np.ascontiguousarray(colours[..., 1]) if is_grey(colours, tolerance) else None
+
+
 def _from_channels(image: Image) -> Coded:
     stored = image.array
     shown = stored[..., :3] if stored.shape[-1] > 2 else stored[..., [0, 0, 0]]
@@ -166,8 +175,8 @@ def _from_channels(image: Image) -> Coded:
                 values = alpha.copy() if graded else (alpha > 0).astype(np.uint8) * 255
                 return Coded(image, values, blank=blank, ink=ink if high else None, in_alpha=graded)
             shown = shown * (alpha > high // 2)[..., None]
-    if is_grey(shown, 4 * _TINT if image.lossy else 0):
-        return Coded(image, np.ascontiguousarray(shown[..., 1]), blank=blank)
+    if (grey := _grey_of(shown, image.lossy)) is not None:
+        return Coded(image, grey, blank=blank)
     if image.lossy or shown.dtype != np.uint8:
         how = "JPEG has blurred its colours" if image.lossy else "its colours have over 8 bits"
         raise FileError(f"{image.path}: not a mask of colour-coded classes: {how}")

@@ -46,7 +46,7 @@ def encode(values: Array, coded: Coded, pictorial: bool) -> Image:
         values = holding(values, like.array.dtype)
         if not (pictorial and like.colour and values.dtype == like.array.dtype) or like.lossy:
             return replace(plain, array=values)
-        shown = np.repeat(values[..., None], 1 if like.array.shape[-1] == 2 else 3, axis=-1)
+        shown = np.stack([values] * (1 if like.array.shape[-1] == 2 else 3), axis=-1)
     if like.colour and like.array.shape[-1] == shown.shape[-1] + 1:
         opaque = like.array[..., -1].max() or 255
         shown = np.concatenate([shown, np.full_like(shown[..., :1], opaque)], axis=-1)

@@ -167,11 +167,6 @@ def distinct(array: Array) -> Array:
 def is_grey(colours: Array, tolerance: int = 0) -> bool:
     """Whether red, green and blue, along the last axis, are equal."""
     red, green, blue = (colours[..., channel] for channel in range(3))
-    if tolerance == 0 and colours.flags.c_contiguous and colours.shape[-1] == 3:
-        # Neighbours in memory compare several times faster than channels do.
-        differs = colours.ravel()[1:] != colours.ravel()[:-1]
-        differs[2::3] = False
-        return not differs.any()
     if tolerance == 0:
         return np.array_equal(red, green) and np.array_equal(red, blue)
     return all(np.abs(red.astype(np.int32) - other).max() <= tolerance for other in (green, blue))

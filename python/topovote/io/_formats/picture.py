@@ -1,23 +1,20 @@
 """PNG, GIF, BMP, PPM and JPEG, through Pillow."""
 
-import struct
 import threading
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import PIL.Image
-from isal import isal_zlib
-from PIL import PngImagePlugin
 
 from topovote.io._errors import FileError
+from topovote.io._formats import png
 from topovote.io._image import Array, Image, distinct
 from topovote.io._streams import check_size, read_array
 
 _PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
 _KEPT_INFO = ("dpi", "icc_profile", "transparency")
 _ORIENTATION = 274
-_PNG_CHUNK = 1 << 30
 _TAIL = 1 << 16
 _pixel_limit_lock = threading.Lock()
 
@@ -51,10 +48,10 @@ def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Arr
     is_plain = picture.tile[0].args in ("L", "RGB", "RGBA", "I;16B")
     is_plain &= "transparency" not in picture.info
     if picture.format == "PNG" and (is_plain or (deep and len(shape) == 3)):
-        # Pillow makes two more copies, and keeps only the high byte of 16-bit colour.
-        import imagecodecs
-
-        return imagecodecs.png_decode(path.read_bytes())
+        # Pillow is several times slower, and keeps only the high byte of 16-bit colour.
+        return png.decode(
+            path.read_bytes(), shape, deep, is_plain and not picture.info.get("interlace")
+        )
     if picture.mode == "1":
         return np.asarray(picture).view(np.uint8) != 0  # type: ignore[no-any-return]
     if picture.mode == "CMYK":
@@ -121,29 +118,6 @@ def _storable(array: Array, suffix: str) -> Array:
     return array.astype(np.uint16 if deep else np.uint8, copy=False)
 
 
-def _write_png(file: IO[bytes], array: Array, options: dict[str, Any]) -> None:
-    """Pillow lays out the file for one pixel. ISA-L compresses the rows, many times faster."""
-    height, width = array.shape[:2]
-    rows = (
-        np.ascontiguousarray(array, array.dtype.newbyteorder(">"))
-        .view(np.uint8)
-        .reshape(height, -1)
-    )
-    # Each row is stored as its difference from the one above, which is PNG's filter 2.
-    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0], filtered[0, 1:] = 2, rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    packed = isal_zlib.compress(filtered.data, 2)
-    file.write(b"\x89PNG\r\n\x1a\n")
-    pixel = PIL.Image.fromarray(array[:1, :1].astype(np.uint8))
-    for name, data, _ in PngImagePlugin.getchunks(pixel, **options):
-        if name == b"IHDR":
-            data = struct.pack(">IIB", width, height, 8 * array.itemsize) + data[9:]
-        content = packed if name == b"IDAT" else data
-        for start in range(0, len(content) or 1, _PNG_CHUNK):
-            PngImagePlugin.putchunk(file, name, content[start : start + _PNG_CHUNK])
-
-
 def write(file: IO[bytes], suffix: str, image: Image) -> None:
     array = image.array
     if array.ndim == 3 and 1 in array.shape and not image.colour:
@@ -169,7 +143,7 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
         if not is_colour:
             options.pop("icc_profile", None)
         if suffix == ".png" and array.dtype != bool:
-            _write_png(file, array, options)
+            png.write(file, array, options)
             return
     if is_colour and array.dtype == np.uint16:
         raise FileError(f"{suffix} cannot hold 16-bit colour; write .png instead")
