@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import topovote as tv
-from topovote._pipeline.report.pictures import _numbered_like
+from topovote._pipeline.report.masks import _numbered_like
 
 ROWS = {"a": "0888999003", "b": "0999888000", "c": "0222222001", "truth": "0777444000"}
 FUSE = "fuse a b c -o fused --kind instances"
@@ -40,7 +40,7 @@ def test_fuse_with_every_output(run):
     assert cells["support"] == pytest.approx([2 / 3] * 3)
     assert cells["agreement"] == pytest.approx((1 + 2 * 6 / 7) / 3)
     assert empty["support"] == []
-    assert Path("page.html").read_text().count("The fused mask, the disagreement") == 2
+    assert Path("page.html").read_text().count("The cross marks") == 1
 
 
 def test_a_resumed_run_lists_each_object_in_a_table(run):

@@ -44,7 +44,7 @@ def test_folders_with_every_output(run, cases):
         np.testing.assert_array_equal(tv.io.read(f"fused/{case}.nii").array, expected)
         assert np.isfinite(tv.io.read(f"shares/{case}.nii").array).all()
     assert json.loads(Path("qc.json").read_text())["options"]["method"] == "joint"
-    assert Path("page.html").read_text().count("The fused mask, the disagreement") == 2
+    assert Path("page.html").read_text().count("The cross marks") == 2
 
 
 def test_an_image_is_turned_onto_the_grid(cases):

@@ -1,69 +1,58 @@
-import base64
+"""What a report says."""
+
+import json
 import re
 import shlex
-from html.parser import HTMLParser
 from pathlib import Path
-from xml.etree import ElementTree
 
-import nibabel
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
+from evaluation.report_page import Page, opened
 
 import topovote as tv
-from topovote import plots
 
 
-class Page(HTMLParser):
-    def __init__(self, path="r.html"):
-        super().__init__()
-        self.tags, self.text, self.links = [], [], []
-        self.feed(Path(path).read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text.append(data.strip())
-
-    @property
-    def figures(self):
-        """The texts of each figure."""
-        sources = [link.split(",")[1] for link in self.links if link.startswith("data:")]
-        trees = [ElementTree.fromstring(base64.b64decode(source)) for source in sources]
-        return [[node.text for node in tree.findall(".//{*}text")] for tree in trees]
+def cases_in(page):
+    return [text for text in page.text if re.fullmatch(r"case\d", text)]
 
 
-def test_names_stay_text_and_the_page_needs_nothing_else(run, labelled):
-    members, cases = ["$x^$", "a&amp;b", "肝臓"], ["<script>x()", "{{7 + 7}}", "$a_$ <b>"]
-    labelled(members, cases)
-    run(f"evaluate {shlex.join(members)} --truth truth -r 2 --report r.html --image truth")
-    page = Page()
-    assert not {"script", "b", "link"} & set(page.tags)
-    assert all(link.startswith(("data:image/", "#")) for link in page.links)
-    assert {*members, *cases} <= set(page.text)
-    radius, heatmap, ranking, *panels = page.figures
-    assert {"2", "whole image", "arithmetic"} <= set(radius)
-    assert set(members) <= set(heatmap)
-    assert set(cases) <= set(ranking)
-    assert panels == [["Image", "Truth", "Fused", "Disagreement", *members]] * 3
-
-
-def test_fuse_ranks_the_cases_and_a_resumed_run_gives_the_same_page(run, labelled):
-    cases = labelled()
+def test_fuse_ranks_as_its_summary_does_and_a_resumed_run_gives_the_same_page(run, labelled):
+    labelled()
     Path("b/case0.png").unlink()
-    del cases["case0"]
-    run("fuse a b c -o out", code=1)
-    run("fuse a b c -o out --report r.html --worst 2", code=1)
-    page, first = Page(), Path("r.html").read_bytes()
-    means = {k: tv.pairwise_jaccard(v[0], kind="probabilities").mean() for k, v in cases.items()}
-    ranked = sorted(means, key=means.get)
-    named = [text for text in page.text if re.fullmatch(r"case\d", text)]
-    assert named == ["case0", *ranked[:2], *ranked]
+    command = "fuse a b c -o out --report r.html --worst 2 --summary s.json --low-agreement 0.6"
+    run(command, code=1)
+    page, cases = Page(), json.loads(Path("s.json").read_text())["cases"][1:]
+    ranked = [case["case"] for case in sorted(cases, key=lambda case: case["review_rank"])]
+    assert cases_in(page) == ["case0", *ranked, *ranked[:2]]
     assert "missing from b" in page.text
-    assert "5 kept" in run("fuse a b c -o out --report r.html --worst 2", code=1)
-    assert Path("r.html").read_bytes() == first
+    reasons = [reason for case in cases for reason in case["reasons"].values()]
+    assert reasons
+    assert all(reason in page.words for reason in reasons)
+    assert f"{np.mean([case['labels'][0]['dice'] for case in cases]):.3f}" in page.text
+    assert "5 kept" in run(command, code=1)
+    assert Page().source == page.source
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("dice", 1), ("hd95", -1)])
+def test_evaluate_ranks_by_error(run, labelled, metric, sign):
+    cases = labelled()
+    run(f"evaluate a b c --truth truth -m arithmetic --metric {metric} --report r.html --worst 1")
+    scores = {
+        name: getattr(tv.metrics, metric)(tv.arithmetic_vote(maps, kind="probabilities"), truth)
+        for name, (maps, truth) in cases.items()
+    }
+    ranked, page = sorted(scores, key=lambda name: sign * scores[name]), Page()
+    assert cases_in(page) == [*ranked, ranked[0]]
+    assert f"{np.median(list(scores.values())):.{3 + sign}f}" in page.text
+
+
+def test_a_case_without_any_mark_is_not_drawn(run, labelled):
+    labelled(cases=["case0", "case1"])
+    for folder in ("a", "b", "c", "truth"):
+        tv.io.write(f"{folder}/case0.png", np.zeros((48, 56), np.uint8), overwrite=True)
+    for command in ("fuse a b c -o out", "evaluate a b c --truth truth -m arithmetic"):
+        run(f"{command} --report r.html --overwrite")
+        assert cases_in(Page()) == ["case1", "case0", "case1"]
 
 
 def test_a_report_replaces_no_other_file(run, labelled):
@@ -73,34 +62,45 @@ def test_a_report_replaces_no_other_file(run, labelled):
     assert Path("r.html").read_text() == "mine"
 
 
-def test_a_volume_is_shown_at_its_most_contested_slice(run):
-    volumes = np.zeros((4, 14, 16, 12), np.uint8)
-    volumes[:, 3:9, 3:9, 2:10] = 2
-    volumes[0, 3:9, 3:9, 7] = volumes[1, 4, 4, 3] = 5
-    for name, values in zip(("a", "b", "c", "scan"), volumes, strict=True):
-        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), f"{name}.nii")
-    run("fuse a.nii b.nii c.nii -o out.nii --report r.html --image scan.nii")
-    assert {"Image", "Disagreement, slice 7", "2", "5"} <= set(Page().figures[-1])
-    np.save("small", np.zeros((3, 3)))
-    run("fuse a.nii b.nii c.nii -o out.nii --report r.html --image small.npy --overwrite")
-    assert any(text.startswith("No image: small.npy") for text in Page().text)
-
-
-def test_panels_paint_each_member():
-    masks = np.zeros((3, 20, 20), bool)
-    masks[0, 5:9], masks[1, 5:12] = True, True
-    figure = plots.case_panels(masks, tv.arithmetic_vote(masks), names=["x", "y", "z"])
-    shown = {ax.get_title(): ax.images[0].get_array().max(axis=-1) > 50 for ax in figure.axes}
-    expected = [masks[0], masks[1], *masks]
-    assert list(shown) == ["Fused", "Disagreement", "x", "y", "z"]
-    assert np.array_equal(list(shown.values()), expected)
-
-
-def test_charts_draw_in_given_axes():
-    figure = Figure()
-    left, right = figure.subplots(1, 2)
-    assert plots.case_ranking([0.1, 0.5, 0.3], ["p", "q", "r"], top=2, ax=left) is figure
-    assert [text.get_text() for text in left.get_yticklabels()] == ["q", "r"]
-    assert [bar.get_width() for bar in left.patches] == [0.5, 0.3]
-    with pytest.raises(ValueError, match="names must have 2"):
-        plots.agreement_heatmap(np.eye(2), ["one"], ax=right)
+@pytest.mark.parametrize("is_absolute", [False, True])
+@pytest.mark.parametrize("command", ["fuse", "evaluate", "manifest", "python"])
+def test_no_folder_of_the_user_is_named(run, labelled, tmp_path, command, is_absolute):
+    inner = Path("my secret", "ward 7")
+    (tmp_path / inner).mkdir(parents=True)
+    labelled(cases=["case0", "case1", "case2"])
+    home = tmp_path / inner if is_absolute else inner
+    for folder in ("a", "b", "c", "truth"):
+        Path(folder).rename(home / folder)
+    (home / "b/case0.png").write_bytes(b"broken")
+    (home / "scans").mkdir()
+    (home / "scans/case1.png").write_bytes(b"broken")
+    lines = [f"case{k},{m},{tmp_path / inner / m}/case{k}.png" for k in range(3) for m in "abc"]
+    (home / "all.csv").write_text("\n".join(["case,member,path", *lines]))
+    members, grid = [home / member for member in "abc"], home / "a/case1.png"
+    if command == "python":
+        given = {"report": "r.html", "image": home / "scans", "resample": grid, "radius": 2}
+        tv.fuse_files(members, home / "out", method="hybrid", **given)
+        shown = "topovote.fuse_files(['a', 'b', 'c'], 'out', radius='2', method='hybrid', resample="
+    else:
+        words, shown = {
+            "fuse": (["fuse", *members, "-o", home / "out"], "fuse a b c --output out"),
+            "evaluate": (
+                ["evaluate", *members, f"--truth={home / 'truth'}", "-mstaple"],
+                "evaluate a b c --truth truth --method staple",
+            ),
+            "manifest": (
+                ["fuse", "--manifest", home / "all.csv", "-o", home / "out"],
+                "fuse --manifest all.csv --output out",
+            ),
+        }[command]
+        words += ["--resample", grid, "--image", home / "scans", "--report", "r.html"]
+        run(shlex.join(map(str, words)), code=1)
+        shown = f"topovote {shown} --resample case1.png --image scans --report r.html"
+    page = Page()
+    assert shown in page.words
+    assert ("case0.png: " if command == "manifest" else " b/case0.png: ") in page.words
+    assert "No image: scans/case1.png: " in page.words
+    assert not [word for word in ("secret", "ward", tmp_path.name) if word in page.words]
+    sources = re.findall(r"data:image/png[^\")]*", page.source)
+    assert sources
+    assert {key for source in sources for key in opened(source).info} <= {"transparency"}

@@ -166,8 +166,7 @@ def fuse_files(
     if study.manifest and len(study.cases) == 1 and suffix_of(output):
         study = replace(study, has_folders=False)
     cores, reading = thread_count(threads), request.take_reading(options, study)
-    paths = list(map(Path, study.members))
-    scans = ImageFiles(member_images, image, paths) if member_images else None
+    scans = ImageFiles(member_images, image, study) if member_images else None
     if scans and method is None and recipe is None:
         method = JOINT.name
     vote, regions = request.vote_of(method, options)
@@ -175,7 +174,7 @@ def fuse_files(
     if recipe is not None:
         if beside := [*vote.options, *(["method"] if method else []), *outputs.keys() & {"winner"}]:
             raise OptionError(Option(beside[0]), " does not go with ", Option("recipe"))
-        vote, reading, declared = request.recipe_vote(recipe, paths, reading)
+        vote, reading, declared = request.recipe_vote(recipe, study.names, reading)
     if "winner" in outputs:
         request.check_winner(vote)
     vote.check_count(len(study.members))

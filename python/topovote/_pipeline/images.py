@@ -18,6 +18,7 @@ from topovote.io._errors import reading
 from topovote.io._formats.table import DICOM, holds_images, is_dicom
 from topovote.io._image import Array, PathLike
 from topovote.io._stores import is_folder
+from topovote.io._study import Study
 
 # Images and the work on them take about this multiple of the memory of a case without them.
 MEMORY_FACTOR = 4
@@ -64,8 +65,9 @@ class ImageFiles:
     """The images of a run: a file or a folder for each member, and last for the target."""
 
     def __init__(
-        self, member_images: Sequence[PathLike], image: PathLike | None, members: Sequence[Path]
+        self, member_images: Sequence[PathLike], image: PathLike | None, study: Study
     ) -> None:
+        members = study.members
         if isinstance(member_images, str | os.PathLike) or len(member_images) != len(members):
             counts = f" must be given for each of the {len(members)} members, in their order"
             raise OptionError(Option("member_images"), counts)
@@ -75,10 +77,9 @@ class ImageFiles:
         for path in self.paths:
             with reading(path):
                 path.stat()
-            if is_folder(members[0]) and not is_folder(path):
+            if study.has_folders and not is_folder(path):
                 raise FileError(f"{path}: members that are folders need a folder of images")
-        is_one_case = members[0].is_file()
-        self._folders = [ImageFolder(path, is_one_case) for path in self.paths]
+        self._folders = [ImageFolder(path, not study.has_folders) for path in self.paths]
 
     def of_case(self, name: str, members: Sequence[Path] = ()) -> tuple[Path, ...]:
         """The `members` are drawn on the target, and so say nothing of the other images."""

@@ -18,7 +18,7 @@ from topovote._pipeline.radius import Radius
 from topovote._pipeline.settings import RegionFiles
 from topovote.io import FileError, Meaning, Reading
 from topovote.io._image import PathLike
-from topovote.io._study import Study, find_study, member_names
+from topovote.io._study import Study, find_study
 
 _READING = [field.name for field in dataclasses.fields(Reading)]
 
@@ -100,7 +100,7 @@ def check_winner(vote: Vote) -> None:
 
 
 def recipe_vote(
-    recipe: Any, members: Sequence[Path], reading: Reading
+    recipe: Any, members: Sequence[str], reading: Reading
 ) -> tuple[Vote, Reading, Meaning | None]:
     """The vote of a recipe or its file, and what its kind says of the members' files.
 
@@ -111,7 +111,7 @@ def recipe_vote(
     path: PathLike | None = None if isinstance(recipe, Recipe) else recipe
     loaded = recipe if path is None else Recipe.load(path)
     try:
-        vote = as_vote(loaded, member_names(members))
+        vote = as_vote(loaded, members)
     except InputError as error:
         raise error if path is None else FileError(f"{path}: ", *error.args) from None
     if reading.kind or reading.class_axis is not None or loaded.kind is None:

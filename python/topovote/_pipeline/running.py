@@ -56,7 +56,7 @@ def run_study(
         from topovote._pipeline.report import of_fusion
 
         settings = replace(settings, meaning=settings.meaning or meaning, threads=executor.cores)
-        page.save(of_fusion.page(jobs, settings, summaries, study.names, files.report))
+        page.save(of_fusion.page(study, jobs, settings, summaries, files.report))
     return summaries
 
 

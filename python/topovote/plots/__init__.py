@@ -1,4 +1,4 @@
-"""The figures of a report. Each returns a matplotlib figure, and none touches pyplot."""
+"""Figures for notebooks and papers. Each returns a matplotlib figure, and none touches pyplot."""
 
 from topovote.plots._charts import agreement_heatmap, case_ranking, score_against_radius
 from topovote.plots._panels import case_panels

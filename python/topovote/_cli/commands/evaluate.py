@@ -9,6 +9,7 @@ from topovote._cli import options
 from topovote._cli.messages import command_messages
 from topovote._cli.options import PATH
 from topovote._cli.truths import take_labelled, truth_options
+from topovote._cli.typed import TypedCommand
 from topovote._fusion.table import METHODS
 from topovote._pipeline.evaluation.contenders import DEFAULT_RADII, MAJORITY, Choice
 from topovote._pipeline.radius import Radius, numbers
@@ -165,7 +166,7 @@ def _take_asked(given: dict[str, Any]) -> "Asked":
     return asked
 
 
-@click.command(epilog=_EXAMPLES)
+@click.command(cls=TypedCommand, epilog=_EXAMPLES)
 @click.argument("members", metavar="MEMBER...", nargs=-1, type=PATH)
 @truth_options
 @_contender_options

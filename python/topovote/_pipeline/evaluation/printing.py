@@ -13,7 +13,7 @@ from topovote.metrics._table import METRICS, Unit
 Columns: TypeAlias = list[tuple[str, list[str]]]
 
 _FIXED_DECIMALS = {Unit.SHARE: 4, Unit.RATIO: 4, Unit.ERROR_SHARE: 6}
-_NOTES = {
+NOTES = {
     "Empty": "Empty: cases in which mask and truth are both empty. That scores as perfect, as\n"
     'does any label that both lack; "without empty" leaves these out.',
     "One-sided": "One-sided: cases in which only one of the two has some label. Its distance\n"
@@ -33,28 +33,28 @@ def figure(value: float | None, metric: str, sign: str = "") -> str:
     return f"{value:{sign}z.{decimals}f}"
 
 
-def _span(low: float | None, high: float | None, metric: str, sign: str = "") -> str:
+def span(low: float | None, high: float | None, metric: str, sign: str = "") -> str:
     if low is None or high is None:
         return ""
     return f"({figure(low, metric, sign)}, {figure(high, metric, sign)})"
 
 
-def _level(table: ScoreTable) -> str:
+def level(table: ScoreTable) -> str:
     return f"{100 * table.confidence:g}% interval"
 
 
 def grid(table: ScoreTable, columns: Columns, rows: Sequence[Row] = ()) -> list[list[str]]:
     """A header, and a line per entry: `rows`, or the first metric, in full; then the `columns`."""
     rows = rows or table.rows(table.metrics[0])
-    metric, level = rows[0].metric, _level(table)
+    metric, interval = rows[0].metric, level(table)
     titles = [title for title, _ in columns]
     lines = [
         [
             "",
             table.title(rows[0].metric, rows[0].label),
-            level,
+            interval,
             f"vs {table.baseline}",
-            level,
+            interval,
             "",
             *titles,
         ]
@@ -62,13 +62,13 @@ def grid(table: ScoreTable, columns: Columns, rows: Sequence[Row] = ()) -> list[
     for index, row in enumerate(rows):
         gain = [
             figure(row.difference, metric, "+"),
-            _span(row.difference_low, row.difference_high, metric, "+"),
+            span(row.difference_low, row.difference_high, metric, "+"),
         ]
         lines.append(
             [
                 printable(row.name),
                 figure(row.mean, metric),
-                _span(row.low, row.high, metric),
+                span(row.low, row.high, metric),
                 *(["", ""] if index == len(table.members) else gain),
                 row.verdict or "",
                 *(cells[index] for _, cells in columns),
@@ -77,7 +77,7 @@ def grid(table: ScoreTable, columns: Columns, rows: Sequence[Row] = ()) -> list[
     return lines
 
 
-def _figures(rows: Sequence[Row], name: str) -> list[str]:
+def figures(rows: Sequence[Row], name: str) -> list[str]:
     return [figure(getattr(row, name), row.metric) for row in rows]
 
 
@@ -86,7 +86,7 @@ def _spread(rows: Sequence[Row]) -> Columns:
     counts = [row.cases for row in rows]
     columns = [("Cases", list(map(str, counts)))] if len(set(counts)) > 1 else []
     if max(counts) > 1:
-        columns += [("Median", _figures(rows, "median")), ("SD", _figures(rows, "deviation"))]
+        columns += [("Median", figures(rows, "median")), ("SD", figures(rows, "deviation"))]
     return columns
 
 
@@ -96,21 +96,21 @@ def further_columns(table: ScoreTable, per_label: bool) -> Columns:
     if per_label:
         others += table.by_label(table.metrics[0]).values()
     return _spread(first) + [
-        (table.title(rows[0].metric, rows[0].label), _figures(rows, "mean")) for rows in others
+        (table.title(rows[0].metric, rows[0].label), figures(rows, "mean")) for rows in others
     ]
 
 
-def _of_absent_labels(table: ScoreTable, rows: Sequence[Row], in_full: bool) -> Columns:
+def of_absent_labels(table: ScoreTable, rows: Sequence[Row], in_full: bool) -> Columns:
     """What is left of a score without the empty cases, and without the one-sided distances."""
     title, columns = table.title(rows[0].metric, rows[0].label), []
     if any(row.mean_without_empty != row.mean or row.empty_cases for row in rows):
         columns += [("Empty", [str(row.empty_cases) for row in rows])] * in_full
-        columns.append((f"{title} without empty", _figures(rows, "mean_without_empty")))
-        spans = [_span(row.low_without_empty, row.high_without_empty, row.metric) for row in rows]
-        columns += [(_level(table), spans)] * in_full
+        columns.append((f"{title} without empty", figures(rows, "mean_without_empty")))
+        spans = [span(row.low_without_empty, row.high_without_empty, row.metric) for row in rows]
+        columns += [(level(table), spans)] * in_full
     if any(row.one_sided_cases for row in rows):
         columns.append(("One-sided", [str(row.one_sided_cases) for row in rows]))
-        columns.append((f"{title} where both", _figures(rows, "mean_where_both")))
+        columns.append((f"{title} where both", figures(rows, "mean_where_both")))
     return columns
 
 
@@ -155,10 +155,10 @@ def _aligned(table: ScoreTable, cells: Sequence[Sequence[str]]) -> str:
 def _short_tables(table: ScoreTable, per_label: bool) -> Iterator[list[list[str]]]:
     yield grid(table, further_columns(table, per_label))
     first, *others = table.overall.values()
-    columns = _of_absent_labels(table, first, True)
+    columns = of_absent_labels(table, first, True)
     for rows in others:
         # The counts are the same for every metric.
-        columns += [each for each in _of_absent_labels(table, rows, False) if each not in columns]
+        columns += [each for each in of_absent_labels(table, rows, False) if each not in columns]
     if columns:
         names = ("", [printable(name) for name, _ in table.entries])
         by_column = ([title, *cells] for title, cells in (names, *columns))
@@ -169,7 +169,7 @@ def _full_tables(table: ScoreTable, per_label: bool) -> Iterator[list[list[str]]
     for metric in table.metrics:
         for label in [None, *(table.labels if per_label else ())]:
             rows = table.rows(metric, label)
-            cells = grid(table, _spread(rows) + _of_absent_labels(table, rows, True), rows)
+            cells = grid(table, _spread(rows) + of_absent_labels(table, rows, True), rows)
             cells[0][0] = counted(rows[-1].cases, "case")
             yield cells
 
@@ -179,7 +179,7 @@ def _notes(table: ScoreTable, titles: set[str], failed: int) -> Iterator[str]:
     yield f"Cases: {len(table.cases)} scored{left_out}."
     if without_truth := sum(not case.in_truth for case in table.cases):
         yield f"The truth is empty in {without_truth} of them."
-    yield from (note for title, note in _NOTES.items() if title in titles)
+    yield from (note for title, note in NOTES.items() if title in titles)
     yield conclusion(table)
 
 

@@ -62,8 +62,7 @@ def evaluate_files(
 ) -> bool:
     """Shows the table and writes the files. True if every case was scored."""
     study, reading, meaning = labelled.study, labelled.reading, labelled.meaning
-    members = list(map(Path, study.members))
-    scans = ImageFiles(member_images, image, members) if member_images else None
+    scans = ImageFiles(member_images, image, study) if member_images else None
     if scans:
         labelled = replace(labelled, images=scans, case_bytes=MEMORY_FACTOR * labelled.case_bytes)
     page = report_request(report, image, worst, reading.max_bytes, study.has_folders, bool(scans))
@@ -72,7 +71,7 @@ def evaluate_files(
         check_output(path, overwrite=overwrite)
     contenders = choice.contenders(declared_kind(meaning.kind if meaning else reading.kind))
     if recipe:
-        contenders.append(Contender("recipe", recipe_vote(recipe, members, reading)[0]))
+        contenders.append(Contender("recipe", recipe_vote(recipe, study.names, reading)[0]))
     metrics = _metrics(asked, labelled)
     if asked.regions:
         check_regions(asked.regions, labelled)
@@ -97,5 +96,5 @@ def evaluate_files(
         from topovote._pipeline.report import of_evaluation
 
         with atomic_write(page.path, overwrite=overwrite) as file:
-            file.write(of_evaluation.page(table, labelled, failed, page))
+            file.write(of_evaluation.page(table, labelled, failed, choice.spacing, page))
     return not failed
