@@ -18,6 +18,7 @@ LAYERS = [
     {"io", "metrics", "texture"},
     {"_fusion", "reference"},
     {"_hausdorff", "_runtime", "_inputs"},
+    {"_tensors"},
     {"_blas", "_core", "_docstrings", "_errors", "_text"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
@@ -48,7 +49,7 @@ def test_imports_run_down(module):
     others = {name.split(".")[1] for name in own_imports_of(module) if name != "topovote"} - {own}
     assert {part for part in others if LEVEL[part] < LEVEL[own]} == set()
     if own == "reference":
-        assert others <= {"_docstrings"}
+        assert others <= {"_docstrings", "_tensors"}
 
 
 def test_no_modules_import_each_other():
