@@ -1,7 +1,5 @@
 """The `topovote` program. Each module in `commands` holds the command of its name."""
 
-import atexit
-import gc
 import importlib
 import pkgutil
 
@@ -9,6 +7,7 @@ import click
 
 import topovote
 from topovote._cli import commands
+from topovote._cli.quick_start import quick_start
 
 
 class _Commands(click.Group):
@@ -27,5 +26,4 @@ class _Commands(click.Group):
 @click.version_option(topovote.__version__, prog_name="topovote")
 def main() -> None:
     """Fuse ensembles of segmentation masks, and segment textures."""
-    # Python's last search for garbage would take a tenth of a short run.
-    atexit.register(gc.freeze)
+    click.get_current_context().with_resource(quick_start())

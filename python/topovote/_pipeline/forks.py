@@ -10,8 +10,9 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from topovote._errors import InputError
 from topovote._pipeline.job import run_job
 from topovote._pipeline.settings import Job, Outcome, Settings
+from topovote._runtime import in_threads
 
-_BATCH = 5
+_BATCH = 10
 
 
 def _end_with_the_parent() -> None:
@@ -28,7 +29,8 @@ def _end_with_the_parent() -> None:
 
 
 def _run_all(jobs: Sequence[Job], settings: Settings) -> list[Outcome]:
-    return [run_job(job, settings) for job in jobs]
+    """In two threads, so that one case is worked on while another waits for the disk."""
+    return in_threads(lambda job: run_job(job, settings), jobs, 2)
 
 
 def outcomes(jobs: Sequence[Job], settings: Settings, processes: int) -> Iterator[Outcome]:
