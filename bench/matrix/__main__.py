@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 import topovote as tv
-from bench.matrix.features import FEATURES
+from bench.matrix.features import FEATURES, applies
 from bench.matrix.inputs import INPUTS, Input
 from bench.matrix.interfaces import INTERFACES, Call
 from bench.matrix.peers import peer
@@ -52,7 +52,7 @@ def measure(row: Input, features: list[str], interface: str) -> Iterator[Cell]:
             if call is None:
                 continue
             seconds = best_time(call)
-            other = peer(row, feature, masks) if interface == "python" else None
+            other = peer(row, feature, masks) if interface in ("python", "tensors") else None
             speedup = best_time(other) / seconds if other else None
             yield Cell(row, feature, seconds, seconds / one_pass, speedup)
 
@@ -95,11 +95,16 @@ def main() -> None:
     cells: list[Cell] = []
     with tv.use_instruction_set(arguments.instruction_set):
         for row in INPUTS:
-            if re.search(arguments.inputs, str(row)):
-                found = {cell.feature: cell for cell in measure(row, features, arguments.interface)}
+            own = [name for name in features if applies(name, row)]
+            if own and re.search(arguments.inputs, str(row)):
+                found = {cell.feature: cell for cell in measure(row, own, arguments.interface)}
                 texts = (str(found.get(name, "")) for name in features)
                 print(f"| {row} |", " | ".join(texts), "|", flush=True)
                 cells += found.values()
+    compared = [cell.speedup for cell in cells if cell.speedup]
+    print(
+        f"\n{sum(each < 1 for each in compared)} of {len(compared)} cells are slower than a peer."
+    )
     print_worst("Most times the peer's time", {c: 1 / c.speedup for c in cells if c.speedup})
     print_worst("Most passes", {cell: cell.passes for cell in cells})
     print_worst("Most times the median over the kinds of input", out_of_line(cells))

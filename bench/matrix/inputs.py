@@ -12,6 +12,16 @@ from bench.cases import Array
 SMALL_PIXELS = 128 * 128
 LARGE_VALUES = 24_000_000  # members x pixels, so that all large rows take about as long to read
 CLASSES = 4
+VOID = 255
+_DECLARED: dict[str, dict[str, Any]] = {
+    "classes": {"class_axis": 0},
+    "class logits": {"class_axis": 0, "logits": True},
+    "logits": {"logits": True},
+    "multilabel": {"class_axis": 0, "kind": "multilabel"},
+    "uint8 probabilities": {"kind": "probabilities"},
+    "instances": {"kind": "instances"},
+    "abstaining": {"abstain": VOID},
+}
 
 
 @dataclass(frozen=True)
@@ -27,14 +37,12 @@ class Input:
 
     @property
     def options(self) -> dict[str, Any]:
-        if self.kind == "classes":
-            return {"class_axis": 0}
-        if self.kind == "uint8 probabilities":
-            return {"kind": "probabilities"}
+        if self.kind in _DECLARED:
+            return _DECLARED[self.kind]
         return {"kind": "labels"} if self.pattern == "noise" and "labels" in self.kind else {}
 
     def make(self) -> Array:
-        large = LARGE_VALUES // self.members // (CLASSES if self.kind == "classes" else 1)
+        large = LARGE_VALUES // self.members // (CLASSES if "class_axis" in self.options else 1)
         pixels = SMALL_PIXELS if self.size == "small" else large
         shape = (round(pixels ** (1 / self.axes)),) * self.axes
         logits = _logits(self.pattern, shape, self.members)
@@ -48,12 +56,24 @@ class Input:
                 self.pattern == "noise"
             )
             return (logits > 0) * (1 + (ids * count / 4).astype(dtype) % count)
-        if self.kind == "classes":
+        if self.kind == "instances":
+            from scipy import ndimage
+
+            return np.array([ndimage.label(own > 0)[0] for own in logits])
+        if self.kind == "abstaining":
+            masks = (logits > 0).astype(np.uint8)
+            masks[::3, : shape[0] // 4] = VOID
+            return masks
+        if "class_axis" in self.options:
             turned = [np.roll(logits, 7 * c, axis=-1) for c in range(1, CLASSES)]
-            odds = np.exp(np.stack([np.zeros_like(logits), *turned], axis=1).clip(-30, 30))
+            logits = np.stack([np.zeros_like(logits), *turned], axis=1)
+        if "logits" in self.options:
+            return logits
+        odds = np.exp(logits.clip(-30, 30))
+        if self.kind == "classes":
             return odds / odds.sum(axis=1, keepdims=True)
-        probabilities = 1 / (1 + np.exp(-logits.clip(-30, 30)))
-        return probabilities if self.kind == "float32" else np.uint8(255 * probabilities + 0.5)
+        probabilities = odds / (1 + odds)
+        return np.uint8(255 * probabilities + 0.5) if "uint8" in self.kind else probabilities
 
 
 def _smooth(shape: tuple[int, ...], sigma: float, seed: int) -> Array:
@@ -79,7 +99,7 @@ def _logits(pattern: str, shape: tuple[int, ...], members: int) -> Array:
     return 20 * (common + 0.05 * errors - 0.8)
 
 
-KINDS = ("bool", "0/255", "100 labels", "int64 labels", "float32", "uint8 probabilities", "classes")
+KINDS = ("bool", "0/255", "100 labels", "int64 labels", "float32", *_DECLARED)
 INPUTS = [
     Input(pattern, kind, axes, members, size)
     for size, axes, pattern, members, kind in itertools.product(

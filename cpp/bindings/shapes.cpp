@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bindings/members.hpp"
+#include "shapes/label_counts.hpp"
 #include "shapes/outlines.hpp"
 #include "shapes/pieces.hpp"
 #include "shapes/thinning.hpp"
@@ -98,6 +99,21 @@ py::array_t<Index> slice_of(const Pieces& pieces, int axis, Index place) {
   return slice;
 }
 
+// By the bits of each label: its pixels in the mask, in the truth, and in both.
+std::map<uint64_t, std::array<Index, 3>> label_counts(const py::array& found,
+                                                      const py::array& truth) {
+  const Mask ours = mask_of(found), theirs = mask_of(truth);
+  require(ours.shape == theirs.shape && ours.dtype == theirs.dtype,
+          "the masks differ in shape or dtype");
+  const Index pixels = found.size();
+  WithoutGil released;
+  std::map<uint64_t, std::array<Index, 3>> rows;
+  for (const auto& [label, count] : count_labels(ours.data, theirs.data, ours.dtype, pixels)) {
+    rows[label] = {count.found, count.truth, count.both};
+  }
+  return rows;
+}
+
 void thin_in_place(py::array_t<uint8_t, py::array::c_style> voxels) {
   check_volume(voxels);
   uint8_t* data = voxels.mutable_data();
@@ -120,6 +136,7 @@ void register_shapes(py::module_ module) {
       .def("sizes", [](const Pieces& self) { return as_array(self.sizes()); })
       .def("overlaps", overlaps)
       .def("slice", slice_of);
+  module.def("count_labels", label_counts);
   module.def("thin", thin_in_place, py::arg("voxels").noconvert());
 }
 

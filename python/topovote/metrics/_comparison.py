@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from topovote._hausdorff import Shapes, hausdorff_by_label
+from topovote._core import shapes as core
+from topovote._hausdorff import Shapes, as_volume, hausdorff_by_label
 from topovote._inputs.members import Array
 from topovote.metrics._objects import Matches, lesion_dice
 from topovote.metrics._probabilities import Probabilities
@@ -18,8 +19,6 @@ from topovote.metrics._rules import Rules
 from topovote.metrics._structures import Structures
 
 ByLabel: TypeAlias = dict[int, float]
-# Small enough that the temporaries of a step stay in the cache.
-_CHUNK = 1 << 18
 _PIXELS_WORTH_A_THREAD = 1 << 19
 
 
@@ -31,26 +30,14 @@ class Overlap(NamedTuple):
     both: int
 
 
-def _count_runs(found: Array, true: Array, totals: dict[int, list[int]]) -> int:
-    """Adds to each label's overlap, and returns the pixels that differ.
-
-    Masks are made of long runs, so counting those costs little whatever the number of labels.
-    """
-    starts = np.append(0, np.flatnonzero((found[1:] != found[:-1]) | (true[1:] != true[:-1])) + 1)
-    lengths = np.diff(starts, append=len(found))
-    found, true = found[starts], true[starts]
-    agreed = lengths * (found == true)
-    for column, (values, sizes) in enumerate(((found, lengths), (true, lengths), (true, agreed))):
-        if values.min() >= 0 and values.max() < 4096:
-            counts = np.bincount(values.astype(np.intp), sizes)
-            labels = np.flatnonzero(counts)
-            counts = counts[labels]
-        else:
-            labels, codes = np.unique(values, return_inverse=True)
-            counts = np.bincount(codes, sizes)
-        for label, count in zip(labels.tolist(), counts.tolist(), strict=True):
-            totals.setdefault(label, [0, 0, 0])[column] += int(count)
-    return int(lengths.sum() - agreed.sum())
+def _count_labels(found: Array, true: Array, order: str) -> dict[int, Overlap]:
+    dtype = np.result_type(found, true).newbyteorder("=")
+    counts = core.count_labels(as_volume(found, dtype, order), as_volume(true, dtype, order))
+    labels = np.array(list(counts), f"u{dtype.itemsize}").view(dtype)
+    return {
+        label: Overlap(*own)
+        for label, own in sorted(zip(map(int, labels), counts.values(), strict=True))
+    }
 
 
 class Comparison:
@@ -97,25 +84,15 @@ class Comparison:
         return {label: results[2 * k : 2 * k + 2] for k, label in enumerate(labels)}
 
     @cached_property
-    def _counts(self) -> tuple[dict[int, Overlap], int]:
-        found, true = (each.mask.ravel(self.true.order) for each in (self.found, self.true))
+    def _counts(self) -> dict[int, Overlap]:
+        masks = self.found.mask, self.true.mask
         if self.found.has_ids or self.true.has_ids:
-            found, true = found != 0, true != 0
-        totals: dict[int, list[int]] = {}
-        sizes, wrong = np.zeros(3, np.int64), 0
-        for start in range(0, len(true), _CHUNK):
-            a, b = found[start : start + _CHUNK], true[start : start + _CHUNK]
-            if a.dtype == b.dtype == bool:
-                sizes += [np.count_nonzero(each) for each in (a, b, np.logical_and(a, b))]
-            else:
-                wrong += _count_runs(a, b, totals)
-        if sizes.any():
-            totals[1], wrong = sizes.tolist(), int(sizes[0] + sizes[1] - 2 * sizes[2])
-        return {label: Overlap(*totals[label]) for label in sorted(totals) if label}, wrong
+            masks = masks[0] != 0, masks[1] != 0
+        return _count_labels(*masks, self.true.order)
 
-    @property
+    @cached_property
     def overlaps(self) -> dict[int, Overlap]:
-        return self._counts[0]
+        return {label: overlap for label, overlap in self._counts.items() if label}
 
     def jaccard(self) -> ByLabel:
         return {k: o.both / (o.found + o.true - o.both) for k, o in self.overlaps.items()}
@@ -129,7 +106,8 @@ class Comparison:
         }
 
     def pixel_accuracy(self) -> float:
-        return 1 - self._counts[1] / max(self.pixels, 1)
+        wrong = sum(overlap.true - overlap.both for overlap in self._counts.values())
+        return 1 - wrong / max(self.pixels, 1)
 
     def precision(self) -> ByLabel:
         return {k: o.both / max(o.found, 1) for k, o in self.overlaps.items()}
@@ -193,8 +171,7 @@ class Comparison:
         matches = self._matched(self.found, self.true)
         if self.found.has_ids or self.true.has_ids:
             return {1: matches} if matches.objects else {}
-        labels = np.union1d(matches.found.values, matches.true.values).tolist()
-        return {int(label): matches.within(label) for label in labels}
+        return matches.by_label()
 
     def component_error(self) -> ByLabel:
         return {k: float(abs(m.found_count - m.true_count)) for k, m in self._matches.items()}
@@ -210,18 +187,20 @@ class Comparison:
 
     def _lesion_dice(self, label: int, matches: Matches) -> float:
         true, least = matches.true, self.rules.min_volume / self._pixel_volume
-        lesion_of = np.arange(len(true.sizes))
         if self.true.has_ids:
             # Instances touch, so an object that reaches into a neighbour is not also part of that.
             best = matches.best_pairs()
-            return lesion_dice(best, best, lesion_of, true.sizes, least)
-        near, sizes = matches, true.sizes * (true.values == label)
-        if self.rules.dilation:
-            grown = self.true.grown(label, self.rules.dilation)
-            near, parts = (self._matched(s, grown).within(label) for s in (self.found, self.true))
-            lesion_of[parts.ours] = parts.theirs
-            sizes = np.bincount(parts.theirs, parts.shared)
-        return lesion_dice(matches, near, lesion_of, sizes, least)
+            return lesion_dice(best, best.theirs, best, best.theirs, true.sizes, least)
+        if not self.rules.dilation:
+            own = np.flatnonzero(true.values == label)
+            lesions = np.searchsorted(own, matches.theirs)
+            return lesion_dice(matches, lesions, matches, lesions, true.sizes[own], least)
+        grown = self.true.grown(label, self.rules.dilation)
+        near, parts = (self._matched(s, grown).within(label) for s in (self.found, self.true))
+        lesion_of = np.zeros(len(true.sizes), np.intp)
+        lesion_of[parts.ours] = parts.theirs
+        sizes = np.bincount(parts.theirs, parts.shared)
+        return lesion_dice(matches, lesion_of[matches.theirs], near, near.theirs, sizes, least)
 
     def lesion_dice(self) -> ByLabel:
         return {k: self._lesion_dice(k, matches) for k, matches in self._matches.items()}

@@ -40,8 +40,9 @@ def _decide(members: Members, declared: Kind | None) -> Decision:
 
 
 def _as_bool(array: Array) -> Array:
+    values = array.view(np.uint8) if array.dtype == bool else array
     # Pillow's 1-bit arrays hold True as byte 255, which the comparison makes 1.
-    return np.not_equal(array.view(np.uint8) if array.dtype == bool else array, 0)
+    return array if array.dtype == bool and values.max() <= 1 else np.not_equal(values, 0)
 
 
 def _is_binary(array: Array) -> bool:
@@ -95,7 +96,10 @@ class Pair:
             # An integer truth may be 0 and 1, or 0 and 255.
             is_flag = truth.dtype.kind == "u" and truth.max() == 1
             ones = decision.on[0], 1 if is_flag else decision.on[1]
-            self.masks = [mask >= ones[0] / 2, truth >= ones[1] / 2]
+            self.masks = [
+                mask >= ones[0] / 2,
+                _as_bool(truth) if truth.dtype == bool else truth >= ones[1] / 2,
+            ]
             self.probabilities = Probabilities(mask, truth, ones, self.ignored)
         elif self.kind is Kind.BINARY:
             self.masks = [_as_bool(mask), _as_bool(truth)]

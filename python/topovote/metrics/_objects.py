@@ -50,11 +50,26 @@ class Matches(NamedTuple):
         """Of two instance masks."""
         return cls.between(*(Objects(each, None, memory_order(truth)) for each in (mask, truth)))
 
+    def by_label(self) -> dict[int, Matches]:
+        """Those among the components of each label."""
+        found, true = (
+            dict(zip(*np.unique(each.values, return_counts=True), strict=True))
+            for each in (self.found, self.true)
+        )
+        labels = self.found.values[self.ours]
+        alike = np.flatnonzero(labels == self.true.values[self.theirs])
+        alike = alike[np.argsort(labels[alike], kind="stable")]
+        labels, matches = labels[alike], {}
+        for label in sorted(found.keys() | true.keys()):
+            own = alike[labels.searchsorted(label) : labels.searchsorted(label, "right")]
+            pairs = (each[own] for each in (self.ours, self.theirs, self.shared, self.unions))
+            counts = int(found.get(label, 0)), int(true.get(label, 0))
+            matches[int(label)] = Matches(self.found, self.true, *counts, *pairs)
+        return matches
+
     def within(self, label: int) -> Matches:
-        found, true = self.found.values == label, self.true.values == label
-        kept = found[self.ours] & true[self.theirs]
-        pairs = (each[kept] for each in (self.ours, self.theirs, self.shared, self.unions))
-        return Matches(self.found, self.true, int(found.sum()), int(true.sum()), *pairs)
+        none = (np.zeros(0, np.intp),) * 4
+        return self.by_label().get(label, Matches(self.found, self.true, 0, 0, *none))
 
     @property
     def _hits(self) -> Array:
@@ -93,14 +108,14 @@ class Matches(NamedTuple):
 
 
 def lesion_dice(
-    matches: Matches, near: Matches, lesion_of: Array, sizes: Array, least_size: float
+    matches: Matches, matched: Array, near: Matches, neared: Array, sizes: Array, least_size: float
 ) -> float:
     """Each lesion's Dice index against the objects that are `near` it, and 0 for each other one.
 
-    `lesion_of` gives each true object's lesion, and `sizes` the pixels of each lesion.
+    `matched` and `neared` give the lesion of each pair in the two, and `sizes` its pixels.
     """
-    shared = np.bincount(lesion_of[matches.theirs], matches.shared, len(sizes))
-    found = np.bincount(near.theirs, near.found.sizes[near.ours], len(sizes))
+    shared = np.bincount(matched, matches.shared, len(sizes))
+    found = np.bincount(neared, near.found.sizes[near.ours], len(sizes))
     counts = sizes > least_size
     total = int(counts.sum()) + matches.found_count - len(np.unique(near.ours))
     return float((2 * shared[counts] / (found + sizes)[counts]).sum()) / total if total else 1.0

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from topovote._hausdorff import memory_order
 from topovote._inputs.members import Array
@@ -12,6 +13,14 @@ from topovote._inputs.members import Array
 _CHUNK = 1 << 15
 # A probability on a bin's upper edge stays in that bin, however float32 has rounded it.
 _BELOW_ONE = 1 - 2**-23
+
+
+def _shares(parts: list[Array], one: float, dtype: DTypeLike) -> Array:
+    """Their sum, in a new array."""
+    total = parts[0].astype(dtype)
+    for part in parts[1:]:
+        total += part
+    return total if one == 1 else total / one
 
 
 class Probabilities(NamedTuple):
@@ -37,7 +46,7 @@ class Probabilities(NamedTuple):
         count = len(self.found) if self._has_classes else 2
         return {label: self._replace(classes=(label,)) for label in range(1, count)}
 
-    def _chunks(self) -> Iterator[tuple[Array, Array]]:
+    def _chunks(self, dtype: DTypeLike = np.float64) -> Iterator[tuple[Array, Array]]:
         """The found and the true probability of the pixels that count."""
         assert self.classes is not None
         order = memory_order(self.true)
@@ -48,11 +57,11 @@ class Probabilities(NamedTuple):
         counts = None if self.ignored is None else ~self.ignored.ravel(order)
         for start in range(0, len(truth), _CHUNK):
             part = slice(start, start + _CHUNK)
-            found = sum((each[part] for each in maps), np.zeros(len(truth[part]))) / self.ones[0]
+            found = _shares([each[part] for each in maps] or [0 * truth[part]], self.ones[0], dtype)
             if self._has_classes:
-                true = np.isin(truth[part], self.classes).astype(np.float64)
+                true = np.isin(truth[part], self.classes).astype(dtype)
             else:
-                true = np.divide(truth[part], self.ones[1], dtype=np.float64)
+                true = _shares([truth[part]], self.ones[1], dtype)
                 if self.classes != (1,):
                     back, fore = 0 in self.classes, 1 in self.classes
                     found, true = (fore * each + back * (1 - each) for each in (found, true))
@@ -64,8 +73,13 @@ class Probabilities(NamedTuple):
         return float(least / greatest) if greatest else 1.0
 
     def brier_score(self) -> float:
-        sums = [(np.square(found - true).sum(), len(true)) for found, true in self._chunks()]
-        squares, pixels = np.sum(sums, axis=0)
+        squares, pixels = 0.0, 0
+        for errors, true in self._chunks("f4" if self.found.dtype == np.float32 else "f8"):
+            errors -= true
+            squares, pixels = (
+                squares + float(np.square(errors, out=errors).sum()),
+                pixels + len(true),
+            )
         return float(squares / max(pixels, 1))
 
     def calibration_error(self, bins: int) -> float:
