@@ -218,3 +218,32 @@ def test_tuning_structures_needs_their_numbers(run):
     assert "--labels" in run("fuse a b c --recipe recipe.json -o out", 1)
     run("fuse a b c --recipe recipe.json -o out --labels labels.csv")
     assert load("out/0/liver.nii.gz")[draw(0)["liver"] & draw(1)["liver"] & draw(2)["liver"]].all()
+
+
+def test_lone_files_of_different_structures_are_not_fused(run):
+    for path in ("a/one/liver", "b/one/liver", "a/two/liver", "b/two/spleen"):
+        save(f"{path}.nii", draw(0)[Path(path).name])
+    assert "two: failed: a/two/liver.nii and b/two/spleen.nii seem" in run("fuse a b -o out", 1)
+    assert names_in("out") == ["one.nii"]
+
+
+def test_a_truth_shows_that_a_lone_file_is_a_structure(raters, run):
+    save_apart("lone/one", draw(0, ["liver"]))
+    assert "1.0000" in run("evaluate lone --truth a --missing abstain")
+
+
+def test_an_inverted_member_is_noticed_among_structures(raters, run):
+    save_apart("b/one", {name: ~mask for name, mask in raters[1].items()})
+    assert "--invert-member 2" in run("fuse a b c -o out -m arithmetic", 1)
+    run("fuse a b c -o out -m arithmetic --invert-member 2")
+    assert_array_equal(load("out/one/liver.nii.gz"), majority(raters, "liver"))
+
+
+def test_numbers_of_ours_are_never_left_unexplained(raters, run):
+    assert "cannot hold the names" in run("fuse a b c -o out --one-file --format npy", 1)
+    assert "choose a higher one" in run("fuse a b -o out --one-file --ties 2", 1)
+    table("labels.csv", "from,to", "liver,1", "spleen,2", "aorta,3", "splene,2")
+    printed = run("fuse a b c -o out --one-file --format npy --labels labels.csv")
+    assert (
+        printed.count("no case has") == printed.count("line 5: no case has the label 'splene'") == 1
+    )

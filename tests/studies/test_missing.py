@@ -147,3 +147,18 @@ def test_ties_in_the_files_of_structures(run):
     run(f"fuse {members} -o out --ties 9")
     ours, theirs = (organs["liver"] for organs in raters)
     assert_array_equal(load("out/one/liver.nii.gz"), np.where(ours == theirs, ours, 9))
+
+
+def test_raters_may_have_drawn_different_structures(run):
+    raters, members = save_raters("files", [["liver", "aorta"]] * 2 + [["spleen"]])
+    save("2/one/brain.nii.gz", np.zeros(SHAPE, bool))
+    run(f"fuse {members} -o out --missing abstain --min-members 1")
+    assert_array_equal(load("out/one/spleen.nii.gz"), raters[2]["spleen"])
+
+
+def test_the_label_of_ties_is_not_inverted(run):
+    ours, theirs = (mask[:, :, 4] > 0 for mask in MASKS[:2])
+    io.write("a.png", ~ours * np.uint8(255))
+    io.write("b.png", ~theirs * np.uint8(255))
+    run("fuse a.png b.png -o out.png --ties 128 --invert -m arithmetic")
+    assert_array_equal(io.read("out.png").array, np.where(ours == theirs, ~ours * 255, 128))

@@ -121,6 +121,11 @@ def _for_this_case(vote: Vote, ensemble: Ensemble, regions: Array | None) -> Vot
     is_binary = ensemble.decision is not None and not ensemble.decision.kind.has_labels
     if label_of(vote) == 1 and (is_binary or ensemble.layout.by_structure):
         raise InputError(Option("ties", 1), " would be the object itself; choose another label")
+    if ensemble.layout.has_own_numbers and label_of(vote) in [
+        s.value for s in ensemble.segments or ()
+    ]:
+        taken = f" is the number of one of the {len(ensemble.segments or ())} structures"
+        raise InputError(Option("ties", label_of(vote)), taken, "; choose a higher one")
     if vote.origin and ensemble.layout.by_structure:
         refuse_unnumbered(ensemble)
     if ensemble.absent and ensemble.missing == "abstain" and "weights" in vote.method.options:

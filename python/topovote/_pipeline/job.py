@@ -123,4 +123,13 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
         files.stage(staging, path, image)
     figures = fused.counts and quality.figures(ensemble, fused.counts, vote, fused.support)
     lost = losses.in_memory(ensemble, vote, fused.images["mask"], threads)
-    return Outcome(job.name, "fused", None, ensemble.finding, figures, lost, ensemble.nbytes)
+    return Outcome(
+        job.name,
+        "fused",
+        None,
+        ensemble.finding,
+        figures,
+        lost,
+        ensemble.nbytes,
+        ensemble.layout.used_lines,
+    )

@@ -10,6 +10,7 @@ from topovote._runtime import in_threads
 from topovote.io import Ensemble, FileError, Image
 from topovote.io._atomic import Staging, remove_parts
 from topovote.io._files import stage
+from topovote.io._formats.table import DICOM, format_of
 from topovote.io._pieces import Piece
 from topovote.io._sources.structures import files_at_once
 from topovote.io._structure_files import file_names
@@ -34,6 +35,12 @@ def images_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Im
         for product, path in files.items()
         if product != "mask"
     }
+    if (
+        (pieces := fused.pieces.get("probability"))
+        and "probability" in files
+        and format_of(files["probability"]) is DICOM
+    ):
+        images[files["probability"]] = template.shares_image(pieces, files["probability"])
     if path := files.get("mask"):
         images[path] = template.mask_image(fused.images["mask"], path)
     return images

@@ -80,6 +80,8 @@ def _of_files(case: Case, outputs: Mapping[Product, Path], regions: Path | None)
             continue
         if is_folder(path):
             raise FileError(f"{path}: is a folder; members that are files make one output file")
+        if path.name.startswith("*."):
+            raise FileError(f"{path}: names no file; only members that are folders give several")
         format_of(path, writing=True)
     problem = FileError(case.problem) if case.problem else None
     return Job(

@@ -16,6 +16,7 @@ from topovote._pipeline.run_file import RunFile
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._pipeline.summary import Summary, summaries_of
 from topovote.io._atomic import remove_parts
+from topovote.io._label_table import LabelTable
 from topovote.io._study import Study
 
 
@@ -51,6 +52,7 @@ def run_study(
     if table:
         kind = meaning.kind if meaning else settings.reading.kind
         table.write(summaries, kind, files.low_agreement)
+    _name_unused_lines(outcomes, settings.reading.labels)
     _conclude(outcomes, summaries, folder is not None)
     if files.report and page:
         from topovote._pipeline.report import of_fusion
@@ -114,6 +116,16 @@ def _fuse_folders(
     if meaning and meaning.description != announced:
         log.info("Read %s as %s.", what, meaning.description)
     return [outcomes[job.name] for job in jobs], meaning
+
+
+def _name_unused_lines(outcomes: Sequence[Outcome], table: LabelTable | None) -> None:
+    """A line of the label table may be mistyped. Only a run that has read every case can tell."""
+    if table and all(outcome.status == "fused" for outcome in outcomes):
+        used = frozenset().union(*(outcome.used_lines for outcome in outcomes))
+        for rule in (rule for rule in table.rules if rule.line not in used):
+            log.warning(
+                "%s: line %d: no case has the label %r.", table.path, rule.line, rule.source
+            )
 
 
 def _conclude(

@@ -81,6 +81,7 @@ class Outcome:
         figures: Those of the summary, if they were measured.
         losses: What the members have and the result lacks, as a flag and a sentence for each.
         case_bytes: The memory that the members took, if they were read whole.
+        used_lines: Those of the label table that have found their label.
     """
 
     name: str
@@ -90,6 +91,7 @@ class Outcome:
     figures: dict[str, Any] | None = None
     losses: dict[str, str] | None = None
     case_bytes: int = 0
+    used_lines: frozenset[int] = frozenset()
 
 
 class Waiting(Exception):

@@ -62,6 +62,8 @@ class Staging:
         that has claimed its folder writes it.
         """
         with writing(path):
+            if path in self.parts:
+                raise FileError("two outputs would go to this one file")
             part = self._part(path, is_locked=not is_record)
             with open(part, "x+b") as file:
                 self.parts[path] = part

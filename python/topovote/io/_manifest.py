@@ -1,6 +1,7 @@
 """A table that lists the files of a study: `case`, `member`, `path` and perhaps `structure`."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -56,6 +57,11 @@ def _listed(path: Path) -> tuple[list[str], _Listed]:
     return list(members.values()), listed
 
 
+def _without_member(structures: Sequence[str], member: str) -> list[str]:
+    at_an_end = rf"[-_. ]+{re.escape(member)}$|^{re.escape(member)}[-_. ]+"
+    return [re.sub(at_an_end, "", name, count=1, flags=re.IGNORECASE) for name in structures]
+
+
 def _without_raters(members: dict[str, list[Part]]) -> dict[str, list[Part]]:
     """Raters who share a file must name one structure in several ways, such as GTV_a and GTV_b."""
     names = [[part.structure or "" for part in parts] for parts in members.values()]
@@ -66,6 +72,7 @@ def _without_raters(members: dict[str, list[Part]]) -> dict[str, list[Part]]:
         name = start[: max(map(start.rfind, "-_. "))] if set(start) & set("-_. ") else start
         renamed = [[name if len(name) > 1 else names[0][0]]] * len(names)
     else:
+        names = list(map(_without_member, names, members))
         cuts = zip(names, best_endings(names), strict=True)
         renamed = [[name.removesuffix(ending) for name in own] for own, ending in cuts]
     return {

@@ -45,6 +45,13 @@ class Piece(NamedTuple):
         shape = [side.stop - side.start for side in reversed(self.box)]
         return np.unpackbits(self.content, count=math.prod(shape)).view(bool).reshape(shape).T
 
+    @property
+    def size(self) -> int:
+        is_packed = self.content.ndim == 1
+        return int(
+            np.bitwise_count(self.content).sum() if is_packed else np.count_nonzero(self.content)
+        )
+
     def called(self, name: str, value: int) -> "Piece":
         return self._replace(segment=replace(self.segment, name=name, value=value))
 
@@ -105,17 +112,18 @@ def pieces_of(segments: Sequence[Segment], layers: Sequence[Array]) -> list[Piec
     return pieces
 
 
-def _meet(ours: Piece, theirs: Piece) -> bool:
+def shared(ours: Piece, theirs: Piece) -> int:
+    """How many voxels both mark."""
     sides = list(zip(ours.box, theirs.box, strict=True))
     both = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in sides]
     if any(low >= high for low, high in both):
-        return False
+        return 0
 
     def within(piece: Piece) -> Array:
         ends = zip(both, piece.box, strict=True)
         return piece.marks[tuple(slice(low - s.start, high - s.start) for (low, high), s in ends)]
 
-    return bool(np.logical_and(within(ours), within(theirs)).any())
+    return int(np.count_nonzero(np.logical_and(within(ours), within(theirs))))
 
 
 def _layers_of(members: Sequence[Sequence[Piece]], apart: bool) -> dict[str, int]:
@@ -125,7 +133,7 @@ def _layers_of(members: Sequence[Sequence[Piece]], apart: bool) -> dict[str, int
         return {name: index for index, name in enumerate(rivals)}
     for pieces in members:
         for ours, theirs in itertools.combinations(pieces, 2):
-            if theirs.key not in rivals[ours.key] and _meet(ours, theirs):
+            if theirs.key not in rivals[ours.key] and shared(ours, theirs):
                 rivals[ours.key].add(theirs.key)
                 rivals[theirs.key].add(ours.key)
     layers: dict[str, int] = {}

@@ -173,18 +173,24 @@ def _strangers(images: Sequence[Image], members: Sequence[Sequence[Array]]) -> l
 
 
 def match_segments(
-    images: Sequence[Image], members: Sequence[Sequence[Array]], are_labels: bool = False
+    images: Sequence[Image],
+    members: Sequence[Sequence[Array]],
+    are_labels: bool = False,
+    may_differ: bool = False,
 ) -> tuple[tuple[Segment, ...], list[list[Array]]]:
     """The segments of all members, and each member's layers with those segments' values.
 
     A plain label map keeps its numbers. If they `are_labels`, so does one that shares no name.
+    If they `may_differ`, a member that shares none has drawn other structures.
     """
-    if strangers := _strangers(images, members):
+    if not may_differ and (strangers := _strangers(images, members)):
         other = next(image for image in images if image.segments and image is not strangers[0])
         if not are_labels or any(len(layers) > 1 for layers in members):
             raise FileError(
                 f"{strangers[0].path}: shares no segment name with {other.path}; rename its "
-                "segments, or use ",
+                "segments with ",
+                Option("labels"),
+                ", or use ",
                 Option("kind", "binary"),
                 " to fuse all segments as one, or ",
                 Option("kind", "labels"),

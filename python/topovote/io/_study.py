@@ -1,5 +1,6 @@
 """Which files of the members make up each case."""
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,9 +19,11 @@ from topovote.io._cases import (
 )
 from topovote.io._endings import best_endings
 from topovote.io._errors import FileError, reading
+from topovote.io._formats.table import is_dicom
 from topovote.io._image import PathLike
 from topovote.io._manifest import read_manifest
 from topovote.io._parts import Parts, Source, case_name, is_absent
+from topovote.io._segments import folded
 from topovote.io._sources.nnunet import find_model
 from topovote.io._stores import is_folder
 
@@ -107,6 +110,33 @@ def _listings(folders: Sequence[Path], probabilities: bool) -> tuple[list[Listin
     return list(map(without_ending, listings, best_endings(listings))), wanted
 
 
+def _lone_names(sources: Sequence[Source], folders: Sequence[Path]) -> dict[int, str]:
+    """For each member whose folder of this case holds one file, what that is called."""
+    pairs = enumerate(zip(sources, folders, strict=False))
+    lone = {k: own for k, (own, folder) in pairs if isinstance(own, Path) and own.parent != folder}
+    names = {k: folded(case_name(path)) for k, path in lone.items() if not is_dicom(path)}
+    return {
+        k: name for k, name in names.items() if not name.startswith(folded(lone[k].parent.name))
+    }
+
+
+def _refuse_other_structures(
+    cases: dict[str, list[Source]], folders: Sequence[Path], faults: dict[str, list[str]]
+) -> None:
+    """Two members that elsewhere call their one file alike mean something by its name."""
+    if structures_in(source for sources in cases.values() for source in sources):
+        return
+    names = {name: _lone_names(cases[name], folders) for name in cases if not faults[name]}
+    pairs = {name: list(itertools.combinations(own, 2)) for name, own in names.items()}
+    alike = {(a, b) for name, own in names.items() for a, b in pairs[name] if own[a] == own[b]}
+    for name, own in names.items():
+        for a, b in [(a, b) for a, b in pairs[name] if (a, b) in alike and own[a] != own[b]][:1]:
+            faults[name].append(
+                f"{cases[name][a]} and {cases[name][b]} seem to be different structures; if they "
+                "are the same, give them one name"
+            )
+
+
 def _in_folders(
     folders: Sequence[Path], probabilities: bool
 ) -> tuple[dict[str, list[Source]], dict[str, list[str]]]:
@@ -121,6 +151,7 @@ def _in_folders(
                 sources.append(as_source(pick(name, folder, files)) if has_it else Parts(folder))
             except FileError as error:
                 faults[name].append(f"{name}.npz is {error}" if are_npz else str(error))
+    _refuse_other_structures(cases, folders, faults)
     if structures := structures_in(source for sources in cases.values() for source in sources):
         for name, sources in cases.items():
             if not faults[name]:

@@ -1,14 +1,16 @@
 """The way back from a result to the kind of file that the members came in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from topovote._errors import InputError
+from topovote._errors import InputError, Option
 from topovote._inputs.members import is_chunked
 from topovote.io import _encoding as encoding
+from topovote.io._blanks import blank, blank_layers
 from topovote.io._coding import WHITE, Coded
 from topovote.io._errors import FileError
 from topovote.io._formats.table import DICOM, NUMPY, Format, format_of
@@ -25,16 +27,20 @@ class Layout(NamedTuple):
     """How the structures of a case came, which says how they are voted on and written.
 
     Attributes:
-        by_structure: Some member has a file for each, or a manifest picks them.
+        by_structure: Each has a vote of its own, as it came as a file, or from a manifest or DICOM.
         are_numbered: The label table gives each its number, so that holds in every run.
+        has_own_numbers: We have numbered some, which only a file with names can tell its reader.
         on: What marks a structure in a file of its own.
         order: The numbers or names in the label table. In one label map, later ones lie on top.
+        used_lines: Those of the label table that have found their label.
     """
 
     by_structure: bool = False
     are_numbered: bool = False
+    has_own_numbers: bool = False
     on: int = 0
     order: tuple[int | str, ...] = ()
+    used_lines: frozenset[int] = frozenset()
 
 
 def default_on_value(first: Coded) -> int:
@@ -129,11 +135,17 @@ class Template:
         target, has_layers = format_of(path, writing=True), mask.ndim > len(self.grid.shape)
         if has_layers and not (target.segments and mask.ndim == 4):
             return self._flattened(mask, path)
+        if self.layout.has_own_numbers and len(self.segments or ()) > 1 and not target.names:
+            advice = "; write .nii.gz or .seg.nrrd instead, or number them with ", Option("labels")
+            raise FileError(f"{path}: cannot hold the names of the structures", *advice)
         mask, like = self._on_grid(mask)
         style, on = self._coding(mask, like, path)
         like = style.image
         stays_bool = mask.dtype == like.array.dtype == bool and style.coding == "numbers"
         if (self._is_binary or mask.dtype == bool) and not stays_bool:
+            if style.coding != "colours" and style.background and mask.dtype != bool:
+                # Object and background change places, and the label of ties stays.
+                mask, style = mask ^ (mask < 2), replace(style, background=0)
             mask = _marked_with(on, mask)
             if style.coding != "colours":
                 style = replace(style, background=style.background and max(on, 1))
@@ -181,6 +193,17 @@ class Template:
         is_named = target is DICOM and is_probability and self.kind != "labels"
         segments = self.segments if is_named else None
         return replace(like.geometry(), array=values, channel_axis=channel_axis, segments=segments)
+
+    def shares_image(self, pieces: Sequence[Piece], path: Path) -> Image:
+        """The probabilities of structures as one file, with a named layer for each."""
+        layers = blank_layers(
+            len(pieces), blank(self.grid.shape, bool, self.grid.order), np.float32
+        )
+        for layer, piece in zip(layers, pieces, strict=True):
+            layer[piece.box] = piece.marks
+        segments = tuple(replace(own.segment, layer=k, value=1) for k, own in enumerate(pieces))
+        apart = replace(self, kind="probabilities", segments=segments, is_layered=True)
+        return apart.map_image(layers if len(layers) > 1 else layers[0], path)
 
     def structure_image(self, piece: Piece, path: Path) -> Image:
         """One structure of a result, or its probabilities, as a file of its own."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,7 +89,10 @@ def truths_of(study: Study, truth: Path, allow_missing: bool) -> tuple[Study, Tr
             truths = {study.cases[0].name: truth}
     cases = [case for case in study.cases if case.name in truths or case.name in problems]
     faults = {case.name: [*filter(None, (case.problem, problems.get(case.name)))] for case in cases}
-    # The truth may have structures that no member has.
+    # The truth may have structures that no member has, and show that a lone file is one.
+    if (known := structures_in(truths.values())) and study.has_folders and not study.manifest:
+        as_structure = partial(alone_among, structures=known)
+        cases = [replace(c, paths=tuple(map(as_structure, c.paths, study.inputs))) for c in cases]
     found = numbered({c.name: [*c.paths, truths.get(c.name, truth)] for c in cases})
     truths = {name: sources.pop() for name, sources in found.items()}
     others = {

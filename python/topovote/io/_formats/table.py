@@ -25,6 +25,7 @@ class Format:
         any_dtype: It holds bool and half precision too.
         classes: It holds an axis of classes or layers beside those of space.
         segments: It holds named segments that may overlap.
+        names: It holds a name for each label.
         chunks: It can be read and written a piece at a time; its module has `open_lazily`.
         keys: It may hold several arrays, of which its `read` takes the `key`.
         is_folder: One file of it is a folder.
@@ -39,6 +40,7 @@ class Format:
     any_dtype: bool = False
     classes: bool = True
     segments: bool = False
+    names: bool = False
     chunks: bool = False
     keys: bool = False
     is_folder: bool = False
@@ -57,16 +59,22 @@ ZARR = Format(
     "store", (".ome.zarr", ".zarr"), "zyx", any_dtype=True, chunks=True, keys=True, is_folder=True
 )
 DICOM = Format(
-    "dicom", (".seg.dcm", ".rt.dcm", ".dcm"), "xyz", {".rt.dcm": ".seg.dcm"}, segments=True
+    "dicom",
+    (".seg.dcm", ".rt.dcm", ".dcm"),
+    "xyz",
+    {".rt.dcm": ".seg.dcm"},
+    segments=True,
+    names=True,
 )
 FORMATS = (
-    Format("nifti", (".nii.gz", ".nii", ".mgz", ".mgh"), "xyz"),
+    Format("nifti", (".nii.gz", ".nii", ".mgz", ".mgh"), "xyz", names=True),
     Format(
         "nrrd",
         (".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"),
         "xyz",
         {".seg.nrrd": ".nrrd"},
         segments=True,
+        names=True,
     ),
     Format(
         "tiff",

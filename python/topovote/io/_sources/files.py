@@ -21,7 +21,7 @@ from topovote.io._sources.gathering import Gathered, gather
 from topovote.io._sources.member import check_key, read_classes, read_mask
 from topovote.io._sources.patient import of_one_study
 from topovote.io._sources.placing import gap_of, on_a_real_grid, place, resampled
-from topovote.io._template import Layout, default_on_value
+from topovote.io._template import default_on_value
 
 
 def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Model]:
@@ -133,6 +133,7 @@ def load(
     gathered = _read(present, truth, models, reading, threads)
     members = gathered.members
     parted = [each for each in present.values() if isinstance(each, Parts)]
+    is_dicom = any(member.image.study and member.image.segments for member in members[:count])
     if any(each.are_files for each in parted) and reading.kind != "instances":
         # It has said what each file holds.
         reading = replace(reading, kind="labels" if reading.kind == "labels" else None)
@@ -162,8 +163,10 @@ def load(
     if kind == "binary":
         named, first = names.as_one(images, layers), replace(first, segments=None)
     elif not kind and (reading.kind != "probabilities" or names.are_named_shares(members)):
-        declared = "labels" if gathered.are_numbered else reading.kind
-        named = names.by_name(members, layers, count, declared, always=gathered.are_drawn)
+        declared = "labels" if gathered.layout.are_numbered else reading.kind
+        named = names.by_name(
+            members, layers, count, declared, gathered.are_drawn, reading.missing is not None
+        )
         absence.check_structures(named, paths, reading, len(sources))
     if named.segments and len(named.segments) == 1 and images[0].segments is not None:
         on = named.segments[0].value
@@ -193,6 +196,6 @@ def load(
         missing=reading.missing,
         gaps=gaps[:count],
         unlisted=named.unlisted,
-        layout=Layout(bool(parted), gathered.are_numbered, gathered.on, order),
+        layout=gathered.layout._replace(by_structure=bool(parted) or is_dicom, order=order),
         inputs=tuple(file for each in sources for file in files_of(each)),
     )

@@ -1,5 +1,6 @@
 """Each member of a case as one mask, whatever files it came in and whatever its labels were."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,11 +14,12 @@ from topovote.io._declared import Reading
 from topovote.io._errors import FileError
 from topovote.io._label_table import TRUTH, LabelTable
 from topovote.io._parts import Parts, Source
-from topovote.io._pieces import painted
+from topovote.io._pieces import painted, shared
 from topovote.io._segments import folded
 from topovote.io._sources import relabel
 from topovote.io._sources.names import with_listed_names
 from topovote.io._sources.structures import Drawing, drawing_of, read_structures
+from topovote.io._template import Layout
 
 
 class Gathered(NamedTuple):
@@ -25,27 +27,25 @@ class Gathered(NamedTuple):
 
     Attributes:
         are_drawn: Some were put together from structures, which must now be matched by name.
-        are_numbered: The label table has given every structure its number.
-        on: The value that marks a structure in a file of its own.
     """
 
     members: list[Coded]
     are_drawn: bool = False
-    are_numbered: bool = False
-    on: int = 0
+    layout: Layout = Layout()
 
 
 def _apply(
-    table: LabelTable, member: Coded | Drawing, who: int | str
+    table: LabelTable, member: Coded | Drawing, who: int | str, used: set[int]
 ) -> tuple[Coded | Drawing, dict[str, int]]:
+    """Adds the lines of the table that have found their label to those `used`."""
     rules = table.rules_of(who)
     if isinstance(member, Coded):
         member = with_listed_names(member)
         gets_names = any(rule.name for source, rule in rules.items() if isinstance(source, int))
         if member.image.segments is None and not gets_names:
-            return relabel.renumbered(member, rules), {}
+            return relabel.renumbered(member, rules, used), {}
         member = drawing_of(member)
-    return relabel.renamed(member, rules, table.rules)
+    return relabel.renamed(member, rules, table.rules, used)
 
 
 def _own_numbers(member: Coded | Drawing) -> list[tuple[str, int]]:
@@ -66,6 +66,23 @@ def _check_plain(members: Sequence[Coded | Drawing], ours: dict[str, int]) -> No
             )
 
 
+def _check_inverted(drawings: dict[int, Drawing]) -> None:
+    """A file of one structure that marks most of the image, but not where another marks it."""
+    for index, drawing in drawings.items():
+        shape, others = drawing.model.values.shape, drawings.values()
+        for piece in drawing.pieces if drawing.on else ():
+            if 2 * piece.size <= math.prod(shape):
+                continue
+            alike = (own for d in others if d.model.values.shape == shape for own in d.pieces)
+            for rival in (own for own in alike if own.key == piece.key and own.size < piece.size):
+                if 2 * shared(piece, rival) < rival.size:
+                    raise FileError(
+                        f"{drawing.model.image.path}: its {piece.segment.name!r} is nearly the "
+                        "inverse of another member's; see ",
+                        Option("invert", (index,)),
+                    )
+
+
 def _as_masks(
     members: Sequence[Coded | Drawing], count: int, fixed: dict[str, int], reserved: set[int]
 ) -> Gathered:
@@ -74,9 +91,9 @@ def _as_masks(
     stated = [wish for member in members[:count] for wish in _own_numbers(member)]
     wished = [(p.key, p.segment.value) for drawing in drawings.values() for p in drawing.pieces]
     numbers = relabel.numbering(fixed, stated + wished, reserved)
-    _check_plain(
-        members, {n: numbers[n] for n in numbers.keys() - fixed.keys() - dict(stated).keys()}
-    )
+    ours = {name: numbers[name] for name in numbers.keys() - fixed.keys() - dict(stated).keys()}
+    _check_plain(members, ours)
+    _check_inverted({k: each for k, each in drawings.items() if k < count})
     pieces = [
         [piece.called(piece.segment.name, numbers[piece.key]) for piece in drawing.pieces]
         for drawing in drawings.values()
@@ -92,7 +109,8 @@ def _as_masks(
             replace(model.image, array=values, segments=segments), values, missing=missing
         )
     on = next((drawing.on for drawing in drawings.values() if drawing.on), 0)
-    return Gathered([masks[k] for k in sorted(masks)], True, numbers.keys() <= fixed.keys(), on)
+    layout = Layout(are_numbered=numbers.keys() <= fixed.keys(), has_own_numbers=bool(ours), on=on)
+    return Gathered([masks[k] for k in sorted(masks)], True, layout)
 
 
 def gather(
@@ -109,6 +127,7 @@ def gather(
     whole = dict(zip(files, found, strict=True))
     members: list[Coded | Drawing] = []
     fixed: dict[str, int] = {}
+    used: set[int] = set()
     rules = reading.labels.rules if reading.labels else ()
     for who, source in sources.items():
         member: Coded | Drawing
@@ -118,15 +137,12 @@ def gather(
         else:
             member = whole[who]
         if reading.labels:
-            member, numbers = _apply(reading.labels, member, who)
+            member, numbers = _apply(reading.labels, member, who, used)
             fixed = numbers | fixed
         members.append(member)
-    if not any(isinstance(member, Drawing) for member in members):
-        return Gathered([member for member in members if isinstance(member, Coded)])
-    named = {folded(rule.name): rule.number for rule in rules if rule.name and rule.number}
-    return _as_masks(
-        members,
-        len(sources.keys() - {TRUTH}),
-        named | fixed,
-        {rule.number for rule in rules if rule.number},
-    )
+    gathered = Gathered([member for member in members if isinstance(member, Coded)])
+    if len(gathered.members) < len(members):
+        named = {folded(rule.name): rule.number for rule in rules if rule.name and rule.number}
+        reserved = {rule.number for rule in rules if rule.number}
+        gathered = _as_masks(members, len(sources.keys() - {TRUTH}), named | fixed, reserved)
+    return gathered._replace(layout=gathered.layout._replace(used_lines=frozenset(used)))

@@ -127,6 +127,10 @@ def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
         raise FileError(
             f"{path}: sums to 1 along an axis of classes; use ", Option("class_axis", axis)
         )
+    if values.ndim == 4 and coded.missing is not None:
+        coded = replace(coded, missing=np.logical_or.reduce(coded.missing.reshape(values.shape)))
+    if inverted and is_layered:
+        raise FileError(f"{path}: holds named structures, which cannot be inverted")
     if inverted:
         coded = coding.invert(coded)
         if coded.missing is not None:

@@ -52,7 +52,12 @@ def are_named_shares(members: Sequence[Coded]) -> bool:
 
 
 def by_name(
-    members: Sequence[Coded], layers: list[list[Array]], count: int, kind: str | None, always: bool
+    members: Sequence[Coded],
+    layers: list[list[Array]],
+    count: int,
+    kind: str | None,
+    always: bool,
+    may_differ: bool,
 ) -> Named:
     """Gives equal names equal numbers. After `count` members comes the truth, if there is one.
 
@@ -66,7 +71,7 @@ def by_name(
     if are_named_shares(members):
         (segments, layers), found = match_shares(images, layers), "probabilities"
     else:
-        segments, layers = match_segments(images, layers, are_labels=kind == "labels")
+        segments, layers = match_segments(images, layers, kind == "labels", may_differ)
         if len(segments) > 1 or (always and not plain):
             # The numbers of a plain member must stand the same checks as any others.
             found = "" if plain_members else "labels"

@@ -16,12 +16,12 @@ from topovote.io._sources.structures import Drawing
 Rules = Mapping[int | str, Rule]
 
 
-def renumbered(coded: Coded, rules: Rules) -> Coded:
+def renumbered(coded: Coded, rules: Rules, used: set[int]) -> Coded:
     """A plain label map. All rules apply at once, so two labels can change places."""
     moves = {
         source: rule.number
         for source, rule in rules.items()
-        if isinstance(source, int) and rule.number not in (None, source)
+        if isinstance(source, int) and rule.number is not None
     }
     if not moves:
         return coded
@@ -30,10 +30,12 @@ def renumbered(coded: Coded, rules: Rules) -> Coded:
         raise FileError(
             f"{coded.image.path}: holds no numbered labels for the label table to change"
         )
-    wanted = np.min_scalar_type(max(number or 0 for number in moves.values()))
+    wanted = np.min_scalar_type(max(moves.values()))
     changed = values.astype(np.promote_types(values.dtype, wanted))
     for source, number in moves.items():
-        np.copyto(changed, number or 0, "unsafe", where=values == source)
+        if (inside := values == source).any():
+            np.copyto(changed, number, "unsafe", where=inside)
+            used.add(rules[source].line)
     return replace(coded, values=changed)
 
 
@@ -47,7 +49,7 @@ def _name_of(number: int, own: Piece, table: Sequence[Rule], staying: Sequence[P
 
 
 def renamed(
-    drawing: Drawing, rules: Rules, table: Sequence[Rule]
+    drawing: Drawing, rules: Rules, table: Sequence[Rule], used: set[int]
 ) -> tuple[Drawing, dict[str, int]]:
     """The structures under their new names, and the numbers that the table gives to those."""
 
@@ -55,6 +57,7 @@ def renamed(
         by_number = rules.get(piece.segment.value) if drawing.has_numbers else None
         return rules.get(piece.key, by_number)
 
+    used.update(rule.line for rule in map(rule_of, drawing.pieces) if rule)
     staying = [piece for piece in drawing.pieces if not rule_of(piece)]
     pieces, numbers = [], dict[str, int]()
     for piece in drawing.pieces:

@@ -51,6 +51,12 @@ def write(file: IO[bytes], image: Image) -> None:
     if image.array.dtype.kind == "f":
         raise FileError("an RTSTRUCT cannot hold fractions; write .seg.dcm instead")
     result = results.result_of(image)
+    if result.series is None and image.series:
+        raise FileError(
+            "an RTSTRUCT must lie on the slices of its images; move the mask there with ",
+            Option("resample", str(image.series)),
+            ", or write .seg.dcm instead",
+        )
     if (series := result.series) is None:
         raise FileError(
             "an RTSTRUCT needs the images on whose slices the mask lies; name their folder with ",
