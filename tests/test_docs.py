@@ -1,5 +1,6 @@
 """The Python blocks of each page run, in order, beside a copy of examples/."""
 
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -26,6 +27,8 @@ def script_of(text):
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if script_of(text)])
 def test_python_blocks_run(page, tmp_path):
+    if "import monai" in PAGES[page] and not importlib.util.find_spec("monai"):
+        pytest.skip("needs PyTorch and MONAI")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "page.py").write_text(script_of(PAGES[page]), encoding="utf-8")
     done = subprocess.run(

@@ -7,6 +7,7 @@
 #include "fusion/joint/joint_vote.hpp"
 #include "fusion/local_vote.hpp"
 #include "fusion/region_scores.hpp"
+#include "fusion/row_reader.hpp"
 #include "fusion/share_vote.hpp"
 #include "fusion/value_pairs.hpp"
 
@@ -28,15 +29,15 @@ BoundEnsemble make_ensemble(const Members& members, Kind kind, const py::dtype& 
   require(ensemble.on.size() == ensemble.members.size(), "one on value per member");
   require(cutoff > 0 && cutoff <= 1, "cutoff out of range");
   require((kind == Kind::classes) == members.class_axis().has_value(), "classes need a class axis");
+  require(!ensemble.logits || ensemble.is_soft(), "logits give probabilities");
   for (int k = 0; k < ensemble.size(); ++k) {
     const Dtype own = ensemble.members[k].dtype;
     require(ensemble.on[k] >= 0 && ensemble.on[k] <= (item_size(own) == 1 ? 255 : 65535) &&
                 (own != Dtype::i8 || ensemble.on[k] < 128) &&
                 (own != Dtype::i16 || ensemble.on[k] < 32768),
             "on value out of range");
-    const bool readable =
-        dtype == Dtype::f64 || (dtype == Dtype::f32 && own == Dtype::f16) ||
-        (dtype == own && (own == Dtype::u8 || own == Dtype::u16 || own == Dtype::f32));
+    const bool readable = dtype == Dtype::f64 || (dtype == Dtype::f32 && own != Dtype::f64) ||
+                          (dtype == own && (own == Dtype::u8 || own == Dtype::u16));
     require(ensemble.is_soft()
                 ? readable
                 : !is_float(dtype) && (kind == Kind::binary) == (dtype == Dtype::boolean),
@@ -108,6 +109,30 @@ Table<double> count_pairs(const Members& members, int every, int threads) {
     pairs = count_value_pairs(members.ensemble(), every, checked(threads));
   }
   return as_table(pairs);
+}
+
+std::vector<py::array> probabilities(const Members& members, int threads) {
+  Ensemble ensemble = members.ensemble();
+  require(ensemble.logits, "the members are not logits");
+  ensemble.dtype = Dtype::f32;
+  for (const Array& member : ensemble.members)
+    ensemble.dtype = std::max(ensemble.dtype, member.dtype);
+  ensemble.on.assign(ensemble.size(), 1);
+  const py::dtype dtype(ensemble.dtype == Dtype::f64 ? "f8" : "f4");
+  const int axis = members.class_axis().value_or(0);
+  std::optional<Index> layers;
+  if (members.class_axis()) layers = ensemble.classes;
+  std::vector<py::array> arrays;
+  std::vector<Array> outputs;
+  for (int k = 0; k < ensemble.size(); ++k) {
+    arrays.push_back(members.empty(dtype, layers, axis));
+    outputs.push_back(members.output_view(arrays.back(), layers, axis));
+  }
+  {
+    WithoutGil released;
+    write_probabilities(ensemble, outputs, checked(threads));
+  }
+  return arrays;
 }
 
 void local_vote(const BoundEnsemble& bound, const Scoring& scoring,
@@ -218,6 +243,7 @@ void register_fusion(py::module_ module) {
   module.attr("MAX_MEMBERS") = max_members;
   module.attr("MAX_CLASSES") = max_classes;
   module.attr("MAX_EXTENT") = max_extent;
+  module.attr("MAX_OVERSHOOT") = max_overshoot;
   module.attr("MAX_JOINT_RADIUS") = joint::max_radius;
   module.attr("SCORE_TOLERANCE") = score_tolerance;
   py::enum_<Kind>(module, "Kind")
@@ -243,7 +269,9 @@ void register_fusion(py::module_ module) {
       .value("winner", Product::winner)
       .value("kept", Product::kept);
   py::class_<Members>(module, "Members")
-      .def(py::init<std::vector<py::array>, std::optional<int>>())
+      .def(py::init<std::vector<py::array>, std::optional<int>, bool>(), py::arg(), py::arg(),
+           py::arg("logits") = false)
+      .def("probabilities", probabilities)
       .def("silence", &Members::silence)
       .def("empty", &Members::empty)
       .def("can_write", &Members::can_write)

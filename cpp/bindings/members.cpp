@@ -29,7 +29,7 @@ Dtype dtype_of(const py::dtype& dtype) {
   throw std::invalid_argument("unsupported dtype");
 }
 
-Members::Members(std::vector<py::array> arrays, std::optional<int> class_axis)
+Members::Members(std::vector<py::array> arrays, std::optional<int> class_axis, bool logits)
     : arrays_(std::move(arrays)), class_axis_(class_axis) {
   if (arrays_.empty() || arrays_.size() > max_members) {
     throw std::invalid_argument("too few or too many members");
@@ -67,6 +67,10 @@ Members::Members(std::vector<py::array> arrays, std::optional<int> class_axis)
   ensemble_.shape = reorder(image_shape_);
   if (axes_[0] < 0) ensemble_.shape[0] = 1;
   for (const py::array& array : arrays_) ensemble_.members.push_back(view(array, classes, skipped));
+  ensemble_.logits = logits;
+  for (const Array& member : ensemble_.members) {
+    require(!logits || is_float(member.dtype), "logits must be floats");
+  }
 }
 
 void Members::silence(const py::array& groups, const Table<uint8_t>& table) {

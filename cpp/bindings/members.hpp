@@ -41,12 +41,12 @@ Dtype dtype_of(const py::dtype& dtype);
 // The members of an ensemble, with their axes reordered so that x varies fastest in memory.
 class Members {
  public:
-  Members(std::vector<py::array> arrays, std::optional<int> class_axis);
+  Members(std::vector<py::array> arrays, std::optional<int> class_axis, bool logits = false);
 
   // Says where members abstain: the arrays of a Silence.
   void silence(const py::array& groups, const Table<uint8_t>& speaks);
 
-  // Only members, shape, classes and silence are set.
+  // Only members, shape, classes, silence and logits are set.
   const Ensemble& ensemble() const { return ensemble_; }
 
   // One value per axis of the image, in the core's order.

@@ -13,6 +13,8 @@ namespace tv {
 constexpr int max_members = 1024;
 constexpr int max_classes = 65536;
 constexpr Index max_extent = 1 << 29;
+// How far rounding may carry a probability past 0 or 1: one step of bfloat16.
+constexpr double max_overshoot = 0x1p-7;
 
 enum class Kind { binary, labels, probabilities, classes };
 
@@ -25,6 +27,7 @@ struct Ensemble {
   std::vector<double> on;  // each member's full foreground, or the highest label; 0 for any
   double cutoff;
   Silence silence;
+  bool logits = false;  // the members are floats, whose softmax or sigmoid is voted on
 
   // All that a pass reads.
   std::vector<Array> arrays() const {

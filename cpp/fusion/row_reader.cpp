@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/segments.hpp"
 #include "simd/convert_kernels.hpp"
+#include "simd/logit_kernels.hpp"
 
 namespace tv {
 namespace {
 
 bool needs_conversion(Dtype from, Dtype to) {
   return to == Dtype::boolean ? item_size(from) > 1 : from != to;
+}
+
+bool is_readable(const Array& member, Dtype as) {
+  return member.is_plain() && !needs_conversion(member.dtype, as);
 }
 
 template <class T>
@@ -59,34 +65,69 @@ RowReader::RowReader(const Ensemble& ensemble, int max_length)
       padded_length_(round_up(max_length, chunk) + chunk),
       rows_(size_t(ensemble.size()) * ensemble.classes) {
   for (const Array& member : ensemble.members) {
-    in_place_.push_back(member.is_plain() && !needs_conversion(member.dtype, ensemble.dtype));
+    in_place_.push_back(is_readable(member, ensemble.dtype));
   }
 }
 
 const void* const* RowReader::read(const Segment& segment, bool copy) {
-  const Index size = item_size(ensemble_.dtype), length = segment.length;
-  Index row = 0;
+  const Index length = segment.length;
   if (ensemble_.silence) find_silent_runs(segment);
   for (int k = 0; k < ensemble_.size(); ++k) {
+    if (ensemble_.logits) {
+      read_logits(k, segment);
+      continue;
+    }
     const Array& member = ensemble_.members[k];
     const bool in_place = in_place_[k] && length >= chunk && !copy && !is_silent_somewhere(k);
+    Index row = Index(k) * ensemble_.classes;
     for (int c = 0; c < ensemble_.classes; ++c, ++row) {
       const char* source = member.at(segment, c);
       if (in_place) {
         rows_[row] = source;
         continue;
       }
-      char* target =
-          converted_.reserve(rows_.size() * padded_length_ * size) + row * padded_length_ * size;
+      char* target = own_row(row);
       if (copy || needs_conversion(member.dtype, ensemble_.dtype)) {
         convert(k, c, source, segment.length, target);
       } else {
         copy_plain(k, c, source, segment.length, target);
       }
+      if (copy && ensemble_.is_soft() && is_float(member.dtype)) {
+        convert_kernels().clip(target, ensemble_.dtype, std::max(segment.length, chunk),
+                               max_overshoot);
+      }
       rows_[row] = target;
     }
   }
   return rows_.data();
+}
+
+char* RowReader::own_row(Index row) {
+  const Index row_bytes = padded_length_ * item_size(ensemble_.dtype);
+  return converted_.reserve(rows_.size() * row_bytes) + row * row_bytes;
+}
+
+void RowReader::read_logits(int k, const Segment& segment) {
+  const int classes = ensemble_.classes;
+  const Index first = Index(k) * classes, row_bytes = padded_length_ * item_size(ensemble_.dtype);
+  for (int c = 0; c < classes; ++c) {
+    const char* source = ensemble_.members[k].at(segment, c);
+    rows_[first + c] = source;
+    if (in_place_[k] && segment.length >= chunk) continue;
+    char* target = logits_.reserve(classes * row_bytes) + c * row_bytes;
+    convert(k, c, source, segment.length, target);
+    rows_[first + c] = target;
+  }
+  logit_kernels().to_probabilities(&rows_[first], classes, ensemble_.dtype,
+                                   std::max(segment.length, chunk), own_row(first), row_bytes);
+  for (int c = 0; c < classes; ++c) {
+    char* row = own_row(first + c);
+    // The padding of a short row stays 0.
+    const Index size = item_size(ensemble_.dtype);
+    if (segment.length < chunk) std::fill(row + segment.length * size, row + chunk * size, 0);
+    silence(k, c, ensemble_.dtype, row);
+    rows_[first + c] = row;
+  }
 }
 
 void RowReader::find_silent_runs(const Segment& segment) {
@@ -105,11 +146,17 @@ bool RowReader::is_silent_somewhere(int k) const {
 void RowReader::copy_plain(int k, int layer, const char* source, int length, char* target) const {
   const Array& member = ensemble_.members[k];
   make_plain(member, source, length, target);
+  silence(k, layer, member.dtype, target);
+}
+
+void RowReader::silence(int k, int layer, Dtype dtype, char* row) const {
   if (silent_runs_.empty()) return;
-  with_bits(member.dtype, [&](auto type) {
+  with_bits(dtype, [&](auto type) {
     using T = decltype(type);
-    const T background = T(ensemble_.classes > 1 && layer == 0 ? certain_bits(member.dtype) : 0);
-    T* const values = reinterpret_cast<T*>(target);
+    const bool is_unscaled = !is_float(dtype) && ensemble_.on[k] == 1;
+    const uint64_t certain = is_unscaled ? 1 : certain_bits(dtype);
+    const T background = T(ensemble_.classes > 1 && layer == 0 ? certain : 0);
+    T* const values = reinterpret_cast<T*>(row);
     for (const SilentRun& run : silent_runs_) {
       if (!run.speaks[k]) std::fill(values + run.begin, values + run.end, background);
     }
@@ -142,6 +189,30 @@ void RowReader::convert(int k, int layer, const char* source, int length, char* 
                                                                 reinterpret_cast<uint8_t*>(target))
                                              : kernels.to_labels(values, from, length, to, target);
   if (!expected) throw UnexpectedValue();
+}
+
+bool reads_in_place(const Ensemble& ensemble) {
+  const auto is_ready = [&](const Array& member) { return is_readable(member, ensemble.dtype); };
+  return !ensemble.logits &&
+         std::all_of(ensemble.members.begin(), ensemble.members.end(), is_ready);
+}
+
+void write_probabilities(const Ensemble& ensemble, const std::vector<Array>& outputs, int threads) {
+  std::vector<Array> arrays = ensemble.arrays();
+  arrays.insert(arrays.end(), outputs.begin(), outputs.end());
+  const Segments segments(ensemble.shape, arrays, cached_length(ensemble));
+  segments.visit(threads_worth_starting(ensemble.bytes(), threads), [&] {
+    auto write = [&, reader = RowReader(ensemble, segments.max_length())](
+                     const Segment& segment) mutable {
+      const void* const* row = reader.read(segment);
+      for (const Array& output : outputs) {
+        for (int c = 0; c < ensemble.classes; ++c) {
+          std::memcpy(output.at(segment, c), *row++, segment.length * item_size(ensemble.dtype));
+        }
+      }
+    };
+    return std::make_unique<decltype(write)>(std::move(write));
+  });
 }
 
 int cached_length(const Ensemble& ensemble) {

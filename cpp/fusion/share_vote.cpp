@@ -1,9 +1,11 @@
 #include "fusion/share_vote.hpp"
 
+#include <optional>
 #include <utility>
 
 #include "base/segments.hpp"
 #include "fusion/ballots.hpp"
+#include "fusion/row_means.hpp"
 #include "fusion/scanner.hpp"
 #include "simd/convert_kernels.hpp"
 
@@ -27,23 +29,17 @@ class Voter {
     const bool is_uniform = regions.whole_image() && output.product <= Product::probability;
     by_head_count_ = ensemble.kind == Kind::binary && is_uniform && members_ < 256 &&
                      std::equal(shares + 1, shares + members_, shares);
-    const bool is_flags =
-        ensemble.kind == Kind::probabilities && output.array.dtype == Dtype::boolean;
-    may_average_rows_ = ensemble.is_soft() && is_uniform && !silence_ &&
-                        (output.product == Product::probability || is_flags);
+    if (is_uniform && RowMeans::can_make(ensemble, output)) {
+      means_.emplace(ensemble, shares, output, max_length);
+    }
     if (by_head_count_) flags_.reserve(2 * round_up(max_length, chunk));
   }
 
   void operator()(const Segment& segment) {
     if (by_head_count_) return count_heads(segment);
-    const bool may_average = may_average_rows_ && segment.length >= chunk;
-    if (may_average && output_.product == Product::probability) {
-      return average(scanner_.read_probabilities(segment), segment);
-    }
     scanner_.load(segment);
-    if (may_average && scanner_.count_contested() > segment.length / 5) {
-      return average(scanner_.open_rows(), segment);
-    }
+    // Where many pixels are open, gathering them costs more than it saves.
+    if (means_ && scanner_.count_contested() > segment.length / 5) return (*means_)(segment);
     scanner_.settle(output_, 0, segment.length);
     scanner_.find_open(output_.product, 0, segment.length, open_, 0.6);
     for (int block = 0; block < open_.blocks(); ++block) {
@@ -80,18 +76,6 @@ class Voter {
                                    output_.array.at(segment));
   }
 
-  // Where many pixels are open, gathering them costs more than it saves.
-  void average(Rows rows, const Segment& segment) {
-    const int classes = rows.count / members_;
-    class_rows_.resize(members_);
-    for (int c = 0; c < classes; ++c) {
-      for (int k = 0; k < members_; ++k) class_rows_[k] = rows.data[k * classes + c];
-      vote_kernels().mean_of_rows(shares_, {class_rows_.data(), members_, rows.dtype, rows.length},
-                                  ballots_.scale(), output_.array.dtype,
-                                  output_.array.at(segment, c));
-    }
-  }
-
   void look_up_shares(const Segment& segment, const int32_t* positions) {
     for (int p = 0; p < lanes; ++p) {
       const double* shares = shares_ + Index(regions_.at(segment, positions[p])) * members_;
@@ -111,8 +95,8 @@ class Voter {
   Buffer<double> lane_shares_;
   const double* lane_rows_[lanes] = {};
   Pixels open_;
-  std::vector<const void*> class_rows_;
-  bool by_head_count_, may_average_rows_;
+  std::optional<RowMeans> means_;
+  bool by_head_count_;
   Buffer<uint8_t> flags_;
 };
 
@@ -136,8 +120,17 @@ void vote_by_shares(const Ensemble& ensemble, const Regions& regions, const doub
   std::vector<Array> arrays = voters.arrays();
   arrays.push_back(output.array);
   if (!regions.whole_image()) arrays.push_back(regions.map);
+  threads = threads_worth_starting(voters.bytes(), threads);
+  if (regions.whole_image() && RowMeans::can_make(voters, output) &&
+      RowMeans::is_always_quicker(voters, shares, output)) {
+    const Segments segments(voters.shape, arrays, RowMeans::best_length(voters));
+    segments.visit(threads, [&] {
+      return std::make_unique<RowMeans>(voters, shares, output, segments.max_length());
+    });
+    return;
+  }
   const Segments segments(voters.shape, arrays, cached_length(voters));
-  segments.visit(threads_worth_starting(voters.bytes(), threads), [&] {
+  segments.visit(threads, [&] {
     return std::make_unique<Voter>(voters, regions, shares, output, segments.max_length());
   });
 }

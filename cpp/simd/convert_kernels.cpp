@@ -89,12 +89,27 @@ void divide(const T* __restrict values, int length, Float one, Float* __restrict
 }
 
 void to_floats(const void* source, Dtype from, int length, double one, Dtype to, void* target) {
-  if (to == Dtype::f32) {
-    return divide(static_cast<const float*>(source), length, 1.0f, static_cast<float*>(target));
-  }
   with_number(from, [&](auto type) {
-    divide(static_cast<const decltype(type)*>(source), length, one, static_cast<double*>(target));
+    const auto* values = static_cast<const decltype(type)*>(source);
+    to == Dtype::f32 ? divide(values, length, float(one), static_cast<float*>(target))
+                     : divide(values, length, one, static_cast<double*>(target));
   });
+}
+
+template <class T>
+void clip_floats(T* values, int length, T slack) {
+  using S = Simd<T>;
+  each_chunk(length, [&](Index start) {
+    for (Index x = start; x < start + chunk; x += S::width) {
+      const auto value = S::load(values + x), inside = least(greatest(value, S::all(0)), S::all(1));
+      S::store(values + x, magnitude(value - inside) <= slack ? inside : value);
+    }
+  });
+}
+
+void clip(void* values, Dtype dtype, int length, double slack) {
+  dtype == Dtype::f32 ? clip_floats(static_cast<float*>(values), length, float(slack))
+                      : clip_floats(static_cast<double*>(values), length, slack);
 }
 
 template <class T, class Step>
@@ -137,7 +152,7 @@ void extend_range(const double* values, int length, ValueRange& range) {
 
 }  // namespace
 
-const ConvertKernels TV_ISA::convert_kernels = {widen_halves, to_flags,     to_labels,
-                                                to_floats,    scale_counts, extend_range};
+const ConvertKernels TV_ISA::convert_kernels = {widen_halves, to_flags,     to_labels,   to_floats,
+                                                clip,         scale_counts, extend_range};
 
 }  // namespace tv

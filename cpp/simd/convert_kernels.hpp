@@ -11,7 +11,7 @@ struct ValueRange {
   bool has_nan, has_fraction;
 };
 
-// The first four take rows of at least a chunk. Those that return bool say whether every value was
+// The first five take rows of at least a chunk. Those that return bool say whether every value was
 // as described.
 struct ConvertKernels {
   void (*widen_halves)(const uint16_t* halves, int length, float* target);
@@ -21,6 +21,8 @@ struct ConvertKernels {
   bool (*to_labels)(const void* source, Dtype from, int length, Dtype to, void* target);
   // Divides by `one` into f32 or f64, and turns -0 into 0.
   void (*to_floats)(const void* source, Dtype from, int length, double one, Dtype to, void* target);
+  // Moves floats that are at most `slack` outside [0, 1] to its ends, in place.
+  void (*clip)(void* values, Dtype dtype, int length, double slack);
   // target = count * step, in the type `to`.
   void (*scale_counts)(const uint8_t* counts, int length, double step, Dtype to, void* target);
   void (*extend_range)(const double* values, int length, ValueRange& range);

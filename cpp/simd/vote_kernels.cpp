@@ -215,33 +215,6 @@ void mean(const double* shares, const double* values, int members, Scale scale, 
   }
 }
 
-template <class T, class Target>
-void mean_into(const double* shares, Rows rows, Scale scale, Target* __restrict target) {
-  each_chunk(rows.length, [&](Index start) {
-    [[maybe_unused]] int32_t labels[chunk];
-    for (int p = 0; p < chunk; p += D::width) {
-      const Mean result(
-          rows.count, scale, [=](int k) { return shares[k]; },
-          [=](int k) { return D::load(static_cast<const T*>(rows.data[k]) + start + p); });
-      if constexpr (sizeof(Target) == 1) {
-        D::store(labels + p, result.label);
-      } else {
-        D::store(target + start + p, result.share);
-      }
-    }
-    if constexpr (sizeof(Target) == 1) TV_EACH(p, chunk) target[start + p] = Target(labels[p]);
-  });
-}
-
-void mean_of_rows(const double* shares, Rows rows, Scale scale, Dtype to, void* target) {
-  with_probability(rows.dtype, [&](auto type) {
-    using T = decltype(type);
-    if (to == Dtype::f32) return mean_into<T>(shares, rows, scale, static_cast<float*>(target));
-    if (to == Dtype::f64) return mean_into<T>(shares, rows, scale, static_cast<double*>(target));
-    mean_into<T>(shares, rows, scale, static_cast<uint8_t*>(target));
-  });
-}
-
 // Candidates come from the highest label down, so a tie stays with the higher one.
 struct Race {
   D::V best = D::all(-huge), second{}, total{}, leader{};
@@ -306,7 +279,7 @@ void class_means(const double* shares, const double* values, int members, int cl
 
 }  // namespace
 
-const VoteKernels TV_ISA::vote_kernels = {rough_best,   rough_shares, shares,     mean,
-                                          mean_of_rows, plurality,    class_means};
+const VoteKernels TV_ISA::vote_kernels = {rough_best, rough_shares, shares,
+                                          mean,       plurality,    class_means};
 
 }  // namespace tv

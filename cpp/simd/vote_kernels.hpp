@@ -40,8 +40,6 @@ struct VoteKernels {
   void (*shares)(const Rule& rule, const double* scores, const double* areas, const double* values,
                  double* shares, double* last_chosen);
   void (*mean)(const double* shares, const double* values, int members, Scale scale, Tally& tally);
-  // The same for whole rows of probabilities, with one share per member: a mask or floats.
-  void (*mean_of_rows)(const double* shares, Rows rows, Scale scale, Dtype to, void* target);
   void (*plurality)(const double* shares, const double* labels, int members, Tally& tally);
   // Gives the mean of each class if `means` is not null, and else the tally.
   void (*class_means)(const double* shares, const double* values, int members, int classes,

@@ -29,6 +29,7 @@ from ._fusion.votes import weighted_vote as weighted_vote
 from ._pipeline.fuse_files import fuse_files as fuse_files
 from ._runtime import build_info as build_info
 from ._runtime import use_instruction_set as use_instruction_set
+from ._tensors.pinned import free_pinned_memory as free_pinned_memory
 from ._tuning.recipe import Recipe as Recipe
 from ._tuning.search import tune as tune
 

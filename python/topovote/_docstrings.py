@@ -15,7 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 VOTE_PARAMETERS = {
     "masks": """array_like or sequence of array_like
         The members: an array ``(n, *shape)``, or n arrays of one shape, 2D or 3D. They are binary
-        masks, label maps or probabilities, and are neither copied nor changed.""",
+        masks, label maps or probabilities, and are neither copied nor changed. Arrays of PyTorch,
+        CuPy or JAX give a result of their own type, on their device.""",
     "radius": """int or sequence of int, optional
         By default the members are scored over the whole image. With a radius, or one per axis, they
         are scored in the box round each pixel. 0 along an axis votes slice by slice.""",
@@ -63,15 +64,25 @@ VOTE_PARAMETERS = {
         The labels to map; by default 0 and all that the members hold, in rising order.""",
     "output": """{"mask", "probability"}, default "mask"
         Whether to return the fused mask, or the probability behind it.""",
-    "out": """ndarray, optional
+    "out": """ndarray or tensor, optional
         An array of the result's shape and dtype, which is filled and returned.""",
-    "kind": """{"binary", "labels", "probabilities", "instances"}, optional
+    "kind": """{"binary", "labels", "probabilities", "multilabel", "instances"}, optional
         What the values mean. By default bool is binary, integers are labels, and floats from 0 to
         1 are probabilities. 8- and 16-bit probabilities need it, and so do values that could mean
-        several things. Only the consensus vote takes instance masks.""",
+        several things. Only the consensus vote takes instance masks. "multilabel" holds one vote
+        for each channel along `class_axis`, as nested regions need.""",
     "class_axis": """int, optional
         For one probability per class, the axis of one member that runs over the classes. Class 0
-        is the background.""",
+        is the background. Integers are one-hot. A single channel is read as if the axis were not
+        there.""",
+    "logits": """bool, default False
+        Whether the members are logits, to be read through a softmax along `class_axis`, or through
+        a sigmoid if there is no such axis, one channel, or ``kind="multilabel"``.""",
+    "batch_axis": """int, optional
+        The axis of one member that runs over a batch. Each item is voted on alone, and the results
+        are stacked, or listed if they are records. Without it, three axes are a volume.""",
+    "keepdims": """bool, default False
+        Whether an image keeps `class_axis`, with length 1.""",
     "weights": """array_like, optional
         A prior weight for each member. Weight 0 removes a member.""",
     "cutoff": """float, default 0.5
@@ -88,7 +99,7 @@ VOTE_PARAMETERS = {
 }
 
 PASSAGES = {
-    "fused": """ndarray
+    "fused": """ndarray or tensor
         The mask has the image's shape. It is bool for bool masks and probabilities, and else holds
         the members' labels. The probability is that of the foreground, of the winning label, or of
         each class, as float32, or as float64 from float64 probabilities.""",
@@ -135,7 +146,7 @@ def documented_with(parameters: Mapping[str, str]) -> Callable[[Function], Funct
     """A decorator that fills in a docstring, with the text of each parameter from `parameters`."""
 
     def fill(function: Function) -> Function:
-        code = function.__code__
+        code = getattr(function, "__wrapped__", function).__code__
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
         def passage(match: re.Match[str]) -> str:

@@ -39,6 +39,18 @@ def votes(dice):
         dice.call(getattr(tv, name), masks, out=dice.spoiled(result), **options)
 
 
+def batches(dice):
+    shape = [dice.randint(1, 4) for _ in range(dice.choice([3, 4, 4, 5]))]
+    masks = dice.moved(dice.values((3, *shape), dice.choice(DTYPES), 1))
+    batch_axis, class_axis = dice.sample([None, *range(len(shape))], 2)
+    options = {"batch_axis": batch_axis, "class_axis": class_axis, "keepdims": dice.one_in(2)}
+    options |= {"logits": dice.one_in(2), "kind": dice.choice([None, "multilabel"])}
+    name = dice.choice([*ensembles.VOTES, "agreement", "winner", "uncertainty"])
+    result = dice.call(getattr(tv, name), dice.choice([masks, list(masks)]), **options)
+    if name in ensembles.VOTES:
+        dice.call(getattr(tv, name), masks, out=dice.spoiled(result), **options)
+
+
 def segment(dice):
     shape = dice.shape(2, 5000)
     dtype, options = dice.choice(DTYPES), {"threads": 2}
@@ -78,4 +90,4 @@ def fuzzy_connectedness(dice):
     assert np.isfinite(result.memberships).all()
 
 
-TARGETS = [votes, segment, fuzzy_connectedness]
+TARGETS = [votes, batches, segment, fuzzy_connectedness]

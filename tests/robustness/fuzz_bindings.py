@@ -10,6 +10,7 @@ from topovote._core import (
     grids,
     instances,
     patterns,
+    pictures,
     quality,
     shapes,
     texture,
@@ -42,11 +43,14 @@ class Ensemble:
             own = dice.choice([[self.dtype], INTEGERS])
         else:
             self.dtype, top = dice.choice([("u1", 255), ("u2", 65535), ("f4", 1), ("f8", 1)])
-            own = {"f4": ["f2", "f4"], "f8": ["?", "f2", "f4", "f8"]}.get(self.dtype, [self.dtype])
+            own = {"f4": dice.choice([["f2", "f4"], DTYPES]), "f8": ["?", "f2", "f4", "f8"]}.get(
+                self.dtype, [self.dtype]
+            )
         arrays = [dice.values(shape, dice.choice(own), top) for _ in range(self.n)]
         if dice.one_in(2):
             arrays = [dice.moved(array) for array in arrays]
-        self.members = dice.call(fusion.Members, arrays, self.axis)
+        logits = dice.one_in(3 if self.dtype[0] == "f" else 30)
+        self.members = dice.call(fusion.Members, arrays, self.axis, logits)
         self.speaks = None
         if dice.one_in(3):
             self.speaks = np.r_[np.ones((1, self.n), bool), dice.rng.random((3, self.n)) < 0.6]
@@ -113,6 +117,27 @@ def region_vote(dice):
     shares = dice.call(fusion.region_shares, *e.rule(), e.weights, scores, areas, e.flags(count))
     product = dice.choice([Product.mask, Product.probability, Product.tied, Product.disagreement])
     dice.call(fusion.share_vote, e.core, regions, shares, product, e.out(product), 1.0, e.threads)
+
+
+def row_means(dice):
+    e = Ensemble(dice, ["probabilities", "classes"])
+    shares = np.array([dice.choice([[1.0] * e.n, e.weights])])
+    product = dice.choice([Product.mask, Product.probability])
+    dice.call(fusion.share_vote, e.core, None, shares, product, e.out(product), 1.0, e.threads)
+
+
+def logits(dice):
+    shape, axis = dice.shape(dice.choice([2, 3, 4])), dice.choice([None, 0, 1])
+    arrays = [dice.moved(dice.values(shape, dice.choice(["f2", "f4", "f8"]))) for _ in "ab"]
+    members = dice.call(fusion.Members, arrays, axis, True)
+    for found in dice.call(members.probabilities, dice.choice([1, 2])):
+        assert not ((found < 0) | (found > 1)).any()
+
+
+def picture_rows(dice):
+    rows = np.ascontiguousarray(dice.values(dice.shape(2), "u1", dice.choice([None, 5, 2])))
+    dice.call(pictures.unfilter, rows, dice.choice([-1, 0, 1, 2, 3, 4, 8, 100]))
+    dice.call(pictures.take_grey, rows, np.empty(rows.size // 3, "u1"))
 
 
 def consensus_vote(dice):
@@ -251,6 +276,9 @@ TARGETS = [
     survey,
     local_vote,
     region_vote,
+    row_means,
+    logits,
+    picture_rows,
     consensus_vote,
     joint_vote,
     instance_vote,

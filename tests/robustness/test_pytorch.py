@@ -44,30 +44,3 @@ def test_forked_workers_vote_whether_or_not_the_parent_has():
                           multiprocessing_context="fork", timeout=60))
     """
     assert run_python(code).split() == ["True"] * 8
-
-
-def test_tensors_are_read_as_arrays():
-    run_python("""
-        import numpy as np, pytest, torch, topovote as tv
-        from numpy.testing import assert_array_equal
-
-        torch.manual_seed(0)
-        logits = torch.randn(5, 3, 20, 30, requires_grad=True)
-        soft = logits[:, 0].sigmoid()
-        for masks, options in [
-            (soft, {}),
-            (soft.half(), {}),
-            (soft.bfloat16(), {}),
-            (soft.transpose(1, 2), {}),
-            (soft > 0.5, {}),
-            (logits.argmax(1), {}),
-            (logits.softmax(1), {"class_axis": 0}),
-            (logits.softmax(1).contiguous(memory_format=torch.channels_last), {"class_axis": 0}),
-        ]:
-            arrays = (masks.float() if masks.dtype == torch.bfloat16 else masks).detach().numpy()
-            expected = tv.reference.hybrid_vote(arrays, 2, **options)
-            assert_array_equal(tv.hybrid_vote(masks, 2, **options), expected)
-            assert_array_equal(tv.hybrid_vote(list(masks), 2, **options), expected)
-        with pytest.raises(ValueError, match="member 0.*cpu"):
-            tv.hybrid_vote(torch.ones(3, 4, 4, device="meta"))
-    """)

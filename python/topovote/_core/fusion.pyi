@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 MAX_MEMBERS: int
 MAX_CLASSES: int
 MAX_EXTENT: int
+MAX_OVERSHOOT: float
 MAX_JOINT_RADIUS: int
 SCORE_TOLERANCE: float
 
@@ -41,7 +42,10 @@ class Product:
     kept: ClassVar[Product]
 
 class Members:
-    def __init__(self, arrays: Sequence[NDArray[Any]], class_axis: int | None, /) -> None: ...
+    def __init__(
+        self, arrays: Sequence[NDArray[Any]], class_axis: int | None, /, logits: bool = False
+    ) -> None: ...
+    def probabilities(self, threads: int, /) -> list[NDArray[Any]]: ...
     def empty(
         self, dtype: np.dtype[Any], layers: int | None, layer_axis: int, /
     ) -> NDArray[Any]: ...

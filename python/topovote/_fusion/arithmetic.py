@@ -36,7 +36,8 @@ def _vote_with_ties_to_the_lower(voters: Voters, shares: Array, mask: Array) -> 
     else:
         # The core gives a tie to the last class, so it is shown them in reverse.
         axis = members.class_axis
-        members = Members([np.flip(array, axis) for array in members.masked], axis, stay=True)
+        flipped = [np.flip(array, axis) for array in members.masked]
+        members = Members(flipped, axis, stay=True, logits=members.logits)
     Voters(members, voters.decision, cutoff, voters.threads).average(shares, "mask", into=mask)
     if members.classes is not None:
         np.subtract(members.classes - 1, mask, out=mask)

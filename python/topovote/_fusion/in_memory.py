@@ -1,6 +1,6 @@
 """The steps of a method, on members that are in memory: one chunk, and nothing lazy."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from topovote._errors import InputError, Member, Option
 from topovote._fusion.method import Measure, Painter, Results
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Dtype
-from topovote._inputs.members import Array, Members
+from topovote._inputs.members import Array
 
 
 class InMemory:
@@ -55,7 +55,10 @@ class InMemory:
         (product,) = products
         members, layout = voters.members, voters.layout(product, layers)
         check_out(
-            out, members, layout.dtype, members.member_shape if layout.layers else members.shape
+            out,
+            members.numbered,
+            layout.dtype,
+            members.member_shape if layout.layers else members.shape,
         )
         is_direct = members.core.can_write(out, *layout[1:])
         target = out if is_direct else voters.empty(product, layers)
@@ -65,14 +68,16 @@ class InMemory:
         return {product: out}
 
 
-def check_out(out: Any, members: Members, dtype: Dtype, shape: tuple[int, ...]) -> None:
+def check_out(
+    out: Any, members: Iterable[tuple[int, Array]], dtype: Dtype, shape: tuple[int, ...]
+) -> None:
     if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
         got = f"{out.dtype} of shape {out.shape}" if isinstance(out, np.ndarray) else type(out)
         wanted = f" must be an array of dtype {dtype} and shape {shape}, got {got}"
         raise InputError(Option("out"), wanted)
     if not out.flags.writeable:
         raise InputError(Option("out"), " is read-only")
-    for number, array in zip(members.numbers, members.stored, strict=True):
+    for number, array in members:
         if np.shares_memory(out, array):
             raise InputError(
                 Option("out"), " shares memory with ", Member(number), ", which it would change"

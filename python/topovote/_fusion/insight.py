@@ -7,6 +7,7 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
+from topovote._fusion.batches import Gives, on_masks
 from topovote._fusion.options import (
     DEFAULT_ALPHA,
     DEFAULT_CUTOFF,
@@ -31,11 +32,12 @@ from topovote._fusion.table import (
     WEIGHTED,
 )
 from topovote._inputs.kinds import KindName
-from topovote._inputs.members import Array, Masks, is_chunked
+from topovote._inputs.members import AnyArray, Masks, is_chunked
 from topovote._inputs.numbers import Spacing
 
 
 @documented
+@on_masks(Gives.TABLE)
 def pairwise_jaccard(
     masks: Masks,
     *,
@@ -44,9 +46,11 @@ def pairwise_jaccard(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Compare each member with each other over the whole image.
 
     $lazy
@@ -77,6 +81,7 @@ def pairwise_jaccard(
 
 
 @documented
+@on_masks(Gives.LAYERS)
 def agreement(
     masks: Masks,
     radius: Radius = None,
@@ -89,10 +94,13 @@ def agreement(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Score each member by how well it agrees with all the others.
 
     $scores
@@ -126,6 +134,7 @@ def agreement(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def winner(
     masks: Masks,
     radius: Radius = None,
@@ -138,10 +147,13 @@ def winner(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> int | Array:
+) -> int | AnyArray:
     """Find the member that `topological_vote` takes.
 
     $lazy
@@ -170,6 +182,7 @@ def winner(
 
 
 @documented
+@on_masks(Gives.LAYERS)
 def kept(
     masks: Masks,
     radius: Radius = None,
@@ -184,10 +197,13 @@ def kept(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Tell which members take part in `hybrid_vote`.
 
     $lazy
@@ -215,17 +231,21 @@ def kept(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def disagreement(
     masks: Masks,
     *,
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Map how much the members disagree.
 
     $lazy
@@ -253,6 +273,7 @@ def disagreement(
 
 
 @documented
+@on_masks(Gives.RECORD)
 def staple_rates(
     masks: Masks,
     *,
@@ -261,6 +282,8 @@ def staple_rates(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
@@ -297,6 +320,7 @@ def staple_rates(
 
 
 @documented
+@on_masks(Gives.TABLE)
 def simple_weights(
     masks: Masks,
     *,
@@ -305,10 +329,12 @@ def simple_weights(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Give each member's share of the last round of `simple`.
 
     Parameters
@@ -341,13 +367,15 @@ def simple_weights(
 
 
 @documented
+@on_masks(Gives.RECORD)
 def object_support(
     masks: Masks,
     *,
     abstain: float | None = None,
+    batch_axis: int | None = None,
     weights: ArrayLike | None = None,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Tell how many of the members drew each object of a consensus of instance masks.
 
     A member that misses an object, or merges it with another, does not support it.

@@ -166,7 +166,7 @@ class Vote:
 
     def check_kind(self, kind: Kind | None) -> None:
         """Refuses members of a kind that the method does not fuse."""
-        if kind is None or kind in self.method.kinds:
+        if kind is None or kind in self.method.kinds or kind is Kind.MULTILABEL:
             return
         taker = Option("recipe") if self.origin else f"the {self.method.name} vote"
         refusal = f" does not take {kind.description}"

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from topovote._core.fusion import MAX_JOINT_RADIUS
 from topovote._inputs.members import Array
-from topovote._inputs.numbers import integer, is_integer, must_be, number
+from topovote._inputs.numbers import integer, is_integer, must_be, number, switch
 
 Radius: TypeAlias = int | Sequence[int] | None
 Distance: TypeAlias = (
@@ -126,12 +126,6 @@ def _ties(name: str, ties: Any) -> Any:
     return ties
 
 
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise must_be(name, "True or False", value)
-    return bool(value)
-
-
 OPTIONS = {
     "radius": OptionRow(
         None,
@@ -221,7 +215,7 @@ OPTIONS = {
         "LOW,HIGH|none",
         "Sharpens probabilities before they are scored.  [default: 0.2,0.8]",
     ),
-    "hard": OptionRow(False, _switch, "switch", None, "Score thresholded probabilities."),
+    "hard": OptionRow(False, switch, "switch", None, "Score thresholded probabilities."),
     "spacing": OptionRow(
         None,
         _checked_with_the_members,

@@ -9,6 +9,7 @@ import numpy as np
 
 from topovote._docstrings import documented
 from topovote._fusion import patterns
+from topovote._fusion.batches import Gives, on_masks
 from topovote._fusion.method import Engine
 from topovote._fusion.options import DEFAULT_CUTOFF
 from topovote._fusion.patterns import Histogram
@@ -133,11 +134,14 @@ def _sums_by(codes: Array, count: int, rows: Array) -> Array:
 
 
 @documented
+@on_masks(Gives.RECORD)
 def rater_agreement(
     masks: Masks,
     *,
     kind: KindName | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     abstain: float | None = None,
     threads: int | None = None,

@@ -33,7 +33,7 @@ def fuse(engine: Engine, vote: Vote, products: Collection[Product]) -> Results:
         marked = mask.map_blocks(_marked, tied, label, dtype, meta=np.empty(0, dtype))
         return results | {"mask": marked}
     if engine.out is not None:
-        check_out(engine.out, outline.members, dtype, outline.members.shape)
+        check_out(engine.out, outline.members.numbered, dtype, outline.members.shape)
     results = vote.method.fuse(InMemory(outline), vote, [*products, "tied"])
     return results | {
         "mask": _marked(results["mask"], results.pop("tied"), label, dtype, engine.out)

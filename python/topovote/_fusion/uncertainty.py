@@ -13,6 +13,7 @@ from topovote._core import quality as core
 from topovote._docstrings import documented
 from topovote._errors import InputError, Option
 from topovote._fusion import patterns
+from topovote._fusion.batches import Gives, on_masks
 from topovote._fusion.method import Engine, Vote
 from topovote._fusion.patterns import Histogram
 from topovote._fusion.run import given_vote, on_engine
@@ -20,7 +21,7 @@ from topovote._fusion.staple import labels_in
 from topovote._fusion.table import ARITHMETIC
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Kind, KindName
-from topovote._inputs.members import Array, Masks
+from topovote._inputs.members import AnyArray, Array, Masks
 from topovote._inputs.numbers import is_integer, must_be
 
 MeasureName: TypeAlias = Literal["entropy", "mutual_information", "variance"]
@@ -28,17 +29,21 @@ MEASURES: tuple[MeasureName, ...] = get_args(MeasureName)
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def uncertainty(
     masks: Masks,
     *,
     measure: MeasureName = "entropy",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     abstain: float | None = None,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Map how unsure the members are of each pixel.
 
     Each member gives each class a probability, which in a hard mask is 0 or 1. The entropy is that
@@ -73,6 +78,7 @@ def uncertainty(
 
 
 @documented
+@on_masks(Gives.LABEL_LAYERS)
 def label_shares(
     masks: Masks,
     labels: Sequence[int] | None = None,
@@ -80,8 +86,9 @@ def label_shares(
     kind: KindName | None = None,
     weights: ArrayLike | None = None,
     abstain: float | None = None,
+    batch_axis: int | None = None,
     threads: int | None = None,
-) -> tuple[Array, Array]:
+) -> tuple[AnyArray, AnyArray]:
     """Map the share of the members that give each pixel each label.
 
     $lazy

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
+from topovote._fusion.batches import Gives, on_masks
 from topovote._fusion.options import (
     DEFAULT_ALPHA,
     DEFAULT_CUTOFF,
@@ -36,23 +37,27 @@ from topovote._fusion.table import (
     WEIGHTED,
 )
 from topovote._inputs.kinds import KindName
-from topovote._inputs.members import Array, Masks
+from topovote._inputs.members import AnyArray, Masks
 from topovote._inputs.numbers import Spacing
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def consensus_vote(
     masks: Masks,
     *,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Find the mask that agrees best with the members.
 
     Members that agree with the others get more weight. Each label is then cut from their mean at
@@ -94,19 +99,23 @@ def consensus_vote(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def arithmetic_vote(
     masks: Masks,
     *,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Fuse masks by their mean, or label maps by their plurality.
 
     By default a tie goes to the foreground, or to the higher label.
@@ -138,6 +147,7 @@ def arithmetic_vote(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def topological_vote(
     masks: Masks,
     radius: Radius = None,
@@ -148,14 +158,17 @@ def topological_vote(
     regions: Regions = None,
     spacing: Spacing = None,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Take the value of the member that agrees best with all the others.
 
     $scores
@@ -193,6 +206,7 @@ def topological_vote(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def hybrid_vote(
     masks: Masks,
     radius: Radius = None,
@@ -206,14 +220,17 @@ def hybrid_vote(
     spacing: Spacing = None,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Drop the members that disagree with the others, and take the mean of the rest.
 
     $scores
@@ -254,6 +271,7 @@ def hybrid_vote(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def weighted_vote(
     masks: Masks,
     radius: Radius = None,
@@ -266,14 +284,17 @@ def weighted_vote(
     spacing: Spacing = None,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Take the mean of the members, each weighted by how well it agrees with the others.
 
     $scores
@@ -305,6 +326,7 @@ def weighted_vote(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def staple(
     masks: Masks,
     *,
@@ -312,14 +334,17 @@ def staple(
     max_iterations: int | None = None,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Estimate the most probable truth, together with how reliable each member is.
 
     Probabilities are thresholded at `cutoff` first, and per-class probabilities give their argmax.
@@ -357,6 +382,7 @@ def staple(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def simple(
     masks: Masks,
     *,
@@ -364,14 +390,17 @@ def simple(
     reconsider: int = DEFAULT_RECONSIDER,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Repeat a majority vote without the members that match it badly.
 
     Each round weights the members by their Dice score against the last vote, until that no longer
@@ -409,6 +438,7 @@ def simple(
 
 
 @documented
+@on_masks(Gives.IMAGE)
 def joint_vote(
     masks: Masks,
     images: Masks,
@@ -418,12 +448,13 @@ def joint_vote(
     *,
     ties: Ties = DEFAULT_TIES,
     output: Output = "mask",
-    out: Array | None = None,
+    out: AnyArray | None = None,
     kind: KindName | None = None,
     abstain: float | None = None,
+    batch_axis: int | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     threads: int | None = None,
-) -> Array:
+) -> AnyArray:
     """Fuse registered atlases, trusting each where its image resembles the target.
 
     This is joint label fusion. Each atlas offers its best matching patch nearby, and atlases that

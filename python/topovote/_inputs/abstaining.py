@@ -92,7 +92,8 @@ def with_background(array: _Array, hidden: _Array, class_axis: int | None) -> _A
     filled, bits = np.empty_like(array), f"u{array.itemsize}"
     np.multiply(array.view(bits), speaks, out=filled.view(bits))
     if class_axis is not None:
-        certain = np.iinfo(array.dtype).max if array.dtype.kind == "u" else True
+        is_scaled = array.dtype.kind == "u" and filled.max(initial=0) != 1  # or else one-hot
+        certain = np.iinfo(array.dtype).max if is_scaled else True
         np.copyto(np.moveaxis(filled, class_axis, 0)[0], certain, where=hidden)
     return filled
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topovote._errors import AmbiguousError, InputError, Member, Option
+from topovote._core.fusion import MAX_OVERSHOOT
+from topovote._errors import AmbiguousError, InputError, Member, Option, Part
 from topovote._inputs import doubts, shades
 from topovote._inputs.evidence import Evidence, Values, native
 from topovote._inputs.kinds import Decision, Dtype, Kind, Meaning
@@ -38,6 +39,7 @@ class TooLittleEvidence(Exception):
 def from_dtypes(dtypes: tuple[Dtype, ...], classes: int | None, declared: Kind) -> Decision | None:
     """The decision for a declared kind, where no pixel is needed to make it."""
     own = native(dtypes)
+    _refuse_multilabel(declared)
     if declared is Kind.BINARY:
         return Decision(Kind.BINARY, _BOOL, (0,) * len(own), _BOOL)
     if declared is Kind.LABELS or declared is Kind.INSTANCES:
@@ -47,6 +49,17 @@ def from_dtypes(dtypes: tuple[Dtype, ...], classes: int | None, declared: Kind) 
     if all(dtype.kind in "fb" or is_scaled(dtype) for dtype in own):
         return _soft(own, list(map(full_scale, own)), classes)
     return None
+
+
+def one_hot(dtypes: Sequence[Dtype], classes: int | None) -> Decision:
+    """The decision for members with a class axis and no declared kind, if their values allow."""
+    return _soft(native(dtypes), [1] * len(dtypes), classes)
+
+
+def _refuse_multilabel(declared: Kind | None) -> None:
+    if declared is Kind.MULTILABEL:
+        use = " is for votes and scores on channels, and needs "
+        raise InputError(Option("kind", "multilabel"), use, Option("class_axis"))
 
 
 def decide(
@@ -62,6 +75,7 @@ def decide(
         others: What the other cases of the run have shown.
         from_files: Files may hold 8- or 16-bit probabilities unannounced. Arrays need ``kind=``.
     """
+    _refuse_multilabel(declared)
     _check_finite(evidence)
     if evidence.classes:
         return _classes(evidence, declared)
@@ -106,7 +120,8 @@ def _check_finite(evidence: Evidence) -> None:
                 Option("abstain", math.nan),
             )
         if values.greatest == np.inf or values.least == -np.inf:
-            raise InputError(Member(number), " holds infinite values")
+            advice = "; if these are logits, give ", Option("logits", True)
+            raise InputError(Member(number), " holds infinite values", *advice)
 
 
 def _has_float_probabilities(evidence: Evidence) -> bool:
@@ -123,6 +138,8 @@ def _soft(dtypes: Sequence[Dtype], ones: Sequence[float], classes: int | None) -
         row_dtype = dtypes[0]
     else:
         is_narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in distinct)
+        if classes and set(ones) == {1}:
+            is_narrow = _FLOAT64 not in distinct
         row_dtype = _FLOAT32 if is_narrow else _FLOAT64
     if classes is None:
         return Decision(Kind.PROBABILITIES, row_dtype, tuple(ones), _BOOL)
@@ -133,11 +150,12 @@ def _probabilities(evidence: Evidence, ones: Sequence[float]) -> Decision:
     """`ones` has each member's value for a probability of 1."""
     # A stray fraction among labels is the likelier fault than the labels round it.
     for k, values in sorted(enumerate(evidence.values), key=lambda item: not item[1].has_fraction):
-        if values.least >= 0 and values.greatest <= ones[k]:
-            continue
         member, dtype = Member(evidence.numbers[k]), evidence.dtypes[k]
+        slack = MAX_OVERSHOOT if dtype.kind == "f" else 0
+        if values.least >= -slack and values.greatest <= ones[k] + slack:
+            continue
         held = f" holds values from {values.least:.9g} to {values.greatest:.9g}, but "
-        stray = values.least if values.least < 0 else values.greatest
+        stray = values.least if values.least < -slack else values.greatest
         if_void = (
             (f". If {stray:.9g} marks void, give ", Option("abstain", int(stray)))
             if float(stray).is_integer()
@@ -147,39 +165,50 @@ def _probabilities(evidence: Evidence, ones: Sequence[float]) -> Decision:
             raise InputError(
                 member,
                 f"{held}probabilities lie in [0, 1] and labels are whole numbers; if these are "
-                "logits, apply a sigmoid or softmax first",
+                "logits, give ",
+                Option("logits", True),
                 *if_void,
             )
+        if is_scaled(dtype):
+            advice = "one-hot members hold 0 and 1; 8- or 16-bit probabilities need "
+            raise InputError(member, held, advice, Option("kind", "probabilities"), *if_void)
         only_scales = f" scales only uint8 and uint16, not {dtype}"
         raise InputError(member, held, Option("kind", "probabilities"), only_scales, *if_void)
     return _soft(evidence.dtypes, ones, evidence.classes)
 
 
-def check_class_axis(dtypes: Sequence[Dtype], declared: Kind | None) -> None:
-    axis = Option("class_axis")
+def check_class_axis(declared: Kind | None) -> None:
     if declared not in (None, Kind.PROBABILITIES):
-        raise InputError(axis, " is for probabilities, not for ", Option("kind", str(declared)))
-    if declared is None and any(dtype.kind not in "fb" for dtype in dtypes):
-        scaled = Option("kind", "probabilities")
-        raise InputError(axis, " needs float members, or uint8 or uint16 ones with ", scaled)
+        given = Option("kind", str(declared))
+        raise InputError(Option("class_axis"), " is for probabilities, not for ", given)
 
 
 def _classes(evidence: Evidence, declared: Kind | None) -> Decision:
-    check_class_axis(evidence.dtypes, declared)
-    decision = _probabilities(evidence, list(map(full_scale, evidence.dtypes)))
-    sums = zip(evidence.numbers, evidence.class_sums, decision.on, strict=False)
-    for number, (least, greatest), one in sums:
+    check_class_axis(declared)
+    ones = [full_scale(dtype) if declared else 1 for dtype in evidence.dtypes]
+    decision = _probabilities(evidence, ones)
+    sums = zip(evidence.numbers, evidence.class_sums, evidence.dtypes, ones, strict=False)
+    for number, (least, greatest), dtype, one in sums:
         # Each class of a scaled member may have been rounded down by a whole step.
         slack = _SUM_TOLERANCE * one + (evidence.classes or 0) * (one > 1)
-        if not one - slack <= least <= greatest <= one + slack:
-            raise InputError(
-                Member(number),
-                " does not sum to 1 along ",
-                Option("class_axis"),
-                f" (it sums to {least / one:.3g} to {greatest / one:.3g}). That counts the axes of "
-                "one member, and must include the background. Channels that are independent, such "
-                "as nested regions, each need a vote of their own",
-            )
+        if least >= one - slack and greatest <= one + slack:
+            continue
+        advice: tuple[Part, ...] = (
+            "Channels that are independent, such as nested regions, need ",
+            Option("kind", "multilabel"),
+        )
+        if is_scaled(dtype) and not declared and greatest > (evidence.classes or 0):
+            advice = "8- or 16-bit probabilities need ", Option("kind", "probabilities")
+        elif dtype.kind == "f" and (least < 0 or greatest > (evidence.classes or 0)):
+            advice = "Logits need ", Option("logits", True)
+        raise InputError(
+            Member(number),
+            " does not sum to 1 along ",
+            Option("class_axis"),
+            f" (it sums to {least / one:.3g} to {greatest / one:.3g}). That counts the axes of "
+            "one member, and must include the background. ",
+            *advice,
+        )
     return decision
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topovote._inputs.abstaining import with_background
 from topovote._inputs.kinds import Dtype
 from topovote._inputs.members import Members
 from topovote._inputs.pairs import Pairs
@@ -103,19 +102,19 @@ def native(dtypes: Sequence[Dtype]) -> Sequence[Dtype]:
 
 def _class_sums(members: Members) -> list[tuple[float, float]]:
     """On a coarse grid, as channels that are not classes fail to sum to 1 nearly everywhere."""
-    if members.class_axis is None or not members.pixels:
+    if members.class_axis is None or members.logits or not members.pixels:
         return []
     grid = tuple(
         slice(None, None, 1 if axis == members.class_axis else math.ceil(length / _SUMS_PER_AXIS))
         for axis, length in enumerate(members.member_shape)
     )
-    axis, coarse = members.class_axis, [array[grid] for array in members.stored]
+    axis = members.class_axis
+    with np.errstate(invalid="ignore"):
+        sums = [array[grid].sum(axis, dtype=np.float64) for array in members.stored]
     for k, hidden in enumerate(members.hidden or ()):
         if hidden is not None:
-            coarse[k] = with_background(coarse[k], hidden[grid[:axis] + grid[axis + 1 :]], axis)
-    with np.errstate(invalid="ignore"):
-        sums = [array.sum(axis, dtype=np.float64) for array in coarse]
-    return [(float(each.min()), float(each.max())) for each in sums]
+            sums[k] = sums[k][~hidden[grid[:axis] + grid[axis + 1 :]]]
+    return [(float(each.min(initial=np.inf)), float(each.max(initial=-np.inf))) for each in sums]
 
 
 def _with_values(members: Members, values: Sequence[Values]) -> Evidence:

@@ -8,19 +8,24 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from topovote._errors import Option, OptionError
 from topovote._inputs.numbers import must_be
 
 Dtype: TypeAlias = np.dtype[Any]
-KindName: TypeAlias = Literal["binary", "labels", "probabilities", "instances"]
+KindName: TypeAlias = Literal["binary", "labels", "probabilities", "multilabel", "instances"]
 
 
 class Kind(enum.StrEnum):
-    """Probabilities with a class axis are `CLASSES`. `INSTANCES` are only ever declared."""
+    """Probabilities with a class axis are `CLASSES`. `INSTANCES` are only ever declared.
+
+    So is `MULTILABEL`, whose channels are taken apart before anything is decided.
+    """
 
     BINARY = "binary"
     LABELS = "labels"
     PROBABILITIES = "probabilities"
     CLASSES = "classes"
+    MULTILABEL = "multilabel"
     INSTANCES = "instances"
 
     @property
@@ -47,6 +52,7 @@ _DESCRIPTIONS = {
     Kind.LABELS: "label maps",
     Kind.PROBABILITIES: "probabilities",
     Kind.CLASSES: "per-class probabilities",
+    Kind.MULTILABEL: "independent channels",
     Kind.INSTANCES: "instance masks",
 }
 DECLARABLE = {kind.value: kind for kind in Kind if kind.option == kind.value}
@@ -58,6 +64,19 @@ def declared_kind(name: object) -> Kind | None:
     if not isinstance(name, str) or name not in DECLARABLE:
         raise must_be("kind", f"one of {', '.join(DECLARABLE)}", name)
     return DECLARABLE[name]
+
+
+def kind_of_channels(dtypes: Iterable[Dtype]) -> Kind | None:
+    """What each channel of multilabel members is. None leaves it to the values."""
+    families = {dtype.kind for dtype in dtypes}
+    if families == {"b"}:
+        return Kind.BINARY
+    return Kind.PROBABILITIES if families <= {"f", "b"} else None
+
+
+def check_logits(declared: Kind | None) -> None:
+    if declared not in (None, Kind.PROBABILITIES, Kind.MULTILABEL):
+        raise OptionError(Option("logits"), " does not go with ", Option("kind", str(declared)))
 
 
 class Decision(NamedTuple):
@@ -114,6 +133,7 @@ class KnownMasks(list[NDArray[Any]]):
     """Members that remember how they were read, so that a vote need not be told.
 
     `lower_wins` is that of `Decision`. `sums_to_one` is false for a selection of the classes.
+    `logits` are read through a softmax along the class axis, or without one through a sigmoid.
     """
 
     def __init__(
@@ -123,18 +143,23 @@ class KnownMasks(list[NDArray[Any]]):
         class_axis: int | None,
         lower_wins: bool = False,
         sums_to_one: bool = True,
+        logits: bool = False,
     ) -> None:
         super().__init__(arrays)
         self.kind, self.class_axis = kind, class_axis
-        self.lower_wins, self.sums_to_one = lower_wins, sums_to_one
+        self.lower_wins, self.sums_to_one, self.logits = lower_wins, sums_to_one, logits
 
     def like(self, arrays: Iterable[Any]) -> Self:
         """Other arrays that mean the same, such as some of these."""
-        return type(self)(arrays, self.kind, self.class_axis, self.lower_wins, self.sums_to_one)
+        return type(self)(arrays, **vars(self))
 
     def __getitem__(self, index: Any) -> Any:
         found = super().__getitem__(index)
         return self.like(found) if isinstance(index, slice) else found
+
+
+def are_logits(masks: object) -> bool:
+    return type(masks) is KnownMasks and masks.logits
 
 
 def as_known(masks: object, kind: Any, class_axis: int | None) -> tuple[Kind | None, int | None]:

@@ -21,6 +21,8 @@ _FEW_PIXELS = 1 << 17
 
 def guess(members: Members, declared: Kind | None) -> Decision | None:
     """The decision from few pixels or none, if those leave no doubt."""
+    if members.logits:
+        return from_dtypes(members.dtypes, members.classes, Kind.PROBABILITIES)
     if (
         declared
         and not members.classes
@@ -56,6 +58,8 @@ def examine(
     from_files: bool = False,
 ) -> tuple[Decision, Evidence]:
     """The decision from every value that the members hold, and the evidence for it."""
+    if members.logits:
+        declared = Kind.PROBABILITIES
     if declared or members.classes:
         evidence = survey(members, threads)
         return decide(evidence, declared), evidence

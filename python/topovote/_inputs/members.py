@@ -12,9 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from topovote._core import fusion as core
 from topovote._errors import InputError, Member, Option
 from topovote._inputs import abstaining
+from topovote._inputs.kinds import are_logits
 from topovote._inputs.numbers import is_integer
+from topovote._tensors.libraries import to_numpy
 
 Array: TypeAlias = NDArray[Any]
+# An array of the library that the caller uses.
+AnyArray: TypeAlias = Any
 Masks: TypeAlias = ArrayLike | Iterable[ArrayLike]
 
 
@@ -29,6 +33,8 @@ class Members:
     for each. One that abstains everywhere takes no part, unless the members must `stay`, as those
     of a chunk must. They then have a list in `hidden` if any could have abstained. With that list
     comes their `silence`.
+
+    If `logits` are `stored`, the core reads their softmax or sigmoid.
     """
 
     silence: abstaining.Silence
@@ -40,27 +46,32 @@ class Members:
         weights: ArrayLike | None = None,
         abstain: float | None = None,
         stay: bool = False,
+        logits: bool = False,
     ) -> None:
+        self.logits = logits or are_logits(masks)
         given: Any = split(masks)
         self.total = len(given)
         self.numbers, self.weights = scaled_weights(weights, self.total)
         is_stack = type(given) is np.ndarray and given.dtype.kind != "O" and given.ndim > 1
         if is_stack:
             # One check serves a whole stack, which counts in calls on small images.
-            layers = list(_as_array(given, self.numbers[0]))
+            layers = list(as_array(given, self.numbers[0]))
             self.stored = layers if weights is None else [layers[k] for k in self.numbers]
             self.member_shape = given.shape[1:]
         else:
-            self.stored = [_as_array(given[number], number) for number in self.numbers]
-            self.member_shape = self._common_shape()
+            self.stored = [as_array(given[number], number) for number in self.numbers]
+            self.member_shape = common_shape(self.numbers, self.stored)
         self.class_axis = None if class_axis is None else self._checked_axis(class_axis)
         self.shape = tuple(n for axis, n in enumerate(self.member_shape) if axis != self.class_axis)
         if len(self.shape) not in (2, 3):
             raise InputError(
                 Member(self.numbers[0]),
                 f" has shape {self.member_shape}, but masks must be 2D or "
-                "3D: pass an array (n, *shape) or a sequence of n arrays, and class_axis= for "
-                "per-class probabilities",
+                "3D: pass an array (n, *shape) or a sequence of n arrays, with ",
+                Option("class_axis"),
+                " for an axis of classes or channels, and ",
+                Option("batch_axis"),
+                " for a batch",
             )
         if max(self.shape) > core.MAX_EXTENT:
             raise InputError(f"shape {self.shape} is past the limit of {core.MAX_EXTENT} per axis")
@@ -68,10 +79,18 @@ class Members:
         are_plain = is_stack or set(map(type, given)) == {np.ndarray}
         if abstain is not None or (not are_plain and any(map(abstaining.is_masked, given))):
             self._hide(given, weights, abstaining.checked_value(abstain), stay)
-        self.core = core.Members(self.stored, self.class_axis)
+        if self.logits:
+            self._check_logits()
+        self.core = core.Members(self.stored, self.class_axis, self.logits)
         if self.hidden is not None:
             self.silence = abstaining.Silence.of(self.hidden, self.shape, self.memory_order)
             self.core.silence(self.silence.groups, self.silence.speaks)
+
+    def _check_logits(self) -> None:
+        for number, dtype in zip(self.numbers, self.dtypes, strict=True):
+            if dtype.kind != "f":
+                refusal = f" has dtype {dtype}, but ", Option("logits"), " needs floats"
+                raise InputError(Member(number), *refusal)
 
     def _hide(self, given: Any, weights: Any, abstain: float | None, stay: bool) -> None:
         found = {
@@ -79,7 +98,7 @@ class Members:
                 array,
                 abstaining.hidden_pixels(given[number], array, abstain, self.class_axis),
             )
-            for number, array in zip(self.numbers, self.stored, strict=True)
+            for number, array in self.numbered
         }
         present = [k for k, (_, hidden) in found.items() if not abstaining.is_everywhere(hidden)]
         if not stay and 0 < len(present) < len(found):
@@ -93,7 +112,9 @@ class Members:
 
     @cached_property
     def arrays(self) -> list[Array]:
-        """The members, as copies with the background where they abstain."""
+        """The members, as copies with the background where they abstain, or for logits."""
+        if self.logits:
+            return self.core.probabilities(1)
         return [
             array if hidden is None else abstaining.with_background(array, hidden, self.class_axis)
             for array, hidden in zip(self.stored, self.hidden or [None] * len(self), strict=True)
@@ -114,6 +135,10 @@ class Members:
         masks = [np.False_ if each is None else np.expand_dims(each, axes) for each in self.hidden]
         return list(map(abstaining.with_mask, self.stored, masks))
 
+    @property
+    def numbered(self) -> Iterable[tuple[int, Array]]:
+        return zip(self.numbers, self.stored, strict=True)
+
     def __len__(self) -> int:
         return len(self.stored)
 
@@ -129,26 +154,9 @@ class Members:
     def classes(self) -> int | None:
         return None if self.class_axis is None else self.member_shape[self.class_axis]
 
-    def _common_shape(self) -> tuple[int, ...]:
-        shape: tuple[int, ...] = self.stored[0].shape
-        for number, array in zip(self.numbers, self.stored, strict=True):
-            if array.shape != shape:
-                raise InputError(
-                    Member(number),
-                    f" has shape {array.shape}, but ",
-                    Member(self.numbers[0]),
-                    f" has shape {shape}",
-                )
-        return shape
-
     def _checked_axis(self, class_axis: int) -> int:
         shape = self.member_shape
-        if not is_integer(class_axis) or not -len(shape) <= class_axis < len(shape):
-            raise InputError(
-                Option("class_axis"),
-                f" counts the axes of one member, whose shape is {shape}; got {class_axis!r}",
-            )
-        axis = int(class_axis) % len(shape)
+        axis = checked_axis("class_axis", class_axis, shape) or 0
         if not 2 <= shape[axis] <= core.MAX_CLASSES:
             raise InputError(
                 Option("class_axis", class_axis),
@@ -156,6 +164,29 @@ class Members:
                 f"but there must be 2 to {core.MAX_CLASSES} classes, background included",
             )
         return axis
+
+
+def common_shape(numbers: Sequence[int], members: Sequence[Any]) -> tuple[int, ...]:
+    shape: tuple[int, ...] = members[0].shape
+    for number, member in zip(numbers, members, strict=True):
+        if member.shape != shape:
+            raise InputError(
+                Member(number),
+                f" has shape {member.shape}, but ",
+                Member(numbers[0]),
+                f" has shape {shape}",
+            )
+    return shape
+
+
+def checked_axis(name: str, axis: Any, shape: tuple[int, ...]) -> int | None:
+    if axis is None:
+        return None
+    if not is_integer(axis) or not -len(shape) <= axis < len(shape):
+        raise InputError(
+            Option(name), f" counts the axes of one member, whose shape is {shape}; got {axis!r}"
+        )
+    return int(axis) % len(shape)
 
 
 def is_chunked(array: object) -> bool:
@@ -182,8 +213,8 @@ def split(masks: Any) -> Sequence[Any] | Array:
         raise InputError(f"masks must be an array or a sequence of arrays, got {type(masks)}")
     if isinstance(masks, list | tuple | np.ndarray):
         given = masks
-    elif hasattr(masks, "__array__"):
-        given = _as_array(masks, 0)
+    elif hasattr(masks, "__array__") or hasattr(masks, "__dlpack__"):
+        given = as_array(masks, 0)
     else:
         enough = core.MAX_MEMBERS + 1
         given = list(islice(masks, enough)) if isinstance(masks, Iterable) else np.asarray(masks)
@@ -196,7 +227,7 @@ def split(masks: Any) -> Sequence[Any] | Array:
     return given
 
 
-def _as_array(member: Any, number: int) -> Array:
+def as_array(member: Any, number: int) -> Array:
     if type(member) is not np.ndarray:
         if is_chunked(member):
             raise InputError(
@@ -204,12 +235,8 @@ def _as_array(member: Any, number: int) -> Array:
                 " is a Dask or zarr array, and this function cannot work in "
                 "chunks; if the masks fit in memory, load them with np.asarray",
             )
-        if getattr(member, "requires_grad", False):
-            member = member.detach()
-        if str(getattr(member, "dtype", "")) == "torch.bfloat16":
-            member = member.float()  # NumPy has no such type, and float32 holds it exactly
         try:
-            member = np.asarray(member)
+            member = np.asarray(to_numpy(member))
         except (TypeError, ValueError, RuntimeError) as error:
             raise InputError(Member(number), f" cannot be read as an array: {error}") from error
     if member.dtype.kind not in "buif" or member.itemsize > 8:

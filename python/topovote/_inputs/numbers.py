@@ -33,6 +33,12 @@ def integer(name: str, value: Any, least: int, past: float = 2**31) -> int:
     return int(value)
 
 
+def switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise must_be(name, "True or False", value)
+    return bool(value)
+
+
 def spacing_per_axis(spacing: Any, axes: int) -> list[float]:
     steps = [1.0 if spacing is None else spacing] * axes if np.ndim(spacing) == 0 else list(spacing)
     if len(steps) != axes:

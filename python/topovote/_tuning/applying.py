@@ -12,7 +12,7 @@ from topovote._fusion.in_memory import InMemory
 from topovote._fusion.method import Box, Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.voters import Product, Voters
-from topovote._inputs.kinds import Kind
+from topovote._inputs.kinds import Kind, KnownMasks
 from topovote._inputs.members import Array, Members
 from topovote._tuning import scene
 from topovote._tuning.model import Correction, Outline, chance
@@ -52,9 +52,10 @@ class Corrector:
             # Blocks are cut thick enough for a vote's radius, so they are cut again for this one.
             vote = Vote(replace(vote.method, options=("radius",)), {"radius": reach[0]})
             reading = engine.reader.declared, engine.reader.class_axis, engine.reader.threads
-            return run(
-                vote, engine.blocks.arrays, products, *reading, abstain=engine.reader.abstain
-            )
+            masks = engine.blocks.arrays
+            if engine.reader.logits:
+                masks = KnownMasks(masks, "probabilities", None, logits=True)
+            return run(vote, masks, products, *reading, abstain=engine.reader.abstain)
         known = engine.fit(scene.measure, sums.merge, self._weigh)
         if in_chunks:
             known = engine.refit(known, _count_levels, consensus.merge_counts, _with_cuts, beside)

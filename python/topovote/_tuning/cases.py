@@ -11,12 +11,14 @@ import numpy as np
 
 from topovote._errors import AmbiguousError, InputError, Option
 from topovote._fusion.voters import Voters
-from topovote._inputs.kinds import Kind, Meaning, as_known, declared_kind
+from topovote._inputs.kinds import Kind, KnownMasks, Meaning, as_known, check_logits, declared_kind
 from topovote._inputs.looking import examine
-from topovote._inputs.members import Array, Masks, Members
+from topovote._inputs.members import Array, Masks, Members, split
+from topovote._inputs.numbers import switch
 from topovote._inputs.runs import Finding, meaning_of
 from topovote._inputs.truth import Ignore, blanked, coded_like, ignored_pixels
 from topovote._runtime import thread_count
+from topovote._tensors.libraries import to_numpy
 
 _END: Any = object()
 
@@ -46,6 +48,8 @@ class LabelledCase(NamedTuple):
 
 
 def refuse_instances(kind: Kind | str | None) -> None:
+    if kind == Kind.MULTILABEL:
+        raise InputError(Option("kind", "multilabel"), " cannot be tuned; tune on one channel")
     if kind == Kind.INSTANCES:
         advice = Option("kind", "binary"), " tunes on their foreground"
         raise InputError("instance masks cannot be tuned; ", *advice)
@@ -80,7 +84,12 @@ class Cases:
         threads: int | None,
         cleanup: contextlib.ExitStack,
         abstain: float | None = None,
+        logits: bool = False,
     ) -> None:
+        self._logits = switch("logits", logits)
+        if logits:
+            check_logits(declared_kind(kind))
+            kind = kind or "probabilities"
         for name, given in (("cases", cases), ("truths", truths)):
             if isinstance(given, str | bytes | Mapping | Path):
                 raise InputError(f"{name} must be a sequence with one entry per case")
@@ -123,6 +132,8 @@ class Cases:
             if masks is _END or truth is _END:
                 more, fewer = ("truths", "cases") if masks is _END else ("cases", "truths")
                 raise InputError(f"there are more {more} than {fewer}")
+            if self._logits:
+                masks = KnownMasks(split(masks), "probabilities", None, logits=True)
             declared, self.class_axis = as_known(masks, self.kind, self.class_axis)
             refuse_instances(declared)
             # Masks that were read from files may be bool in one case and labels in the next.
@@ -131,7 +142,9 @@ class Cases:
             if self._folder:
                 masks = Members(masks, self.class_axis, stay=True).masked
                 self._spooled.append(self._folder / f"{len(self._spooled)}.npz")
-                pairs = [(np.asarray(each), np.ma.getmask(each)) for each in (truth, *masks)]
+                pairs = [
+                    (np.asarray(to_numpy(each)), np.ma.getmask(each)) for each in (truth, *masks)
+                ]
                 np.savez(self._spooled[-1], *itertools.chain.from_iterable(pairs))
             yield masks, truth
 
@@ -159,7 +172,7 @@ class Cases:
             if own != first:
                 raise InputError(f"it has {own} {name}, but case 0 has {first}")
 
-        truth = np.asarray(given)
+        truth = np.asarray(to_numpy(given))
         if truth.shape != members.shape:
             shapes = f"the truth has shape {truth.shape}, but the members have {members.shape}"
             raise InputError(shapes)

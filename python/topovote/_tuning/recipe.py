@@ -13,13 +13,15 @@ import numpy as np
 
 from topovote._docstrings import VOTE_PARAMETERS, documented_with
 from topovote._errors import InputError, Option
+from topovote._fusion.batches import Gives, on_masks
 from topovote._fusion.method import Engine, Method, Origin, Results, Vote
 from topovote._fusion.options import Output
 from topovote._fusion.run import product_of, run
 from topovote._fusion.table import METHODS
 from topovote._fusion.voters import Product, Voters
-from topovote._inputs.kinds import Kind, KindName, as_known
-from topovote._inputs.members import Array, Masks, find_chunks, scaled_weights, split
+from topovote._inputs.items import WithinItem
+from topovote._inputs.kinds import Kind, KindName, are_logits, as_known
+from topovote._inputs.members import AnyArray, Array, Masks, find_chunks, scaled_weights, split
 from topovote._tuning import recipe_file
 from topovote._tuning.applying import Corrector
 from topovote._tuning.cases import read
@@ -33,7 +35,7 @@ from topovote._tuning.version1.odds import Odds
 _PARAMETERS = VOTE_PARAMETERS | {
     "names": """sequence of str, optional
         What the members are called, if they do not come in the recipe's order.""",
-    "kind": """{"binary", "labels", "probabilities"}, optional
+    "kind": """{"binary", "labels", "probabilities", "multilabel"}, optional
         What the values mean. By default it is what `tune` was told.""",
 }
 
@@ -117,12 +119,15 @@ class Recipe:
         *,
         names: Sequence[str] | None = None,
         output: Output = "mask",
-        out: Array | None = None,
+        out: AnyArray | None = None,
         kind: KindName | None = None,
         abstain: float | None = None,
         class_axis: int | None = None,
+        logits: bool = False,
+        batch_axis: int | None = None,
+        keepdims: bool = False,
         threads: int | None = None,
-    ) -> Array:
+    ) -> AnyArray:
         """Fuse a case.
 
         Parameters
@@ -133,6 +138,26 @@ class Recipe:
         -------
         $fused
         """
+        arguments = dict(locals())
+        if as_known(masks, kind, class_axis)[1] is None and self.class_axis is not None:
+            arguments["class_axis"] = WithinItem(self.class_axis)
+        return Recipe._fuse(**arguments)
+
+    @on_masks(Gives.IMAGE)
+    def _fuse(
+        self,
+        masks: Masks,
+        names: Sequence[str] | None,
+        output: Output,
+        kind: KindName | None,
+        abstain: float | None,
+        class_axis: int | None,
+        threads: int | None,
+        out: Array | None = None,
+        logits: bool = False,
+        batch_axis: int | None = None,
+        keepdims: bool = False,
+    ) -> Array:
         declared, class_axis = as_known(masks, kind, class_axis)
         masks, in_chunks = find_chunks(masks)
         if in_chunks and self._is_version_1:
@@ -146,10 +171,13 @@ class Recipe:
         # Masks that were found to be binary may be label maps or probabilities of few values.
         if kind is None and declared in (None, Kind.BINARY):
             declared = Kind(self.kind) if self.kind else declared
-        class_axis = self.class_axis if class_axis is None else class_axis
         product = product_of(output)
         reading = declared, class_axis, threads, out, abstain
         if self._is_version_1:
+            if are_logits(given):
+                voters = read(given, declared, class_axis, threads, abstain=abstain)
+                _refuse_abstention(voters, None)
+                given = voters.members.arrays
             results = self._fuse_version_1([given[k] for k in order], [product], *reading)
         else:
             results = run(self._corrected_vote(order), given, [product], *reading)

@@ -71,6 +71,7 @@ def tune(
     kind: KindName | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
     threads: int | None = None,
 ) -> Recipe:
     """Fit a correction of the consensus vote, and keep it if it gains on held-out cases.
@@ -102,7 +103,7 @@ def tune(
     if not isinstance(metric, str) or metric not in BALANCE:
         raise must_be("metric", "'jaccard' or 'dice'", metric)
     with contextlib.ExitStack() as cleanup:
-        labelled = Cases(cases, truths, kind, class_axis, ignore, threads, cleanup, abstain)
+        labelled = Cases(cases, truths, kind, class_axis, ignore, threads, cleanup, abstain, logits)
         samples, content = _gather(labelled, names)
     if not content.has_labels:
         _refuse_inverted(samples)

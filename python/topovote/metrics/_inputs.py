@@ -114,7 +114,8 @@ class Pair:
             self.masks = [each.astype(decision.row_dtype, copy=False) for each in arrays]
 
     def _read_classes(self, members: Members, truth: ArrayLike, ignore: Ignore) -> None:
-        decision = examine(members, Kind.PROBABILITIES, thread_count())[0]
+        is_one_hot = members.dtypes[0].kind == "u" and members.stored[0].max(initial=0) == 1
+        decision = examine(members, None if is_one_hot else Kind.PROBABILITIES, thread_count())[0]
         classes = np.moveaxis(members.arrays[0], members.class_axis or 0, 0)
         arrays = Members([classes.argmax(axis=0), truth]).arrays
         mask, labels = self._without(arrays, ignore)

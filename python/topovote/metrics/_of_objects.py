@@ -10,6 +10,7 @@ from topovote._inputs.kinds import KindName
 from topovote._inputs.numbers import Spacing
 from topovote._inputs.truth import Ignore
 from topovote.metrics._inputs import Pair
+from topovote.metrics._items import on_pairs
 from topovote.metrics._rules import Rules
 from topovote.metrics._scoring import Labels, documented, score
 
@@ -23,15 +24,17 @@ def _of_objects(
     labels: Labels,
     ignore: Ignore,
     kind: KindName | None,
+    class_axis: int | None,
 ) -> Any:
-    is_by_id = kind is None and labels is None and not per_label
-    pair = Pair(mask, truth, "instances" if is_by_id else kind, ignore)
+    is_by_id = kind is None and labels is None and not per_label and class_axis is None
+    pair = Pair(mask, truth, "instances" if is_by_id else kind, ignore, class_axis)
     if is_by_id:
         pair.split_binary_masks()
     return score(name, pair, labels, per_label, rules=Rules(connectivity=connectivity))
 
 
 @documented
+@on_pairs
 def component_error(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -41,6 +44,9 @@ def component_error(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Count by how many the numbers of connected components differ.
 
@@ -59,10 +65,17 @@ def component_error(
     1.0
     """
     rules = Rules(connectivity=connectivity)
-    return score("component_error", Pair(mask, truth, kind, ignore), labels, per_label, rules=rules)
+    return score(
+        "component_error",
+        Pair(mask, truth, kind, ignore, class_axis),
+        labels,
+        per_label,
+        rules=rules,
+    )
 
 
 @documented
+@on_pairs
 def mean_precision(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -72,6 +85,9 @@ def mean_precision(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score objects by ``TP / (TP + FP + FN)``, averaged over ten levels of overlap.
 
@@ -96,10 +112,13 @@ def mean_precision(
     >>> metrics.mean_precision([[7, 7, 0, 0]], [[1, 1, 2, 2]])
     0.5
     """
-    return _of_objects("mean_precision", mask, truth, connectivity, per_label, labels, ignore, kind)
+    return _of_objects(
+        "mean_precision", mask, truth, connectivity, per_label, labels, ignore, kind, class_axis
+    )
 
 
 @documented
+@on_pairs
 def object_f1(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -109,6 +128,9 @@ def object_f1(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score objects by ``2 TP / (2 TP + FP + FN)``.
 
@@ -132,10 +154,13 @@ def object_f1(
     >>> metrics.object_f1([[7, 7, 0, 5]], [[1, 1, 2, 0]])
     0.5
     """
-    return _of_objects("object_f1", mask, truth, connectivity, per_label, labels, ignore, kind)
+    return _of_objects(
+        "object_f1", mask, truth, connectivity, per_label, labels, ignore, kind, class_axis
+    )
 
 
 @documented
+@on_pairs
 def panoptic_quality(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -145,6 +170,9 @@ def panoptic_quality(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score objects by `object_f1` times the mean Jaccard index of the true positives.
 
@@ -167,11 +195,12 @@ def panoptic_quality(
     0.875
     """
     return _of_objects(
-        "panoptic_quality", mask, truth, connectivity, per_label, labels, ignore, kind
+        "panoptic_quality", mask, truth, connectivity, per_label, labels, ignore, kind, class_axis
     )
 
 
 @documented
+@on_pairs
 def lesion_dice(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -184,6 +213,9 @@ def lesion_dice(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score each true lesion by its own Dice index, so that small ones count as much as large ones.
 
@@ -209,4 +241,11 @@ def lesion_dice(
     0.5
     """
     rules = Rules(connectivity=connectivity, dilation=dilation, min_volume=min_volume)
-    return score("lesion_dice", Pair(mask, truth, kind, ignore), labels, per_label, spacing, rules)
+    return score(
+        "lesion_dice",
+        Pair(mask, truth, kind, ignore, class_axis),
+        labels,
+        per_label,
+        spacing,
+        rules,
+    )

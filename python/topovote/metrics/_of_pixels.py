@@ -10,10 +10,12 @@ from topovote._inputs.kinds import KindName
 from topovote._inputs.numbers import Spacing
 from topovote._inputs.truth import Ignore
 from topovote.metrics._inputs import Pair
+from topovote.metrics._items import on_pairs
 from topovote.metrics._scoring import Labels, documented, score
 
 
 @documented
+@on_pairs
 def jaccard(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -22,6 +24,9 @@ def jaccard(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score a mask by its intersection with the truth over their union.
 
@@ -41,10 +46,11 @@ def jaccard(
     >>> metrics.jaccard([[1, 1, 2, 0]], [[1, 0, 2, 0]], per_label=True)
     {1: 0.5, 2: 1.0}
     """
-    return score("jaccard", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score("jaccard", Pair(mask, truth, kind, ignore, class_axis), labels, per_label)
 
 
 @documented
+@on_pairs
 def dice(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -53,6 +59,9 @@ def dice(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score a mask by twice its intersection with the truth over the sum of their areas.
 
@@ -72,10 +81,11 @@ def dice(
     >>> metrics.dice([[1, 1, 1, 0]], [[1, 0, 0, 0]])
     0.5
     """
-    return score("dice", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score("dice", Pair(mask, truth, kind, ignore, class_axis), labels, per_label)
 
 
 @documented
+@on_pairs
 def accuracy(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -84,6 +94,9 @@ def accuracy(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score a mask by the share of its pixels that are right.
 
@@ -103,10 +116,11 @@ def accuracy(
     >>> metrics.accuracy([[1, 1, 2, 0]], [[1, 0, 2, 0]])
     0.75
     """
-    return score("accuracy", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score("accuracy", Pair(mask, truth, kind, ignore, class_axis), labels, per_label)
 
 
 @documented
+@on_pairs
 def precision(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -115,6 +129,9 @@ def precision(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score a mask by the share of its pixels that the truth also has.
 
@@ -134,10 +151,11 @@ def precision(
     >>> metrics.precision([[1, 1, 1, 1]], [[1, 0, 0, 0]])
     0.25
     """
-    return score("precision", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score("precision", Pair(mask, truth, kind, ignore, class_axis), labels, per_label)
 
 
 @documented
+@on_pairs
 def recall(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -146,6 +164,9 @@ def recall(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score a mask by the share of the truth's pixels that it has found, or its sensitivity.
 
@@ -165,10 +186,11 @@ def recall(
     >>> metrics.recall([[1, 0, 0, 1]], [[1, 1, 0, 0]])
     0.5
     """
-    return score("recall", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score("recall", Pair(mask, truth, kind, ignore, class_axis), labels, per_label)
 
 
 @documented
+@on_pairs
 def volume_error(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -178,6 +200,9 @@ def volume_error(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure by how much the two volumes, or in 2D the areas, differ either way.
 
@@ -197,10 +222,13 @@ def volume_error(
     >>> metrics.volume_error([[1, 0, 0, 0]], [[1, 1, 1, 0]], spacing=(0.5, 3))
     3.0
     """
-    return score("volume_error", Pair(mask, truth, kind, ignore), labels, per_label, spacing)
+    return score(
+        "volume_error", Pair(mask, truth, kind, ignore, class_axis), labels, per_label, spacing
+    )
 
 
 @documented
+@on_pairs
 def relative_volume_error(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -209,6 +237,9 @@ def relative_volume_error(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure by what share of the true volume the two volumes differ either way.
 
@@ -228,4 +259,6 @@ def relative_volume_error(
     >>> metrics.relative_volume_error([[1, 1, 1, 0]], [[1, 1, 0, 0]])
     0.5
     """
-    return score("relative_volume_error", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score(
+        "relative_volume_error", Pair(mask, truth, kind, ignore, class_axis), labels, per_label
+    )

@@ -9,14 +9,23 @@ from numpy.typing import ArrayLike
 from topovote._inputs.kinds import KindName
 from topovote._inputs.truth import Ignore
 from topovote.metrics._inputs import Pair
+from topovote.metrics._items import on_pairs
 from topovote.metrics._rules import BINS, Rules
 from topovote.metrics._scoring import Labels, documented, score
 
 
 @documented
+@on_pairs
 def soft_jaccard(
-    mask: ArrayLike, truth: ArrayLike, *, ignore: Ignore = None, kind: KindName | None = None
-) -> float:
+    mask: ArrayLike,
+    truth: ArrayLike,
+    *,
+    ignore: Ignore = None,
+    kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+) -> Any:
     """Score probabilities by ``sum(min) / sum(max)`` against the truth, with no ramp.
 
     Parameters
@@ -34,10 +43,11 @@ def soft_jaccard(
     >>> metrics.soft_jaccard([[0.5, 0.25, 0.0]], [[1.0, 0.0, 0.0]])
     0.4
     """
-    return float(score("soft_jaccard", Pair(mask, truth, kind, ignore), None, False))
+    return float(score("soft_jaccard", Pair(mask, truth, kind, ignore, class_axis), None, False))
 
 
 @documented
+@on_pairs
 def brier_score(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -47,6 +57,8 @@ def brier_score(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure the mean squared difference between probabilities and the truth.
 
@@ -70,6 +82,7 @@ def brier_score(
 
 
 @documented
+@on_pairs
 def calibration_error(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -80,6 +93,8 @@ def calibration_error(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure the expected calibration error: how far probabilities are from how often they hold.
 

@@ -10,11 +10,13 @@ from topovote._inputs.kinds import KindName
 from topovote._inputs.numbers import Spacing
 from topovote._inputs.truth import Ignore
 from topovote.metrics._inputs import Pair
+from topovote.metrics._items import on_pairs
 from topovote.metrics._rules import Rules
 from topovote.metrics._scoring import Labels, documented, score
 
 
 @documented
+@on_pairs
 def hausdorff(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -24,6 +26,9 @@ def hausdorff(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure how far a pixel of either mask can be from the nearest of the other.
 
@@ -43,10 +48,13 @@ def hausdorff(
     >>> metrics.hausdorff([[1, 0, 0, 0]], [[0, 0, 0, 1]], spacing=0.5)
     1.5
     """
-    return score("hausdorff", Pair(mask, truth, kind, ignore), labels, per_label, spacing)
+    return score(
+        "hausdorff", Pair(mask, truth, kind, ignore, class_axis), labels, per_label, spacing
+    )
 
 
 @documented
+@on_pairs
 def hd95(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -58,6 +66,9 @@ def hd95(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure a percentile of the distances from each mask's edge to the other's.
 
@@ -79,10 +90,13 @@ def hd95(
     3.0
     """
     rules = Rules(percentile=percentile, pooled=pooled)
-    return score("hd95", Pair(mask, truth, kind, ignore), labels, per_label, spacing, rules)
+    return score(
+        "hd95", Pair(mask, truth, kind, ignore, class_axis), labels, per_label, spacing, rules
+    )
 
 
 @documented
+@on_pairs
 def assd(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -92,6 +106,9 @@ def assd(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Measure the average symmetric surface distance.
 
@@ -112,10 +129,11 @@ def assd(
     >>> metrics.assd([[1, 1, 0, 0]], [[0, 1, 1, 0]], spacing=3)
     1.5
     """
-    return score("assd", Pair(mask, truth, kind, ignore), labels, per_label, spacing)
+    return score("assd", Pair(mask, truth, kind, ignore, class_axis), labels, per_label, spacing)
 
 
 @documented
+@on_pairs
 def surface_dice(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -126,6 +144,9 @@ def surface_dice(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score a mask by the share of both edges that lies within a tolerance of the other edge.
 
@@ -147,10 +168,18 @@ def surface_dice(
     0.5
     """
     rules = Rules(tolerance=tolerance)
-    return score("surface_dice", Pair(mask, truth, kind, ignore), labels, per_label, spacing, rules)
+    return score(
+        "surface_dice",
+        Pair(mask, truth, kind, ignore, class_axis),
+        labels,
+        per_label,
+        spacing,
+        rules,
+    )
 
 
 @documented
+@on_pairs
 def cl_dice(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -159,6 +188,9 @@ def cl_dice(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> Any:
     """Score thin structures by the centre-line Dice index.
 
@@ -183,4 +215,4 @@ def cl_dice(
     >>> metrics.cl_dice([[1, 1, 1, 0]], [[1, 1, 1, 0]])
     1.0
     """
-    return score("cl_dice", Pair(mask, truth, kind, ignore), labels, per_label)
+    return score("cl_dice", Pair(mask, truth, kind, ignore, class_axis), labels, per_label)

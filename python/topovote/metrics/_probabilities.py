@@ -58,6 +58,7 @@ class Probabilities(NamedTuple):
         for start in range(0, len(truth), _CHUNK):
             part = slice(start, start + _CHUNK)
             found = _shares([each[part] for each in maps] or [0 * truth[part]], self.ones[0], dtype)
+            found = found.clip(0, 1)
             if self._has_classes:
                 true = np.isin(truth[part], self.classes).astype(dtype)
             else:

@@ -14,6 +14,7 @@ from topovote._inputs.kinds import Kind, KindName
 from topovote._inputs.numbers import Spacing, is_integer, must_be
 from topovote._inputs.truth import Ignore
 from topovote.metrics._inputs import Pair
+from topovote.metrics._items import on_pairs
 from topovote.metrics._rules import BINS, Rules
 from topovote.metrics._table import METRICS, Form
 
@@ -55,12 +56,20 @@ documented = documented_with(
         "bins": """int, default 20
             Into how many equal ranges the probabilities are sorted.""",
         "class_axis": """int, optional
-            The axis of `mask` that holds one probability per class. `truth` is a label map.""",
+            The axis of `mask` that holds one probability per class. `truth` is a label map, which
+            may have that axis with length 1, or is one-hot.""",
+        "logits": """bool, default False
+            Whether `mask` holds logits, to be read through a softmax along `class_axis`, or else
+            through a sigmoid.""",
+        "batch_axis": """int, optional
+            The axis of `mask` that runs over a batch. Each item is scored alone, and the result is
+            an array of the scores, or with `per_label` a list.""",
         "ignore": """int or sequence of int, optional
             Values of `truth` whose pixels do not count.""",
-        "kind": """{"binary", "labels", "probabilities", "instances"}, optional
+        "kind": """{"binary", "labels", "probabilities", "multilabel", "instances"}, optional
             What the values mean, in place of what the dtypes and values say. Only the scores of
-            objects take instance masks.""",
+            objects take instance masks. With "multilabel", each channel along `class_axis` is a
+            label of its own, in `truth` too.""",
     }
 )
 
@@ -141,6 +150,7 @@ def score(
 
 
 @documented
+@on_pairs
 def scores(
     mask: ArrayLike,
     truth: ArrayLike,
@@ -157,6 +167,8 @@ def scores(
     labels: Labels = None,
     ignore: Ignore = None,
     kind: KindName | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
 ) -> dict[str, Any]:
     """Work out several metrics at once, which share what they have in common.
 

@@ -1,8 +1,8 @@
 """NumPy versions of the votes that read like their formulas, for checking the fast path.
 
-They share no code with it, and take the same options less `threads` and `out`. They hold every
-intermediate array in memory, and they take an integer input at its word: whether a label map is
-really 8-bit probabilities or unmatched instances is for the fast path to notice.
+They share only the handling of tensors with it, and take the same options less `threads` and `out`.
+They hold every intermediate array in memory, and they take an integer input at its word: whether a
+label map is really 8-bit probabilities or unmatched instances is for the fast path to notice.
 """
 
 from topovote.reference import mofs

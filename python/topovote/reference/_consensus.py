@@ -9,6 +9,7 @@ from topovote._docstrings import documented
 from topovote.reference._average import tied_pixels, with_ties
 from topovote.reference._ensemble import Array, Ensemble, Masks, read
 from topovote.reference._instances import instance_vote
+from topovote.reference._items import looped
 
 _LEVELS = 32
 _EVEN = _LEVELS // 2
@@ -20,12 +21,16 @@ _EIGHTHS = 8  # supports are in eighths of a weight
 
 
 @documented
+@looped("image")
 def consensus_vote(
     masks: Masks,
     *,
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     ties: str | int = "object",
     output: str = "mask",

@@ -12,6 +12,7 @@ Array = NDArray[Any]
 Masks = Array | Sequence[ArrayLike]
 
 _ON_VALUES = (1, 255, 65535)
+_OVERSHOOT = 2**-7
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ def read(
         raise ValueError("need at least one member, and weights that are >= 0 and not all 0")
     if kind not in (None, "binary", "labels", "probabilities"):
         raise ValueError(f"unknown kind {kind!r}")
-    found = {k: _spoken(masks[k], abstain, class_axis) for k in np.flatnonzero(priors).tolist()}
+    found = {
+        k: _spoken(masks[k], abstain, class_axis, bool(kind))
+        for k in np.flatnonzero(priors).tolist()
+    }
     found = {k: each for k, each in found.items() if each[1].any()} or found
     present = np.isin(np.arange(len(masks)), list(found))
     members, speaks = map(list, zip(*found.values(), strict=True))
@@ -98,7 +102,7 @@ def read(
         if on is not None:
             meaning, foreground, values = "binary", values.dtype.type(on), values != 0
     else:
-        values = _probability_values(members, scale_integers=bool(kind) or meaning == "classes")
+        values = _probability_values(members, scale_integers=bool(kind))
         if any(m.dtype.kind == "f" and m.itemsize >= 8 for m in members):
             probability_dtype = np.float64
         if class_axis is not None:
@@ -119,17 +123,31 @@ def read(
     )
 
 
-def _spoken(mask: Any, abstain: float | None, class_axis: int | None) -> tuple[Array, Array]:
-    """A member with the background where it abstains, and where it does not."""
+def _stored(mask: Any) -> Array:
     member = np.asarray(mask)
-    member = member.view(np.uint8) != 0 if member.dtype == bool else member.copy()
+    return member.view(np.uint8) != 0 if member.dtype == bool else member
+
+
+def hidden_pixels(mask: Any, abstain: float | None, class_axis: int | None) -> Array:
+    """Where a member abstains."""
+    member = _stored(mask)
     classes = member[None] if class_axis is None else np.moveaxis(member, class_axis, 0)
     hidden: Any = np.ma.getmaskarray(mask).any(axis=() if class_axis is None else class_axis)
     if abstain is not None:
         hidden |= np.isnan(classes).any(0) if np.isnan(abstain) else (classes == abstain).all(0)
+    return np.asarray(hidden)
+
+
+def _spoken(
+    mask: Any, abstain: float | None, class_axis: int | None, is_scaled: bool
+) -> tuple[Array, Array]:
+    """A member with the background where it abstains, and where it does not."""
+    member, hidden = _stored(mask).copy(), hidden_pixels(mask, abstain, class_axis)
+    classes = member[None] if class_axis is None else np.moveaxis(member, class_axis, 0)
     classes[:, hidden] = 0
     if class_axis is not None:
-        classes[0, hidden] = np.iinfo(member.dtype).max if member.dtype.kind == "u" else 1
+        is_scaled &= member.dtype.kind == "u"
+        classes[0, hidden] = np.iinfo(member.dtype).max if is_scaled else 1
     return member, ~hidden
 
 
@@ -138,7 +156,7 @@ def _kind_of(members: list[Array]) -> str:
         return "binary"
     floats = [m for m in members if m.dtype.kind == "f"]
     others = [m for m in members if m.dtype.kind != "f"]
-    if floats and all(m.max() <= 1 for m in floats) and _on_value(others) is not None:
+    if floats and all(m.max() <= 1 + _OVERSHOOT for m in floats) and _on_value(others) is not None:
         return "probabilities"
     return "labels"
 
@@ -183,6 +201,6 @@ def _probability_values(members: list[Array], scale_integers: bool) -> Array:
         return np.asarray(member / np.iinfo(member.dtype).max if scale_integers else member != 0)
 
     values = np.stack([as_float(m) for m in members], dtype=np.float64)
-    if not (values.min() >= 0 and values.max() <= 1):
+    if not (values.min() >= -_OVERSHOOT and values.max() <= 1 + _OVERSHOOT):
         raise ValueError("probabilities must lie in [0, 1]")
-    return values
+    return values.clip(0, 1)

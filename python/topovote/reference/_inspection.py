@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from topovote._docstrings import documented
 from topovote.reference._average import plurality, shares_of
 from topovote.reference._ensemble import Array, Masks, read
+from topovote.reference._items import looped
 from topovote.reference._ranking import Distance, Ranking
 from topovote.reference._similarity import DEFAULT_RAMP, Ramp, Similarity
 from topovote.reference._windows import Radius, Regions, WholeImage
 
 
 @documented
+@looped("layers")
 def agreement(
     masks: Masks,
     radius: Radius = None,
@@ -21,6 +23,9 @@ def agreement(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     distance: Distance = "jaccard",
@@ -60,12 +65,15 @@ def agreement(
 
 
 @documented
+@looped("table")
 def pairwise_jaccard(
     masks: Masks,
     *,
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     cutoff: float = 0.5,
     ramp: Ramp = DEFAULT_RAMP,
     hard: bool = False,
@@ -98,6 +106,7 @@ def pairwise_jaccard(
 
 
 @documented
+@looped("image")
 def winner(
     masks: Masks,
     radius: Radius = None,
@@ -105,6 +114,9 @@ def winner(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     distance: Distance = "jaccard",
@@ -140,6 +152,7 @@ def winner(
 
 
 @documented
+@looped("layers")
 def kept(
     masks: Masks,
     radius: Radius = None,
@@ -149,6 +162,9 @@ def kept(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     distance: Distance = "jaccard",
@@ -183,12 +199,16 @@ def kept(
 
 
 @documented
+@looped("image")
 def disagreement(
     masks: Masks,
     *,
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
 from topovote.reference._ensemble import Array, Masks, read
+from topovote.reference._items import looped
 
 _ONE = 2**24  # a Jaccard index of 1
 _HEAVIEST = 720720  # the largest weight; every number up to 16 divides it
@@ -57,8 +58,13 @@ class _Object:
 
 
 @documented
+@looped("record")
 def object_support(
-    masks: Masks, *, abstain: float | None = None, weights: ArrayLike | None = None
+    masks: Masks,
+    *,
+    abstain: float | None = None,
+    weights: ArrayLike | None = None,
+    batch_axis: int | None = None,
 ) -> Array:
     """Tell how many of the members drew each object of a consensus of instance masks.
 

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from topovote._docstrings import documented
 from topovote.reference._average import average, tied_pixels, with_ties
 from topovote.reference._ensemble import Array, Masks, read
+from topovote.reference._items import looped
 
 _FEW_ATLASES = 8
 _RIDGE = 0.1
@@ -24,6 +25,7 @@ _TALLY_TOLERANCE = 1e-12
 
 
 @documented
+@looped("image")
 def joint_vote(
     masks: Masks,
     images: Masks,
@@ -33,6 +35,7 @@ def joint_vote(
     *,
     kind: str | None = None,
     abstain: float | None = None,
+    batch_axis: int | None = None,
     cutoff: float = 0.5,
     ties: str | int = "object",
     output: str = "mask",

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from topovote._docstrings import documented
 from topovote.reference._average import plurality, shares_of, tied_pixels, with_ties
 from topovote.reference._ensemble import Array, Ensemble, Masks, last_true, read
+from topovote.reference._items import looped
 
 _TOLERANCE = 1e-9
 
@@ -118,6 +119,7 @@ def _result(
 
 
 @documented
+@looped("image")
 def staple(
     masks: Masks,
     *,
@@ -128,6 +130,9 @@ def staple(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:
@@ -172,6 +177,7 @@ def staple(
 
 
 @documented
+@looped("record")
 def staple_rates(
     masks: Masks,
     *,
@@ -180,6 +186,8 @@ def staple_rates(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> StapleRates:
@@ -248,6 +256,7 @@ def _select(ensemble: Ensemble, alpha: float, reconsider: int) -> Array:
 
 
 @documented
+@looped("image")
 def simple(
     masks: Masks,
     *,
@@ -258,6 +267,9 @@ def simple(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:
@@ -295,6 +307,7 @@ def simple(
 
 
 @documented
+@looped("table")
 def simple_weights(
     masks: Masks,
     *,
@@ -303,6 +316,8 @@ def simple_weights(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
 ) -> Array:

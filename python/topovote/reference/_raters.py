@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from topovote._docstrings import documented
 from topovote.reference._ensemble import Array, Ensemble, Masks, read
+from topovote.reference._items import looped
 
 
 def _mean(ensemble: Ensemble, values: Array) -> Array:
@@ -30,12 +31,16 @@ def _entropy(probabilities: Array, axis: int) -> Array:
 
 
 @documented
+@looped("image")
 def uncertainty(
     masks: Masks,
     *,
     measure: str = "entropy",
     kind: str | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     abstain: float | None = None,
 ) -> Array:
@@ -77,6 +82,7 @@ def uncertainty(
 
 
 @documented
+@looped("labels and layers")
 def label_shares(
     masks: Masks,
     labels: Sequence[int] | None = None,
@@ -84,6 +90,7 @@ def label_shares(
     kind: str | None = None,
     weights: ArrayLike | None = None,
     abstain: float | None = None,
+    batch_axis: int | None = None,
 ) -> tuple[Array, Array]:
     """Map the share of the members that give each pixel each label.
 
@@ -127,11 +134,14 @@ def _fleiss(counts: Array) -> float:
 
 
 @documented
+@looped("record")
 def rater_agreement(
     masks: Masks,
     *,
     kind: str | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
     cutoff: float = 0.5,
     abstain: float | None = None,
 ) -> SimpleNamespace:

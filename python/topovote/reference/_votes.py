@@ -8,18 +8,23 @@ from numpy.typing import ArrayLike
 from topovote._docstrings import documented
 from topovote.reference._average import average
 from topovote.reference._ensemble import Array, Masks, read
+from topovote.reference._items import looped
 from topovote.reference._ranking import Distance, Ranking
 from topovote.reference._similarity import DEFAULT_RAMP, Ramp
 from topovote.reference._windows import Radius, Regions
 
 
 @documented
+@looped("image")
 def arithmetic_vote(
     masks: Masks,
     *,
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     ties: str | int = "object",
@@ -48,6 +53,7 @@ def arithmetic_vote(
 
 
 @documented
+@looped("image")
 def topological_vote(
     masks: Masks,
     radius: Radius = None,
@@ -55,6 +61,9 @@ def topological_vote(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     distance: Distance = "jaccard",
@@ -92,6 +101,7 @@ def topological_vote(
 
 
 @documented
+@looped("image")
 def hybrid_vote(
     masks: Masks,
     radius: Radius = None,
@@ -101,6 +111,9 @@ def hybrid_vote(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     distance: Distance = "jaccard",
@@ -141,6 +154,7 @@ def hybrid_vote(
 
 
 @documented
+@looped("image")
 def weighted_vote(
     masks: Masks,
     radius: Radius = None,
@@ -149,6 +163,9 @@ def weighted_vote(
     kind: str | None = None,
     abstain: float | None = None,
     class_axis: int | None = None,
+    logits: bool = False,
+    batch_axis: int | None = None,
+    keepdims: bool = False,
     weights: ArrayLike | None = None,
     cutoff: float = 0.5,
     distance: Distance = "jaccard",

@@ -15,7 +15,7 @@ from topovote._fusion.chunked.reader import Known, Reader
 from topovote._fusion.method import Box, Measure, Painter, Results, Vote
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.evidence import Evidence
-from topovote._inputs.kinds import Kind
+from topovote._inputs.kinds import Kind, are_logits
 from topovote._inputs.members import Array
 
 
@@ -45,7 +45,13 @@ class InChunks:
             raise InputError(obstacle, " needs whole members, so it cannot work in chunks")
         self.blocks = Blocks(masks, class_axis, vote["weights"], vote["radius"], vote["regions"])
         self.reader = Reader(
-            self.blocks.outlines, vote, declared, threads, abstain, self.blocks.are_masked
+            self.blocks.outlines,
+            vote,
+            declared,
+            threads,
+            abstain,
+            self.blocks.are_masked,
+            are_logits(masks),
         )
         self.known: Lazy | None = None
         if needs_kind and self.reader.guesses_labels:

@@ -11,7 +11,13 @@ from topovote._errors import AmbiguousError, InputError, Member, Option
 from topovote._fusion.method import Box, Vote
 from topovote._fusion.voters import Voters
 from topovote._inputs.abstaining import checked_value
-from topovote._inputs.decide import check_class_axis, decide, from_dtypes, have_common_integer
+from topovote._inputs.decide import (
+    check_class_axis,
+    decide,
+    from_dtypes,
+    have_common_integer,
+    one_hot,
+)
 from topovote._inputs.evidence import Evidence, gather, sample, survey
 from topovote._inputs.kinds import Decision, Kind
 from topovote._inputs.members import Array, Members
@@ -44,7 +50,9 @@ class Reader:
         threads: int | None,
         abstain: float | None,
         may_abstain: bool,
+        logits: bool = False,
     ) -> None:
+        self.logits = logits
         self.abstain, self.may_abstain = checked_value(abstain), may_abstain or abstain is not None
         self.numbers, self.total, self.weights = outlines.numbers, outlines.total, vote["weights"]
         self.dtypes, self.member_shape = outlines.dtypes, outlines.member_shape
@@ -72,7 +80,9 @@ class Reader:
 
     def _guess(self) -> Decision:
         if self.classes:
-            check_class_axis(self.dtypes, self.declared)
+            check_class_axis(self.declared)
+            if self.declared is None:
+                return one_hot(self.dtypes, self.classes)
         if decision := from_dtypes(self.dtypes, self.classes, self.guessed_kind):
             return decision
         if self.guessed_kind is not Kind.LABELS:
@@ -93,7 +103,7 @@ class Reader:
                     " has masked pixels, but its Dask array does not say so: give it a masked meta"
                 )
                 raise InputError(Member(number), advice)
-        return Members(masks, self.class_axis, self.weights, abstain, stay=True)
+        return Members(masks, self.class_axis, self.weights, abstain, stay=True, logits=self.logits)
 
     def outline(self, decision: Decision) -> Voters:
         """Voters of the whole image's shape, which hold no pixels."""
@@ -148,7 +158,7 @@ class Reader:
                 if values.greatest > 1 and not (values.has_fraction or values.has_nan):
                     advice = " holds whole numbers; in chunks, floats are labels only with "
                     raise AmbiguousError(Member(number), advice, Option("kind", "labels"))
-        decide(evidence, self.guessed_kind)
+        decide(evidence, self.declared if self.classes else self.guessed_kind)
         if self.guess.kind is Kind.LABELS:
             limits = np.iinfo(self.guess.mask_dtype)
             if not all(

@@ -15,10 +15,12 @@ _SLAB_PIXELS = 1 << 18
 def as_probability(values: Array, one: float, dtype: Any = np.float32) -> Array:
     """`one` is a member's entry in `Decision.on`."""
     if values.dtype == dtype and one == 1:
-        return values
+        return values.clip(0, 1)
     if values.dtype == bool:
         values, one = values.view(np.uint8), 0
-    return (values != 0).astype(dtype) if one == 0 else np.divide(values, one, dtype=dtype)
+    if one == 0:
+        return (values != 0).astype(dtype)
+    return np.asarray(np.divide(values, one, dtype=dtype).clip(0, 1))
 
 
 def slabs(voters: Voters, values: int, least: int = 1) -> tuple[int, list[slice]]:
