@@ -206,3 +206,15 @@ def test_many_structures_take_no_volume_each(run):
     assert "of label organ7" in page.words
     assert {"organ6", "organ7", "organ8"} <= set(page.colours)
     assert peak < count * np.prod(shape)
+
+
+def test_a_place_that_the_result_lacks_is_in_every_picture_of_it(run):
+    agreed = np.zeros((30, 30, 30), np.uint8)
+    agreed[2:8, 2:8, 2:8] = 1
+    more = agreed.copy()
+    more[20:26, 20:26, 20:26] = 1
+    save(np.eye(4), a=agreed, b=agreed, c=more)
+    run("fuse a.nii b.nii c.nii -o out.nii -m arithmetic --report r.html")
+    page = Page()
+    for panel in page.panels[:3]:
+        assert panel.size(page.colours["Any member"]) == pytest.approx([6, 6], abs=0.1)

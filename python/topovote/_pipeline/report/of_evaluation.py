@@ -12,8 +12,8 @@ from topovote._pipeline.evaluation import printing
 from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.evaluation.scoring import Scored, fuse_contender
 from topovote._pipeline.evaluation.table import Row, ScoreTable
+from topovote._pipeline.report.focus import Labels
 from topovote._pipeline.report.page import Entry, Findings, Redone, agreement, render
-from topovote._pipeline.report.pictures import Labels
 from topovote._pipeline.report.request import Request
 from topovote._pipeline.report.tables import (
     Axis,

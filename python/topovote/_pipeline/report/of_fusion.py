@@ -12,8 +12,8 @@ from topovote._fusion.raters import mean_of_known
 from topovote._pipeline import records
 from topovote._pipeline.job import read_and_fuse
 from topovote._pipeline.report import command
+from topovote._pipeline.report.focus import Labels
 from topovote._pipeline.report.page import Entry, Findings, Redone, agreement, render
-from topovote._pipeline.report.pictures import Labels
 from topovote._pipeline.report.request import Request
 from topovote._pipeline.report.tables import (
     Axis,

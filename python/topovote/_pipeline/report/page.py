@@ -12,8 +12,9 @@ import topovote
 from topovote._fusion.method import Vote
 from topovote._fusion.raters import mean_of_known
 from topovote._pipeline.report import command
+from topovote._pipeline.report.focus import Labels
 from topovote._pipeline.report.masks import Masks
-from topovote._pipeline.report.pictures import Labels, Pictures, draw, read_image
+from topovote._pipeline.report.pictures import Pictures, draw, read_image
 from topovote._pipeline.report.request import Request
 from topovote._pipeline.report.tables import Cell, Section, Table, Text, filled, name, number
 from topovote._pipeline.report.view import View

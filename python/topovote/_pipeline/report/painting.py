@@ -27,6 +27,10 @@ def _source(picture: Image.Image, kind: str, **options: object) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
+def paler(colour: str) -> str:
+    return "#" + "".join(f"{(each + 255) // 2:02x}" for each in ImageColor.getrgb(colour))
+
+
 class Window(NamedTuple):
     """The values that are shown as black and as white."""
 
