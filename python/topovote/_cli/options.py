@@ -19,6 +19,7 @@ _NAMED_ALIKE = (
     "ignore_geometry",
     "resample",
     "abstain",
+    "logits",
     "labels",
     "missing",
     "min_members",
@@ -75,6 +76,11 @@ reading_options = together(
         type=int,
         metavar="AXIS",
         help="The axis of a member that holds one probability per class.",
+    ),
+    click.option(
+        "--logits",
+        is_flag=True,
+        help="The members are logits: a softmax along --class-axis, or else a sigmoid, is applied.",
     ),
     click.option("--invert", is_flag=True, help="The object is dark on white."),
     click.option(

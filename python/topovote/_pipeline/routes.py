@@ -38,8 +38,8 @@ def _obstacle(
         if not target.chunks or not (target.is_folder or target.axes == axes):
             return (f"{path} is not written in chunks, as .zarr is",)
     option = settings.vote.needs_memory
-    if settings.reading.kind == "instances":
-        option = Option("kind", "instances")
+    if settings.reading.kind in ("instances", "multilabel"):
+        option = Option("kind", settings.reading.kind)
     if settings.reading.resample:
         option = Option("resample")
     if settings.reading.invert or has_report:

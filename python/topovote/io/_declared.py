@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from topovote._errors import Option, OptionError
-from topovote._inputs.kinds import declared_kind
+from topovote._inputs.kinds import check_logits, declared_kind
 from topovote._inputs.numbers import integer, must_be
 from topovote.io._label_table import LabelTable
 from topovote.io._streams import MAX_BYTES
@@ -21,8 +21,8 @@ class Reading:
 
     Attributes
     ----------
-    kind : {"binary", "labels", "probabilities", "instances"}, optional
-        What the values mean. By default their content tells, which is never "instances".
+    kind : {"binary", "labels", "probabilities", "instances", "multilabel"}, optional
+        What the values mean. By default their content tells, which is never one of the last two.
     class_axis : int, optional
         The axis of a member that holds one probability per class.
     invert : tuple of int
@@ -40,6 +40,8 @@ class Reading:
         that of the file of this name.
     abstain : float, optional
         The value with which a member says nothing of a pixel. It may be NaN.
+    logits : bool
+        Whether the members are logits, which a softmax or a sigmoid makes probabilities.
     missing : {"abstain", "empty"}, optional
         What it means that a member lacks a case, or does not list a structure: that it has no say
         there, or that it found nothing.
@@ -60,6 +62,7 @@ class Reading:
     ignore_geometry: bool = False
     resample: str | None = None
     abstain: float | None = None
+    logits: bool = False
     missing: str | None = None
     min_members: int | None = None
     labels: Any = None
@@ -67,6 +70,9 @@ class Reading:
 
     def __post_init__(self) -> None:
         declared_kind(self.kind)
+        if self.logits:
+            check_logits(declared_kind(self.kind))
+            object.__setattr__(self, "kind", self.kind or "probabilities")
         if self.resample is not None:
             object.__setattr__(self, "resample", os.fspath(self.resample))
         if self.missing not in (None, *MISSING):

@@ -99,7 +99,7 @@ class Ensemble:
         if decision.kind is Kind.BINARY:
             _refuse_fractions(evidence.values)
             members = [_as_bool(each) for each in members]
-        elif decision.kind is Kind.PROBABILITIES:
+        elif decision.kind.is_soft:
             members = [
                 each if one == full_scale(each.dtype) else _as_bool(each)
                 for each, one in zip(members, decision.on, strict=True)

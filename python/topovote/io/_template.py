@@ -16,6 +16,7 @@ from topovote.io._errors import FileError
 from topovote.io._formats.table import DICOM, NUMPY, Format, format_of
 from topovote.io._geometry import Grid
 from topovote.io._image import Array, Image, Segment
+from topovote.io._parts import holds_structures
 from topovote.io._pieces import Piece, pieces_of
 from topovote.io._segments import with_unnamed
 from topovote.io._sources import nnunet
@@ -32,6 +33,7 @@ class Layout(NamedTuple):
         has_own_numbers: We have numbered some, which only a file with names can tell its reader.
         on: What marks a structure in a file of its own.
         order: The numbers or names in the label table. In one label map, later ones lie on top.
+        channel_axis: Where the members keep them, if they are channels.
         used_lines: Those of the label table that have found their label.
     """
 
@@ -40,6 +42,7 @@ class Layout(NamedTuple):
     has_own_numbers: bool = False
     on: int = 0
     order: tuple[int | str, ...] = ()
+    channel_axis: int | None = None
     used_lines: frozenset[int] = frozenset()
 
 
@@ -102,6 +105,9 @@ class Template:
         like = replace(like, channel_axis=like.channel_axis if self.class_axis is None else None)
         return array, like if affine is None else replace(like, affine=affine, other_affine=None)
 
+    def _keeps_channels(self, path: Path) -> bool:
+        return self.layout.channel_axis is not None and not holds_structures(path.name)
+
     def _flattened(self, mask: Array, path: Path) -> Image:
         segments = self.segments or ()
         if self.kind == "probabilities":
@@ -133,6 +139,8 @@ class Template:
     def mask_image(self, mask: Array, path: Path) -> Image:
         """A fused mask as the first member's file would hold it, in the format of `path`."""
         target, has_layers = format_of(path, writing=True), mask.ndim > len(self.grid.shape)
+        if has_layers and self._keeps_channels(path):
+            return self.map_image(mask if target is NUMPY else mask.astype(np.uint8), path)
         if has_layers and not (target.segments and mask.ndim == 4):
             return self._flattened(mask, path)
         if self.layout.has_own_numbers and len(self.segments or ()) > 1 and not target.names:
@@ -150,6 +158,8 @@ class Template:
             if style.coding != "colours":
                 style = replace(style, background=style.background and max(on, 1))
         segments = like.segments if self.segments is None else self.segments
+        if self._keeps_channels(path):
+            like, segments = replace(like, segments=None), None
         if segments is not None:
             if self.kind == "binary" and len(segments) == 1 and self.segments:
                 segments = (replace(segments[0], value=on),)
@@ -166,6 +176,9 @@ class Template:
     def map_image(self, values: Array, path: Path, is_probability: bool = True) -> Image:
         """A map of shares or indices with the first member's geometry. Classes come first."""
         target = format_of(path, writing=True)
+        if self.is_layered and self._keeps_channels(path):
+            as_classes = replace(self, is_layered=False, class_axis=self.layout.channel_axis)
+            return as_classes.map_image(values, path, is_probability)
         values, like = self._on_grid(values)
         channel_axis = like.channel_axis
         if values.ndim > len(self.grid.shape):

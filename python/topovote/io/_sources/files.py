@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from topovote._errors import Option
+from topovote._errors import Option, OptionError
 from topovote.io import _places as places
 from topovote.io._coding import Coded
 from topovote.io._declared import Reading
@@ -16,12 +16,12 @@ from topovote.io._image import Array, Image
 from topovote.io._label_table import TRUTH
 from topovote.io._palettes import is_two_valued, match_colours
 from topovote.io._parts import Parts, Source, files_of
-from topovote.io._sources import absence, names, nnunet
+from topovote.io._sources import absence, channels, names, nnunet
 from topovote.io._sources.gathering import Gathered, gather
 from topovote.io._sources.member import check_key, read_classes, read_mask
 from topovote.io._sources.patient import of_one_study
 from topovote.io._sources.placing import gap_of, on_a_real_grid, place, resampled
-from topovote.io._template import default_on_value
+from topovote.io._template import Layout, default_on_value
 
 
 def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Model]:
@@ -47,6 +47,9 @@ def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Mo
                 "label files by name, use ",
                 Option("kind", "labels"),
             )
+    if reading.logits or reading.kind == "multilabel":
+        said = Option("logits", True) if reading.logits else Option("kind", "multilabel")
+        raise FileError(f"{path}: nnU-Net says itself what it holds, so leave out ", said)
     if reading.invert:
         raise FileError(f"{path}: nnU-Net predictions cannot be inverted")
     if reading.labels:
@@ -80,6 +83,8 @@ def _read_truth(path: Path, reading: Reading) -> Coded:
     own = Reading(
         max_bytes=reading.max_bytes, ignore_geometry=reading.ignore_geometry, series=reading.series
     )
+    if reading.kind == "multilabel" and reading.class_axis is not None:
+        return read_classes(path, replace(own, kind=reading.kind), reading.class_axis)
     try:
         return read_mask(path, own, inverted=False)
     except FileError as error:
@@ -119,6 +124,51 @@ def _read(
     return gathered._replace(members=of_one_study(gathered.members, dicom, reading.max_bytes))
 
 
+def _with_known_axes(
+    gathered: Gathered, count: int, reading: Reading, parted: Sequence[Parts]
+) -> tuple[list[Coded], Reading, Layout]:
+    """The members with layers for their structures or channels, and what is still to be read."""
+    members, axis = gathered.members, reading.class_axis
+    is_dicom = any(member.image.study and member.image.segments for member in members[:count])
+    order = reading.labels.order if reading.labels else ()
+    layout = gathered.layout._replace(by_structure=bool(parted) or is_dicom, order=order)
+    if axis is not None:
+        # Where axes of length 1 were dropped, the user's count no longer holds.
+        axis = 0 if members[0].values.ndim < members[0].image.array.ndim else axis
+        if reading.kind != "multilabel" and len(members[0].values) > 1:
+            return members, replace(reading, class_axis=axis), layout
+        own = len(members) if reading.kind == "multilabel" else count
+        members = [*channels.as_layers(members[:own], count), *members[own:]]
+        plain = replace(reading, kind=None, class_axis=None, logits=False)
+        return members, plain, layout._replace(channel_axis=axis)
+    if reading.kind == "multilabel" and not (layout.by_structure or members[0].image.cropped):
+        raise OptionError(Option("kind", "multilabel"), " needs ", Option("class_axis"))
+    said_what_each_holds = any(each.are_files for each in parted) or reading.kind == "multilabel"
+    if said_what_each_holds and reading.kind not in ("instances", "labels"):
+        reading = replace(reading, kind=None, logits=False)
+    if not all(member.image.has_frames for member in members[:count]):
+        for member in members:
+            places.check_axes(member.image, None, reading.ignore_geometry)
+    return on_a_real_grid(members), reading, layout
+
+
+def _in_one_coding(
+    members: list[Coded], reading: Reading, layout: Layout, are_predicted: bool
+) -> tuple[list[Coded], str]:
+    """Also gives the kind, which stays empty where only the values or the names can tell."""
+    if layout.channel_axis is not None:
+        are_soft = any(member.values.dtype.kind == "f" for member in members)
+        return members, "probabilities" if are_soft else "binary"
+    if reading.class_axis is not None or (are_predicted and not reading.is_hard):
+        return members, "probabilities"
+    if reading.kind == "instances":
+        return list(map(names.own_ids, members)), "instances"
+    if reading.kind in ("binary", "probabilities"):
+        return members, "binary" if reading.kind == "binary" else ""
+    members, only_on = match_colours(members, stated=reading.kind is not None)
+    return members, "binary" if only_on else ""
+
+
 def load(
     sources: Sequence[Source],
     reading: Reading,
@@ -129,50 +179,34 @@ def load(
     """The members that are present, as they are. `kind` stays empty if only values can tell."""
     present = absence.present(sources, reading)
     paths, count = tuple(map(Path, present.values())), len(present)
-    models, by_class = _models(present, reading), 0 if reading.class_axis is None else count
+    models = _models(present, reading)
     gathered = _read(present, truth, models, reading, threads)
-    members = gathered.members
-    parted = [each for each in present.values() if isinstance(each, Parts)]
-    is_dicom = any(member.image.study and member.image.segments for member in members[:count])
-    if any(each.are_files for each in parted) and reading.kind != "instances":
-        # It has said what each file holds.
-        reading = replace(reading, kind="labels" if reading.kind == "labels" else None)
     if not models:
-        check_key([member.image for member in members], reading)
-    if not by_class:
-        if not all(member.image.has_frames for member in members[:count]):
-            for member in members:
-                places.check_axes(member.image, None, reading.ignore_geometry)
-        members = on_a_real_grid(members)
-    kind = reading.kind if reading.kind in ("binary", "instances") else ""
-    if by_class or (models and not reading.is_hard):
-        kind = "probabilities"
-    elif kind == "instances":
-        members = list(map(names.own_ids, members))
-    elif not kind and reading.kind != "probabilities":
-        members, only_on = match_colours(members, stated=reading.kind is not None)
-        kind = "binary" if only_on else ""
-    if by_class and members[0].values.ndim < members[0].image.array.ndim:
-        # Axes of length 1 were dropped, so the user's count no longer holds.
-        reading = replace(reading, class_axis=0)
+        check_key([member.image for member in gathered.members], reading)
+    parted = [each for each in present.values() if isinstance(each, Parts)]
+    members, reading, layout = _with_known_axes(gathered, count, reading, parted)
+    members, kind = _in_one_coding(members, reading, layout, bool(models))
+    by_class = 0 if reading.class_axis is None else count
     grid, placements, layers = place(members, by_class, reading, count, threads, shaded)
 
     gaps = [gap_of(each, grid, there) for each, there in zip(members, placements, strict=True)]
     images, on = [member.image for member in members], _on_value(members)
     named, first = names.Named(layers, None, kind), images[0]
-    if kind == "binary":
+    if layout.channel_axis is not None:
+        named, on = named._replace(segments=first.segments), 1
+    elif kind == "binary":
         named, first = names.as_one(images, layers), replace(first, segments=None)
     elif not kind and (reading.kind != "probabilities" or names.are_named_shares(members)):
-        declared = "labels" if gathered.layout.are_numbered else reading.kind
-        named = names.by_name(
-            members, layers, count, declared, gathered.are_drawn, reading.missing is not None
+        declared, may_differ = (
+            "labels" if layout.are_numbered else reading.kind,
+            bool(reading.missing),
         )
+        named = names.by_name(members, layers, count, declared, gathered.are_drawn, may_differ)
         absence.check_structures(named, paths, reading, len(sources))
     if named.segments and len(named.segments) == 1 and images[0].segments is not None:
         on = named.segments[0].value
     first = _without_data(gaps[:count], first, reading)
     true = named.layers[-1] if truth else None
-    order = reading.labels.order if reading.labels else ()
     return Ensemble(
         paths=paths,
         kind=named.kind,
@@ -196,6 +230,6 @@ def load(
         missing=reading.missing,
         gaps=gaps[:count],
         unlisted=named.unlisted,
-        layout=gathered.layout._replace(by_structure=bool(parted) or is_dicom, order=order),
+        layout=layout,
         inputs=tuple(file for each in sources for file in files_of(each)),
     )

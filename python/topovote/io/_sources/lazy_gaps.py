@@ -39,6 +39,13 @@ def _blanked(block: Any, gap: Any, class_axis: int | None) -> Any:
     return abstaining.with_background(block, hidden, class_axis)
 
 
+def with_background(member: Lazy, gap: Lazy | None, class_axis: int | None) -> Lazy:
+    if gap is None:
+        return member
+    aligned = gap if class_axis is None else np.expand_dims(gap, class_axis)
+    return member.map_blocks(_blanked, aligned, class_axis, meta=member)
+
+
 def split(
     image: Image, member: Lazy, abstain: float | None, class_axis: int | None
 ) -> tuple[Lazy, Lazy | None]:
@@ -54,8 +61,7 @@ def split(
     if not voids:
         return member, None
     gap = pixels_at(voids)
-    aligned = gap if class_axis is None else np.expand_dims(gap, class_axis)
-    blanked = member.map_blocks(_blanked, aligned, class_axis, meta=member)
+    blanked = with_background(member, gap, class_axis)
     if image.no_data and class_axis is None and _marks_only_its_object(image, member, voids):
         return blanked, pixels_at(given) if given else None
     return blanked, gap

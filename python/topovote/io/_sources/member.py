@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from topovote._errors import Option
+from topovote._inputs.shades import full_scale
 from topovote.io import _coding as coding
 from topovote.io import _files as files
 from topovote.io import _places as places
@@ -14,6 +15,7 @@ from topovote.io._coding import Coded
 from topovote.io._declared import Reading
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image
+from topovote.io._sources.channels import from_logits
 
 
 def check_key(images: Sequence[Image], reading: Reading) -> None:
@@ -39,6 +41,22 @@ def _read(path: Path, reading: Reading) -> Image:
     return image
 
 
+def _from_logits(path: Path, values: Array, class_axis: int | None) -> Array:
+    try:
+        return from_logits(values, class_axis)
+    except FileError as error:
+        raise error.after(f"{path}: ") from None
+
+
+def _decoded(image: Image, reading: Reading) -> Coded:
+    if not reading.logits:
+        return coding.decode(image, reading.abstain)
+    abstained = None if reading.abstain is None else coding.equal_to(image, reading.abstain)
+    missing = coding.either(coding.declared_missing(image), abstained)
+    logits = image.array if missing is None else np.where(missing, -np.inf, image.array)
+    return Coded(image, _from_logits(image.path, logits, None), missing=missing)
+
+
 def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     image = _read(path, reading)
     places.check_axes(image, axis)
@@ -60,11 +78,15 @@ def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
         # A stack without a size in z, whose pages are the classes.
         steps = tuple(np.delete(image.steps, axis).tolist())
         image = replace(image, spacing=steps if all(steps) else None, partial_spacing=steps)
-    if values.dtype.kind != "f" and values.max() <= 1:
+    are_apart = reading.kind == "multilabel" or len(values) == 1
+    if reading.logits:
+        values = _from_logits(path, values, None if are_apart else 0)
+    if values.dtype.kind != "f" and values.max() <= 1 and not are_apart:
         values = values.astype(np.float32)
     if missing is not None:
         missing = missing.reshape(values.shape[1:])
-        values[0][missing] = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        values[:, missing] = 0
+        values[0][missing] = 0 if are_apart else full_scale(values.dtype)
     return Coded(image, values, missing=missing)
 
 
@@ -104,7 +126,7 @@ def _class_axes(values: Array) -> list[int]:
 
 
 def read_mask(path: Path, reading: Reading, inverted: bool) -> Coded:
-    coded = coding.decode(_read(path, reading), reading.abstain)
+    coded = _decoded(_read(path, reading), reading)
     if not coded.image.has_frames:
         places.check_axes(coded.image, None, reading.ignore_geometry)
     if coded.values.dtype.kind == "f" and not coded.image.cropped:

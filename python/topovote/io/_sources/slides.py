@@ -28,6 +28,7 @@ from topovote.io._files import open_lazily
 from topovote.io._geometry import Grid
 from topovote.io._image import Image
 from topovote.io._sources import lazy_gaps
+from topovote.io._sources.channels import from_logits
 from topovote.io._sources.member import check_key
 
 CHUNK_PIXELS = 1 << 20
@@ -47,6 +48,11 @@ def _spatial(image: Image, per_axis: Sequence[int], class_axis: int | None) -> t
         classes = "" if class_axis is None else f" with a class axis {class_axis}"
         raise FileError(f"{image.path}: shape {image.array.shape} is not 2D or 3D{classes}")
     return tuple(n for k, n in enumerate(per_axis) if class_axis not in (k, k - ndim))
+
+
+def _from_logits(member: Lazy, class_axis: int | None) -> Lazy:
+    like = from_logits(np.zeros([2] * member.ndim, member.dtype), class_axis)
+    return member.map_blocks(from_logits, class_axis, meta=like[:0])
 
 
 def _evidence_of_blocks(members: Sequence[Lazy], class_axis: int | None, look: Any) -> Lazy:
@@ -89,6 +95,9 @@ class Slides:
         for image in self.images:
             stored = layout.cut(image.array, cuts)
             member, gap = lazy_gaps.split(image, stored, reading.abstain, self.class_axis)
+            if reading.logits:
+                shares = _from_logits(member, self.class_axis)
+                member = lazy_gaps.with_background(shares, gap, self.class_axis)
             self.members.append(member)
             self.gaps.append(gap)
         self.first = lazy_gaps.with_common_gap(self.first, self.gaps)
