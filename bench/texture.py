@@ -6,16 +6,18 @@ NAME_seeds.json with the (row, column) clicks of each region under "seeds".
 
 import functools
 import json
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 import topovote as tv
+from bench import texture_cases as cases
 from bench.cases import data_folder
-from bench.measure import Line, Measurement, report, side_by_side, speedup
+from bench.measure import Line, Measurement, measure_once, report, side_by_side, speedup
 
 
 class Mosaic(NamedTuple):
@@ -114,13 +116,16 @@ def paper() -> Iterator[Line]:
             yield _dice(name, mosaics, given, preset="paper", **options)
 
 
-def _forest(image: np.ndarray, marks: np.ndarray) -> np.ndarray:
+def _forest(image: np.ndarray, marks: np.ndarray, workers: int | None = None) -> np.ndarray:
     """The settings of scikit-image's example of trainable segmentation."""
     from skimage import feature, future
     from sklearn.ensemble import RandomForestClassifier
 
-    features = feature.multiscale_basic_features(image, edges=False, sigma_min=1, sigma_max=16)
-    forest = RandomForestClassifier(50, max_depth=10, max_samples=0.05, n_jobs=-1, random_state=0)
+    # The keyword for the workers differs between releases.
+    features = feature.multiscale_basic_features(image, True, False, True, 1, 16, None, workers)
+    forest = RandomForestClassifier(
+        50, max_depth=10, max_samples=0.05, n_jobs=workers or -1, random_state=0
+    )
     return future.predict_segmenter(features, future.fit_segmenter(marks, features, forest))
 
 
@@ -139,20 +144,125 @@ def speed() -> Iterator[Line]:
         yield speedup(f"1280², {name}", measured, peer, forest, 10 if name == "automatic" else None)
 
 
-def scaling() -> Iterator[Line]:
+def _quadrants(side: int) -> cases.Case:
     rng = np.random.default_rng(0)
     blurs = [(0, 0), (0.3, 2.5), (2.5, 0.3), (1.2, 1.2), (3, 3)]
     tiles = [ndimage.gaussian_filter(rng.normal(size=(512, 512)), b, mode="wrap") for b in blurs]
     tiles = [(128 + 35 * tile / tile.std()).clip(0, 255).astype(np.uint8) for tile in tiles]
+    y, x = np.ogrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    truth = np.where(np.hypot(y, x) < 0.47, 4, 2 * (y > 0) + (x > 0))
+    return cases.Case(np.choose(truth, [np.tile(t, (side // 512,) * 2) for t in tiles]), truth)
+
+
+def scaling() -> Iterator[Line]:
     for side in (512, 1024, 2048, 4096):
-        y, x = np.ogrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
-        truth = np.where(np.hypot(y, x) < 0.47, 4, 2 * (y > 0) + (x > 0))
-        image = np.choose(truth, [np.tile(tile, (side // 512,) * 2) for tile in tiles])
+        image, truth, _ = _quadrants(side)
         (ours,) = side_by_side(functools.partial(tv.texture.segment, image, n_classes=5))
         cost = f"{1e9 * ours.seconds / side**2:.0f} ns, {1e6 * ours.megabytes / side**2:.0f} bytes"
         dice = tv.metrics.weighted_dice(ours.result, truth)
         yield Line(f"{side}², automatic", ours, "", f"{cost} a pixel; Dice {dice:.3f}")
 
 
+def _in_cpu_time(call: Callable[[], Any]) -> Measurement:
+    start = time.process_time()
+    measured = measure_once(call)
+    measured.seconds = time.process_time() - start
+    return measured
+
+
+def cores() -> Iterator[Line]:
+    """The gain from threads, and the CPU time that they cost."""
+    image, counts = _quadrants(2048).image, sorted({1, 2, 16, os.cpu_count() or 1})
+    calls = [functools.partial(tv.texture.segment, image, n_classes=5, threads=n) for n in counts]
+    times = side_by_side(*calls, seconds=2)
+    used = [min(_in_cpu_time(call).seconds for _ in range(5)) for call in calls]
+    for threads, ours, seconds in zip(counts, times, used, strict=True):
+        figure = (
+            f"{times[0].seconds / ours.seconds:.2f}x, for {seconds / used[0]:.2f}x the CPU time"
+        )
+        yield Line(f"2048², {threads} threads", ours, "1 thread", figure)
+
+
+def _counted(name: str, mosaics: Iterator[cases.Case]) -> Line:
+    right, scores, seconds = [], [], []
+    for case in mosaics:
+        start = time.process_time()
+        labels = tv.texture.segment(case.image, n_classes="auto", threads=1)
+        seconds.append(time.process_time() - start)
+        right.append(labels.max() == case.count)
+        scores.append(tv.metrics.weighted_dice(labels, case.truth))
+    figure = f"count in {sum(right)} of {len(right)}, Dice {np.mean(scores):.3f}"
+    met = bool(np.mean(right) >= 0.8 and np.mean(scores) >= 0.96)
+    return Line(name, Measurement(np.median(seconds), np.nan, None), "", figure, "4 in 5, .96", met)
+
+
+def counting() -> Iterator[Line]:
+    """n_classes="auto", on other mosaics than those that its weights were fitted on."""
+    counts = [*range(2, 13)] * 4
+    for kind in ("held out", "design"):
+        scans = [cases.tiled(scan) for scan in cases.photographs()[kind]]
+        for side, noise in ((1280, 0), (1280, 2), (512, 0), (512, 2)):
+            name = f"{kind} photographs, {side}², noise {noise}"
+            yield _counted(name, cases.mosaics(scans, side, counts, noise))
+        yield _counted(f"{kind} generated, 768²", cases.mosaics(cases.GENERATED[kind], 768, counts))
+        alone = (
+            case for n, scan in enumerate(scans) for case in cases.mosaics([scan], 512, [1], 0, n)
+        )
+        yield _counted(f"{kind} photographs alone, 512²", alone)
+        yield _counted(f"{kind} volumes, 96³", cases.volumes(kind, (96,) * 3, [*range(1, 7)] * 2))
+
+
+def _slice_by_slice(case: cases.Case) -> np.ndarray:
+    """The 2D method, told each slice's count, and with its labels matched to each slice's truth."""
+    slices = []
+    for image, truth in zip(case.image, case.truth, strict=True):
+        count = np.count_nonzero(np.bincount(truth.ravel()) > truth.size / 50)
+        labels = tv.texture.segment(image, n_classes=int(count), threads=1)
+        slices.append(tv.metrics.match_labels(labels, truth + 1))
+    return np.array(slices)
+
+
+def _volume_methods(case: cases.Case) -> dict[str, Callable[[], np.ndarray]]:
+    markers = case.clicks(np.random.default_rng(0))
+    marks = np.where(ndimage.maximum_filter(markers, 21) == case.truth + 1, case.truth + 1, 0)
+    return {
+        "automatic": lambda: tv.texture.segment(case.image, n_classes=case.count, threads=1),
+        "given": lambda: tv.texture.segment(case.image, markers, threads=1),
+        "slice by slice": lambda: _slice_by_slice(case),
+        "forest": lambda: _forest(case.image, marks, 1),
+    }
+
+
+def volumes() -> Iterator[Line]:
+    scores: dict[str, list[float]] = {}
+    last = {}
+    for case in cases.volumes("held out", (96,) * 3, range(2, 7)):
+        for name, method in _volume_methods(case).items():
+            last[name] = _in_cpu_time(method)
+            scores.setdefault(name, []).append(
+                tv.metrics.weighted_dice(last[name].result, case.truth)
+            )
+    for name, dice in scores.items():
+        yield Line(
+            f"96³, {name}", last[name], "", f"Dice {np.mean(dice):.3f}, worst {min(dice):.3f}"
+        )
+
+
+def large_volume() -> Iterator[Line]:
+    """In CPU time on one thread. The forest takes minutes."""
+    (case,) = cases.volumes("held out", (256,) * 3, [6])
+    methods = _volume_methods(case)
+    ours = {name: _in_cpu_time(methods[name]) for name in ("automatic", "given")}
+    forest = _in_cpu_time(methods["forest"])
+    peer = f"scikit-image forest (Dice {tv.metrics.weighted_dice(forest.result, case.truth):.3f})"
+    for name, measured in ours.items():
+        dice = tv.metrics.weighted_dice(measured.result, case.truth)
+        work = (
+            f"256³, {name}, Dice {dice:.3f}, {1e6 * measured.megabytes / 256**3:.0f} bytes a voxel"
+        )
+        yield speedup(work, measured, peer, forest, 10)
+
+
 if __name__ == "__main__":
-    report({"accuracy": accuracy, "paper": paper, "speed": speed, "scaling": scaling}, __doc__)
+    rows = (accuracy, paper, counting, volumes, large_volume, speed, scaling, cores)
+    report({row.__name__: row for row in rows}, __doc__)

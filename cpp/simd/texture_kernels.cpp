@@ -11,26 +11,24 @@ inline uint8_t difference_class(int16_t t) {
   return uint8_t((t >= -48) + (t >= -16) + (t >= -4) + (t >= 1) + (t >= 5) + (t >= 17) + (t >= 49));
 }
 
-void difference_row(const uint8_t* __restrict grey, ptrdiff_t right, ptrdiff_t down,
-                    ptrdiff_t width, uint8_t* __restrict out) {
+void difference_row(const uint8_t* grey, const uint8_t* right, const uint8_t* down, ptrdiff_t width,
+                    uint8_t* __restrict out) {
   for (ptrdiff_t x = 0; x < width; ++x) {
-    out[x] = uint8_t(8 * difference_class(int16_t(grey[x + right] - grey[x])) +
-                     difference_class(int16_t(grey[x + down] - grey[x])));
+    out[x] = uint8_t(8 * difference_class(int16_t(right[x] - grey[x])) +
+                     difference_class(int16_t(down[x] - grey[x])));
   }
 }
 
-void code_row(const uint8_t* __restrict grey, ptrdiff_t pitch, ptrdiff_t width, uint8_t* near,
-              uint8_t* far, uint8_t* __restrict pattern) {
-  difference_row(grey, 1, pitch, width, near);
-  difference_row(grey, 3, 3 * pitch, width, far);
-  const uint8_t *up = grey - 2 * pitch, *down = grey + 2 * pitch;
+void pattern_row(const uint8_t* grey, const uint8_t* const* ring, ptrdiff_t width,
+                 uint8_t* __restrict out) {
+  const uint8_t *a = ring[0], *b = ring[1], *c = ring[2], *d = ring[3];
+  const uint8_t *e = ring[4], *f = ring[5], *g = ring[6], *h = ring[7];
 #pragma omp simd
   for (ptrdiff_t x = 0; x < width; ++x) {
-    const uint8_t centre = grey[x];
-    pattern[x] = uint8_t((up[x - 2] > centre ? 1 : 0) | (up[x] > centre ? 2 : 0) |
-                         (up[x + 2] > centre ? 4 : 0) | (grey[x - 2] > centre ? 8 : 0) |
-                         (grey[x + 2] > centre ? 16 : 0) | (down[x - 2] > centre ? 32 : 0) |
-                         (down[x] > centre ? 64 : 0) | (down[x + 2] > centre ? 128 : 0));
+    const uint8_t own = grey[x];
+    out[x] = uint8_t((a[x] > own ? 1 : 0) | (b[x] > own ? 2 : 0) | (c[x] > own ? 4 : 0) |
+                     (d[x] > own ? 8 : 0) | (e[x] > own ? 16 : 0) | (f[x] > own ? 32 : 0) |
+                     (g[x] > own ? 64 : 0) | (h[x] > own ? 128 : 0));
   }
 }
 
@@ -64,7 +62,7 @@ void divergence_steps(const float* __restrict model, int window_size, float weig
 
 void slide_window(const uint16_t* __restrict bins, const WindowOffsets& window,
                   const int32_t* __restrict steps, uint32_t* __restrict cursors, ptrdiff_t samples,
-                  int stride, int32_t* __restrict sums) {
+                  int stride, int32_t* __restrict sums, int watched, uint32_t* __restrict seen) {
   const int32_t *leaving = window.leaving, *entering = window.entering;
   const int changes = window.changes;
   int32_t sum[model_lanes] = {};
@@ -82,6 +80,7 @@ void slide_window(const uint16_t* __restrict bins, const WindowOffsets& window,
   };
   for (ptrdiff_t sample = 0;; sums += model_lanes) {
     for (int lane = 0; lane < model_lanes; ++lane) sums[lane] = sum[lane];
+    seen[sample] = cursors[watched];
     if (++sample == samples) return;
     for (int move = 0; move < stride; ++move, ++bins) {
       for (int i = 0; i < changes; ++i) exchange(bins[leaving[i]], bins[entering[i]]);
@@ -96,9 +95,46 @@ void blend_rows(const float* __restrict above, const float* __restrict below, fl
   }
 }
 
+// Several rows at once, so that one's additions do not wait for those before.
+template <int Rows>
+void weigh_block(const float* __restrict rows, ptrdiff_t width, const float* __restrict weights,
+                 int lanes, float* __restrict out, ptrdiff_t pitch) {
+  float sums[Rows][model_lanes] = {};
+  for (ptrdiff_t k = 0; k < width; ++k, weights += model_lanes) {
+#pragma GCC unroll 4
+    for (int row = 0; row < Rows; ++row) {
+      const float value = rows[row * width + k];
+#pragma omp simd
+      for (int lane = 0; lane < model_lanes; ++lane) sums[row][lane] += value * weights[lane];
+    }
+  }
+  for (int row = 0; row < Rows; ++row) {
+    for (int lane = 0; lane < lanes; ++lane) out[row * pitch + lane] = sums[row][lane];
+  }
+}
+
+void weigh_rows(const float* rows, ptrdiff_t count, ptrdiff_t width, const float* weights,
+                int lanes, float* out, ptrdiff_t pitch) {
+  ptrdiff_t row = 0;
+  for (; row + 4 <= count; row += 4) {
+    weigh_block<4>(rows + row * width, width, weights, lanes, out + row * pitch, pitch);
+  }
+  for (; row < count; ++row) {
+    weigh_block<1>(rows + row * width, width, weights, lanes, out + row * pitch, pitch);
+  }
+}
+
+void add_rows(const float* __restrict rows, ptrdiff_t count, ptrdiff_t width, const int* labels,
+              float* __restrict sums) {
+  for (ptrdiff_t row = 0; row < count; ++row, rows += width) {
+    float* own = sums + labels[row] * width;
+    for (ptrdiff_t k = 0; k < width; ++k) own[k] += rows[k];
+  }
+}
+
 }  // namespace
 
-const TextureKernels TV_ISA::texture_kernels = {code_row, divergence_steps, slide_window,
-                                                blend_rows};
+const TextureKernels TV_ISA::texture_kernels = {
+    difference_row, pattern_row, divergence_steps, slide_window, blend_rows, weigh_rows, add_rows};
 
 }  // namespace tv

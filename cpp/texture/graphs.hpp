@@ -53,7 +53,7 @@ class GridAffinities {
         const size_t next = first + i;
         if (held[next] >= level) {
           pending = false;
-          if (held[next] > level || competition.is_label(object, next)) continue;
+          if (held[next] > level || competition.object_at(next) == object) continue;
         } else if (pending && passes(next - 1)) {
           continue;
         }
@@ -65,6 +65,26 @@ class GridAffinities {
     for (int axis = 0; axis < last; ++axis) {
       if (place[axis] > 0) offer_to_row(begin - steps_[axis], begin - steps_[axis], axis);
       if (place[axis] + 1 < sides_[axis]) offer_to_row(begin + steps_[axis], begin, axis);
+    }
+  }
+
+  // Offers a run of one row to the objects that hold its neighbours at `level`.
+  template <class Competition>
+  void gather(size_t begin, size_t end, Strength level, Competition& competition) const {
+    const auto place = locate(begin);
+    const auto offer = [&](size_t node, size_t neighbour, int axis) {
+      if (competition.strength()[neighbour] != level) return;
+      const uint32_t object = competition.object_at(neighbour);
+      const Strength strength = link(links_of(object), std::min(node, neighbour), axis);
+      competition.offer(object, node, std::min(level, strength));
+    };
+    if (place[last] > 0) offer(begin, begin - 1, last);
+    if (place[last] + (end - begin) < sides_[last]) offer(end - 1, end, last);
+    for (int axis = 0; axis < last; ++axis) {
+      for (size_t node = begin; node < end; ++node) {
+        if (place[axis] > 0) offer(node, node - steps_[axis], axis);
+        if (place[axis] + 1 < sides_[axis]) offer(node, node + steps_[axis], axis);
+      }
     }
   }
 

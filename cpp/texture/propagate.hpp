@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "base/parallel.hpp"
@@ -20,19 +21,41 @@ struct Ownership {
   Strength* strength;
   uint8_t* owners;
   uint8_t* labels;
+
+  // Makes the object the only owner of a run of nodes.
+  void give(uint32_t object, size_t begin, size_t end, Strength level) const {
+    const Ownership out = *this;  // a copy, which the bytes written below cannot alias
+    for (size_t node = begin; node < end; ++node) {
+      out.strength[node] = level;
+      out.labels[node] = uint8_t(object + 1);
+    }
+    for (uint32_t byte = 0; 8 * byte < out.objects; ++byte) {
+      const uint8_t bits = byte == object / 8 ? uint8_t(1 << object % 8) : 0;
+      for (size_t node = begin; node < end; ++node) out.owners[byte * out.nodes + node] = bits;
+    }
+  }
 };
+
+// A node that is held this strongly, above any seed, is closed to all objects.
+template <class Strength>
+constexpr Strength barred = std::numeric_limits<Strength>::max();
+
+struct ObjectsMeet {};
 
 // For Graph, see graphs.hpp. seeds[node] is 0 or an object plus 1.
 template <class Graph, class Strength>
 class Competition {
  public:
   Competition(const Graph& graph, const uint8_t* seeds, Strength full, Ownership<Strength> out)
-      : graph_(graph), seeds_(seeds), out_(out), queue_(full) {
-    for (size_t node = 0; node < out.nodes; ++node) {
-      if (seeds[node] == 0) continue;
-      const uint32_t object = std::min<uint32_t>(seeds[node], out.objects) - 1;
-      take(object, node, node + 1, full);
-      queue_.push(full, {uint32_t(node), object});
+      : graph_(graph), seeds_(seeds), full_(full), out_(out), queue_(full) {}
+
+  // A tie at full strength then throws ObjectsMeet, before anything of it is written.
+  void stop_if_objects_meet() { may_meet_ = false; }
+
+  void plant(size_t begin, size_t end) {
+    for (size_t node = begin; node < end; ++node) {
+      if (seeds_[node] == 0 || out_.strength[node] != 0) continue;
+      offer(std::min<uint32_t>(seeds_[node], out_.objects) - 1, node, full_);
     }
   }
 
@@ -46,18 +69,11 @@ class Competition {
   }
 
   const Strength* strength() const { return out_.strength; }
-  bool is_label(uint32_t object, size_t node) const { return out_.labels[node] == object + 1; }
+  uint32_t object_at(size_t node) const { return out_.labels[node] - 1u; }
 
-  // Makes the object the only owner of a run of nodes that were held more weakly.
+  // For a run of nodes that were held more weakly.
   void take(uint32_t object, size_t begin, size_t end, Strength strength) const {
-    const Ownership<Strength> out = out_;
-    for (size_t node = begin; node < end; ++node) {
-      out.strength[node] = strength;
-      out.labels[node] = uint8_t(object + 1);
-      for (uint32_t byte = 0; 8 * byte < out.objects; ++byte) {
-        out.owners[byte * out.nodes + node] = byte == object / 8 ? uint8_t(1 << object % 8) : 0;
-      }
-    }
+    out_.give(object, begin, end, strength);
   }
 
   void offer(uint32_t object, size_t node, Strength strength) {
@@ -75,8 +91,9 @@ class Competition {
   bool share(uint32_t object, size_t node) const {
     uint8_t& owners = out_.owners[object / 8 * out_.nodes + node];
     if (owners >> object % 8 & 1) return false;
+    if (!may_meet_ && out_.strength[node] == full_) throw ObjectsMeet{};
     owners |= uint8_t(1 << object % 8);
-    const uint32_t rival = out_.labels[node] - 1u;
+    const uint32_t rival = object_at(node);
     const Strength fit = graph_.fit(object, node), rival_fit = graph_.fit(rival, node);
     if (seeds_[node] == 0 && (fit > rival_fit || (fit == rival_fit && object < rival))) {
       out_.labels[node] = uint8_t(object + 1);
@@ -86,13 +103,26 @@ class Competition {
 
   const Graph& graph_;
   const uint8_t* seeds_;
+  const Strength full_;
   const Ownership<Strength> out_;
+  bool may_meet_ = true;
   std::conditional_t<std::is_integral_v<Strength>, BucketQueue, HeapQueue> queue_;
 };
 
+// No object enters a node where `inside`, if it is given, is 0.
 template <class Graph, class Strength>
-void propagate(const Graph& graph, const uint8_t* seeds, Strength full, Ownership<Strength> out) {
-  Competition<Graph, Strength>(graph, seeds, full, out).run();
+void propagate(const Graph& graph, const uint8_t* seeds, const uint8_t* inside, Strength full,
+               Ownership<Strength> out) {
+  const auto set_outside = [&](Strength strength) {
+    for (size_t node = 0; inside && node < out.nodes; ++node) {
+      if (!inside[node]) out.strength[node] = strength;
+    }
+  };
+  set_outside(barred<Strength>);
+  Competition<Graph, Strength> competition(graph, seeds, full, out);
+  competition.plant(0, out.nodes);
+  competition.run();
+  set_outside(0);
 }
 
 }  // namespace tv

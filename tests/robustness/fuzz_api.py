@@ -52,7 +52,7 @@ def batches(dice):
 
 
 def segment(dice):
-    shape = dice.shape(2, 5000)
+    shape = dice.shape(dice.choice([2, 3]), 5000)
     dtype, options = dice.choice(DTYPES), {"threads": 2}
     if dice.one_in(3):
         options["channel_axis"] = -1
@@ -62,14 +62,16 @@ def segment(dice):
         "preset": ["paper"],
         "affinity": ["gaussian", "adaptive_gaussian"],
         "window": [3, 9, 63, "clicks", "consecutive"],
-        "footprint": [dice.values((5, 5), "?", 1)],
+        "footprint": [dice.values((5,) * len(shape), "?", 1)],
+        "mask": [dice.rng.random(shape) < share for share in (0.02, 0.8)],
+        "spacing": [(4, 1, 0.7)[: len(shape)]],
         "model_size": [3, 15],
     }
     if dice.one_in(2):
         markers = dice.values(shape, "u1", 3) * (dice.rng.random(shape) < 0.05)
         options["markers"] = dice.moved(markers)
     else:
-        options["n_classes"] = dice.choice([2, 3, 7])
+        options["n_classes"] = dice.choice([2, 3, 7, "auto"])
         choices |= {"patch_size": [4, 16], "context": [0.0, 2.0], "spatial_weight": [0.5]}
     options |= {name: dice.choice(values) for name, values in choices.items() if dice.one_in(6)}
     result = dice.call(tv.texture.fuzzy_segment, image, **options)

@@ -227,20 +227,43 @@ def slices_of_pieces(dice):
 
 
 def texture_statistics(dice):
-    shape, threads = dice.shape(2), dice.choice([1, 2, 3])
-    dice.call(texture.fill_codes, dice.values((dice.choice([4, 6]), *shape), "u1"), threads)
+    axes, threads = dice.choice([2, 3]), dice.choice([1, 2, 3])
+    shape = dice.shape(axes, 3000)
+    mask = dice.values(shape, "?", 1) if dice.one_in(2) else None
+    values = dice.values(shape, dice.choice(["u1", "i2", "f4"]))
+    dice.call(texture.stretch, values, 0, dice.choice([0, 9]), 64, np.empty(shape, "u1"), threads)
+    lags = dice.rng.integers(1, 4, (axes, 3)).tolist()
+    planes = dice.values((dice.choice([4, 10]), *shape), "u1")
+    dice.call(texture.fill_codes, planes, mask, lags, threads)
     bins = dice.choices([1, 2, 16, 32, 256], k=dice.randint(1, 5))
-    codes = np.stack([dice.values(shape, "u1", count - 1) for count in bins])
-    corners = np.sort(dice.rng.integers(0, np.add(shape, 1), (5, 2, 2)), axis=1)
-    dice.call(texture.box_histograms, codes, bins, corners.reshape(5, 4), threads)
-    footprint = dice.values(dice.choices([1, 3, 4, 9, 63], k=2), "?", 1)
-    objects = [0, 1, *dice.choices(range(3), k=dice.randint(0, 7))]
-    stride = dice.choice([1, 2, 3, 8, 63])
+    codes = dice.values((len(bins), *shape), "u1")
+    corners = np.sort(dice.rng.integers(0, np.add(shape, 1), (5, 2, axes)), axis=1)
+    dice.call(texture.box_histograms, codes, bins, mask, corners.reshape(5, -1), threads)
+    footprint = dice.values(dice.choices([1, 3, 4, 63 if axes == 2 else 9], k=axes), "?", 1)
+    objects = sorted([0, 1, *dice.choices(range(3), k=dice.randint(0, 7))])
+    strides = dice.choices([1, 2, 3, 8, 63], k=axes)
     models = dice.values((len(objects), sum(bins)), "f4", 1)
-    arguments = codes, bins, footprint, models, objects, stride, threads
+    arguments = codes, bins, mask, footprint, models, objects, strides, threads
     lattice = dice.call(texture.window_divergence, *arguments)
-    out = np.empty((len(lattice), *shape), "u2")
-    dice.call(texture.fill_from_lattice, lattice, stride, out, threads)
+    dice.call(texture.contrast, lattice, threads)
+    coarse = dice.values((len(lattice), *dice.shape(axes, 100)), "f4", 1)
+    dice.call(texture.blend_in, coarse, [(-0.5, 0.3)] * axes, 0.3, lattice, threads)
+    affinity = np.empty((len(lattice), *shape), "u2")
+    dice.call(texture.fill_from_lattice, lattice, strides, 4095, affinity, threads)
+    seeds = dice.values(shape, "u1", 3) * (dice.rng.random(shape) < 0.02)
+    dice.call(texture.label_from_cores, affinity, seeds, mask, dice.choice([1, 2400]), threads)
+
+
+def texture_patches(dice):
+    patches, count = dice.randint(1, 200), dice.choice([1, 2, 5, 20])
+    points, axes = (dice.values((patches, dice.randint(1, 20)), "f4") for _ in range(2))
+    neighbours = dice.values((dice.randint(1, 3), 2, patches), "i4", patches - 1)
+    labels, draws = dice.values((patches,), "i8", count - 1), dice.rng.random(6 * count)
+    dice.call(texture.pooled, points, neighbours, 2)
+    dice.call(texture.kmeans, points, count, draws)
+    dice.call(texture.divide, points, points, axes, neighbours, 2 * count, count, draws)
+    dice.call(texture.resemblance, axes, neighbours, labels, count)
+    dice.call(texture.merit, points, axes, neighbours, labels, count)
 
 
 def propagate(dice):
@@ -288,6 +311,7 @@ TARGETS = [
     uncertainty,
     slices_of_pieces,
     texture_statistics,
+    texture_patches,
     propagate,
     resample,
 ]

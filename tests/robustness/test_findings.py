@@ -42,8 +42,9 @@ def test_a_result_whose_size_overflows():
 
 
 def test_an_infinite_lattice():
-    with pytest.raises(ValueError, match="lattice"):
-        texture.fill_from_lattice(np.full((1, 2, 2), np.inf, "f4"), 1, np.empty((1, 2, 2), "u2"), 1)
+    lattice, out = np.full((1, 2, 2), np.inf, "f4"), np.empty((1, 2, 2), "u2")
+    texture.fill_from_lattice(lattice, [1, 1], 9, out, 1)
+    assert 1 <= out.min() <= out.max() <= 9
 
 
 @pytest.mark.parametrize("axis", [2**31, 2**64, 1.5])
@@ -69,5 +70,8 @@ def test_a_footprint_whose_true_is_not_1():
     codes, models = LABELS[:1], np.full((1, 4), 0.25, np.float32)
     plain, odd = (np.full((1, 3, 3), byte, np.uint8).view(bool) for byte in (1, 254))
     assert_array_equal(
-        *(texture.window_divergence(codes, [4], each, models, [0], 1, 1) for each in (plain, odd))
+        *(
+            texture.window_divergence(codes, [4], None, each, models, [0], [1, 1], 1)
+            for each in (plain, odd)
+        )
     )

@@ -28,10 +28,20 @@ def mosaic(name, shape=(256, 256)):
     return np.choose(truth, [texture(shape, blur, rng) for blur in BLURS]), truth + 1
 
 
+def volume(shape, blurs=((0, 1, 1), (2.5, 1, 1))):
+    """Slanted slabs across the last axis. By default they differ only along the first."""
+    z, _, x = np.indices(shape) / np.reshape(shape, (3, 1, 1, 1))
+    truth = (len(blurs) * (0.8 * x + 0.2 * z)).astype(int)
+    rng = np.random.default_rng(0)
+    return np.choose(truth, [texture(shape, blur, rng) for blur in blurs]), truth + 1
+
+
 def clicks(truth):
     """One click in the depth of each region."""
     markers = np.zeros(truth.shape, np.uint8)
-    for label in np.unique(truth):
-        depth = ndimage.distance_transform_edt(np.pad(truth == label, 1))[1:-1, 1:-1]
+    for label in np.unique(truth[truth > 0]):
+        depth = ndimage.distance_transform_edt(np.pad(truth == label, 1))[
+            (slice(1, -1),) * truth.ndim
+        ]
         markers.flat[depth.argmax()] = label
     return markers

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 
 import topovote as tv
 from topovote.metrics import weighted_dice
-from topovote.texture import _connectedness, fuzzy_segment, segment
+from topovote.texture import fuzzy_segment, segment
 
 IMAGE, TRUTH = mosaic("halves", (96, 160))
 MARKERS = clicks(TRUTH)
@@ -69,18 +69,6 @@ def test_a_small_object_is_not_lost_to_the_sketch():
     small = segment(image, markers, model_size=15) == 3
     assert small[100:125, 400:425].mean() > 0.7
     assert small.sum() < 1200
-
-
-@pytest.mark.parametrize("decisive", [1, 3, 5])
-def test_capping_the_links_never_changes_a_label(decisive):
-    rng = np.random.default_rng(decisive)
-    for _ in range(100):
-        affinity = rng.integers(1, 7, (2, 5, 6)).astype(np.uint16)
-        seeds = _connectedness.read_markers(rng.permutation([1, 2] + [0] * 28).reshape(5, 6))
-        quick = _connectedness.compete(affinity, seeds, 6, decisive=decisive)
-        plain = _connectedness.compete(affinity, seeds, 6)
-        assert np.array_equal(quick.labels, plain.labels)
-        assert np.array_equal(quick.memberships, plain.memberships)
 
 
 def test_the_number_format_does_not_matter():
@@ -237,7 +225,14 @@ def test_tiny_and_flat_images_give_all_labels_or_say_why_not(preset, shape):
         ({"image": IMAGE * 0}, "constant"),
         ({"image": IMAGE * 1j}, "real numbers"),
         ({"image": IMAGE[:0]}, "2 x 2"),
-        ({"image": np.ones((8, 8, 8))}, "must be 2D"),
+        ({"image": np.ones((8, 8, 8, 8))}, "must be 2D or 3D"),
+        ({"n_classes": "many"}, "or 'auto'"),
+        ({"n_classes": "auto", "preset": "paper"}, "only to the default preset"),
+        ({"mask": MARKERS * 0}, "mask is empty"),
+        ({"mask": MARKERS.T}, "image's shape"),
+        ({"mask": TRUTH == 1, "markers": MARKERS}, "label 2 lie outside the mask"),
+        ({"spacing": (1, 1, 1)}, "spacing must be one number or 2"),
+        ({"spacing": (1, 0)}, "spacing must be positive"),
         ({"preset": "best"}, "preset must be"),
         ({"window": 4}, "odd"),
         ({"window": "auto"}, "window must be one of"),

@@ -1,10 +1,14 @@
-"""Multi-object fuzzy segmentation and the skew divergence, written as they are defined."""
+"""Multi-object fuzzy segmentation, its codes and its divergence, written as they are defined."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from topovote._docstrings import documented
 
@@ -84,6 +88,58 @@ def mofs(
             if offered == strongest:
                 strength[node] = offered
                 owners.setdefault(node, set()).add(number)
+
+
+def texture_codes(
+    grey: ArrayLike, mask: ArrayLike | None = None, spacing: Sequence[float] | None = None
+) -> NDArray[np.uint8]:
+    """Describe each pixel of an image or volume by the codes that histograms count.
+
+    Parameters
+    ----------
+    grey : array_like
+        Whole numbers from 0 to 255. They are mirrored at the edges.
+    mask : array_like, optional
+        A neighbour outside it is replaced by the opposite one, or else by the pixel itself.
+    spacing : sequence of float, optional
+        Lags shrink along the coarser axes, but not below one pixel.
+
+    Returns
+    -------
+    ndarray
+        The grey values, and then for each pair of axes, the last pair first, the differences at
+        lags 1 and 3 and the binary pattern at lag 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from topovote.reference.mofs import texture_codes
+    >>> texture_codes(np.zeros((4, 5, 6), int)).shape
+    (10, 4, 5, 6)
+    """
+    own = np.asarray(grey, int)
+    inside = np.ones(own.shape, bool) if mask is None else np.asarray(mask, bool)
+    steps = np.ones(own.ndim) if spacing is None else np.divide(spacing, min(spacing))
+
+    def moved(values: NDArray[Any], offset: NDArray[Any]) -> NDArray[Any]:
+        box = (slice(3 + by, 3 + by + size) for by, size in zip(offset, own.shape, strict=True))
+        return np.pad(values, 3, "symmetric")[tuple(box)]
+
+    def change(direction: NDArray[Any], lag: int) -> NDArray[Any]:
+        offset = direction * np.maximum(np.rint(lag / steps), 1).astype(int)
+        opposite = np.where(moved(inside, -offset), moved(own, -offset), own)
+        return np.asarray(np.where(moved(inside, offset), moved(own, offset), opposite) - own)
+
+    planes = [own]
+    directions = np.eye(own.ndim, dtype=int)[np.array(own.shape) > 1]
+    for down, right in reversed(list(itertools.combinations(directions, 2))):
+        for lag in (1, 3):
+            changes = [change(right, lag), change(down, lag)]
+            across, along = np.digitize(changes, [-48, -16, -4, 1, 5, 17, 49])
+            planes.append(8 * across + along)
+        ring = [y * down + x * right for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]
+        planes.append(np.sum([(change(to, 2) > 0) << bit for bit, to in enumerate(ring)], axis=0))
+    return np.array(planes, np.uint8)
 
 
 def skew_divergence(window: Sequence[float], model: Sequence[float], alpha: float = 0.99) -> float:

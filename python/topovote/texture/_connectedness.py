@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from topovote._core import texture as core
 from topovote._docstrings import documented
+from topovote.texture._grid import Grid, Mask
 from topovote.texture._markers import Seeds, read_markers
 from topovote.texture._options import whole_number
 
@@ -26,16 +27,19 @@ def _solve(
     affinity: NDArray[Any],
     seeds: Seeds,
     full: float,
+    grid: Grid,
     blocks: bool,
     edges: NDArray[np.uint32] | None,
 ) -> _Solution:
     aligned = np.require(affinity, requirements=("C", "A"))
-    return _Solution(*core.propagate(aligned, seeds.paint(blocks=blocks), full, edges))
+    return _Solution(*core.propagate(aligned, seeds.paint(blocks=blocks), full, edges, grid.mask))
 
 
-def _tie_at(solution: _Solution, strength: int) -> bool:
-    owners = np.bitwise_count(solution.owner_bits).sum(axis=0, dtype=np.uint8)
-    return bool(np.any((owners > 1) & (solution.strength == strength)))
+def _label_unreached(numbers: NDArray[np.uint8], affinity: NDArray[Any], mask: Mask) -> None:
+    """In a piece of the mask that has no seed, each pixel goes to the object that suits it best."""
+    unreached = mask & (numbers == 0)
+    fits = affinity.reshape(len(affinity), -1, *mask.shape)[:, :, unreached]
+    numbers[unreached] = fits.max(axis=1).argmax(axis=0) + 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +49,7 @@ class FuzzySegmentation:
     Attributes
     ----------
     labels : ndarray
-        One owner for each pixel; 0 where no seed reaches.
+        One owner for each pixel; 0 outside the mask, and where no chain of your own links reaches.
     label_values : ndarray
         The objects' labels in rising order, which is their order in every other attribute.
     windows : tuple of int
@@ -56,6 +60,7 @@ class FuzzySegmentation:
     label_values: NDArray[Any]
     windows: tuple[int, ...]
     _seeds: Seeds = field(kw_only=True)
+    _grid: Grid = field(kw_only=True)
     _full_strength: float = field(kw_only=True)
     _solve: Callable[[], _Solution] = field(kw_only=True)
 
@@ -69,18 +74,18 @@ class FuzzySegmentation:
     @cached_property
     def markers(self) -> NDArray[Any]:
         """The seeds, given or found, as a new marker image to edit and pass back."""
-        return self._seeds.relabel(self._seeds.paint())
+        return self._grid.whole(self._seeds.relabel(self._seeds.paint()))
 
     @cached_property
     def strength(self) -> NDArray[np.float64]:
         """The weakest link, 0 to 1, of the best chain from an owner's seeds to each pixel."""
-        return np.asarray(self._solution.strength / self._full_strength)
+        return np.asarray(self._grid.whole(self._solution.strength) / self._full_strength)
 
     @cached_property
     def owners(self) -> NDArray[np.bool_]:
         """`(objects, *shape)`: who owns each pixel. Objects that tie all own it."""
-        count = len(self.label_values)
-        return np.unpackbits(self._solution.owner_bits, 0, count, bitorder="little").view(np.bool_)
+        bits = self._grid.whole(self._solution.owner_bits)
+        return np.unpackbits(bits, 0, len(self.label_values), bitorder="little").view(np.bool_)
 
     @cached_property
     def memberships(self) -> NDArray[np.float32]:
@@ -92,27 +97,37 @@ def compete(
     affinity: NDArray[Any],
     seeds: Seeds,
     full_strength: float,
+    grid: Grid,
     *,
     blocks: bool = False,
     edges: NDArray[np.uint32] | None = None,
     windows: tuple[int, ...] = (),
-    decisive: int | None = None,
+    decisive: tuple[int, ...] = (),
+    threads: int = 1,
 ) -> FuzzySegmentation:
     """Run the core on uint16 or float64 affinities that are known to be in range.
 
-    Objects that do not meet at the `decisive` level get the same labels if no link may exceed it.
-    That is several times as fast, so it is tried first; true strengths are then found on demand.
+    Objects that do not meet at a `decisive` level get the same labels if no link may exceed it.
+    That is several times as fast and uses all threads, so these levels are tried first; true
+    strengths are then found on demand.
     """
-    solve: Callable[[], _Solution] = partial(_solve, affinity, seeds, full_strength, blocks, edges)
-    solution = None if decisive is None else _solve(affinity, seeds, decisive, blocks, edges)
-    if solution is None or decisive is None or _tie_at(solution, decisive):
+    solve: Callable[[], _Solution]
+    solve = partial(_solve, affinity, seeds, full_strength, grid, blocks, edges)
+    for level in decisive:
+        numbers = core.label_from_cores(affinity, seeds.paint(), grid.mask, level, threads)
+        if numbers is not None:
+            break
+    else:
         solution = solve()
-        solve = partial(_Solution, *solution)
+        numbers, solve = solution.numbers, partial(_Solution, *solution)
+    if grid.mask is not None and np.count_nonzero(numbers) < grid.pixels:
+        _label_unreached(numbers, affinity, grid.mask)
     return FuzzySegmentation(
-        seeds.relabel(solution.numbers),
+        grid.whole(seeds.relabel(numbers)),
         seeds.values,
         windows,
         _seeds=seeds,
+        _grid=grid,
         _full_strength=full_strength,
         _solve=solve,
     )
@@ -205,4 +220,5 @@ def fuzzy_connectedness(
     if values.size and not 0 <= values.min().item() <= values.max().item() <= full:
         raise ValueError(f"affinity must lie in 0..{full}, got {values.min()}..{values.max()}")
     dtype = np.float64 if values.dtype.kind == "f" else np.uint16
-    return compete(values.astype(dtype, order="C", copy=False), seeds, full, edges=pairs)
+    values = values.astype(dtype, order="C", copy=False)
+    return compete(values, seeds, full, Grid.plain(seeds.shape), edges=pairs)

@@ -11,16 +11,19 @@ from topovote.texture._windows import Footprint, Likeness, windows_at
 
 _LEAST_DEVIATION = 0.001
 _AGREEMENT = np.array([0.06, 0.04])
-_BLOCK = np.ones((3, 3), bool)
 
 
 def _pair_statistics(windows: NDArray[np.uint8], footprint: Footprint) -> NDArray[np.float64]:
     """Rows: the pairs' brightness and their difference. Columns: mean and deviation."""
-    down, across = footprint[1:] & footprint[:-1], footprint[:, 1:] & footprint[:, :-1]
-    if not (down.any() or across.any()):
+    ones, others = [], []
+    for axis in range(footprint.ndim):
+        inside, values = np.moveaxis(footprint, axis, 0), np.moveaxis(windows, axis + 1, 1)
+        adjacent = inside[1:] & inside[:-1]
+        ones.append(values[:, 1:][:, adjacent])
+        others.append(values[:, :-1][:, adjacent])
+    one, other = np.hstack(ones) / 255, np.hstack(others) / 255
+    if not one.size:
         raise ValueError("a Gaussian affinity needs a footprint with two adjacent pixels")
-    one = np.hstack([windows[:, 1:][:, down], windows[:, :, 1:][:, across]]) / 255
-    other = np.hstack([windows[:, :-1][:, down], windows[:, :, :-1][:, across]]) / 255
     features = (one + other) / 2, np.abs(one - other)
     return np.array([[f.mean(), max(f.std(), _LEAST_DEVIATION)] for f in features])
 
@@ -39,9 +42,10 @@ def _bell(values: NDArray[Any], mean: float, deviation: float) -> NDArray[np.flo
 
 
 def _with_next(image: NDArray[Any]) -> NDArray[Any]:
-    """The next pixel down and the next to the right; past the edge, the pixel itself."""
-    padded = np.pad(image, (0, 1), "edge")
-    return np.stack([padded[1:, :-1], padded[:-1, 1:]])
+    """The next pixel along each axis; past the edge, the pixel itself."""
+    return np.stack(
+        [image.take(range(1, size + 1), axis, mode="clip") for axis, size in enumerate(image.shape)]
+    )
 
 
 def _window_mean(image: NDArray[np.float32], footprint: Footprint) -> NDArray[np.float32]:
@@ -55,13 +59,13 @@ def _window_mean(image: NDArray[np.float32], footprint: Footprint) -> NDArray[np
 def gaussian_links(
     grey: NDArray[np.uint8], seeds: Seeds, footprints: list[Footprint] | None
 ) -> NDArray[np.uint16]:
-    """`(objects, 2, *shape)` links. With footprints, the difference is averaged over a window."""
+    """`(objects, axes, *shape)` links. With footprints, differences are averaged in a window."""
     following = _with_next(grey.astype(np.int16))
     sums, differences = following + grey, np.abs(following - grey)
     links = np.empty((len(seeds), *following.shape), np.uint16)
     smoothed_with, roughness = None, differences
     for number, places in enumerate(seeds.places):
-        footprint = footprints[number] if footprints else _BLOCK
+        footprint = footprints[number] if footprints else np.ones((3,) * grey.ndim, bool)
         windows = windows_at(grey, at_most(1024, places), footprint)
         brightness, difference = _pair_statistics(windows, footprint).tolist()
         link = _bell(np.arange(511) / 510, *brightness)[sums]

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from topovote._errors import InputError, Option
+from topovote.texture._grid import Grid
+
 MAX_OBJECTS = 255
 
 
@@ -24,6 +27,17 @@ class Seeds:
     @classmethod
     def numbered(cls, shape: tuple[int, ...], places: list[NDArray[np.intp]]) -> "Seeds":
         return cls(shape, np.arange(1, len(places) + 1, dtype=np.uint8), places)
+
+    def within(self, grid: Grid) -> "Seeds":
+        """The marks in the mask, placed in its box."""
+        kept = []
+        for value, whole in zip(self.values, self.places, strict=True):
+            places = whole - [part.start for part in grid.box]
+            places = places[((places >= 0) & (places < grid.shape)).all(axis=1)]
+            kept.append(places if grid.mask is None else places[grid.mask[tuple(places.T)]])
+            if not len(kept[-1]):
+                raise InputError(f"all marks of label {value} lie outside the ", Option("mask"))
+        return Seeds(grid.shape, self.values, kept)
 
     def paint(self, *, blocks: bool = False) -> NDArray[np.uint8]:
         """Objects numbered from 1. With `blocks`, a mark also claims its unmarked neighbours."""

@@ -1,24 +1,22 @@
 """Checks of single options. Errors name the option and the value received."""
 
 from collections.abc import Collection
-from numbers import Integral, Real
+from typing import Any
+
+from topovote._inputs.numbers import is_integer, must_be, number
 
 
-def whole_number(name: str, value: object, low: int, high: int, *, odd: bool = False) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        number = int(value)
-        if low <= number <= high and (number % 2 or not odd):
-            return number
+def whole_number(name: str, value: Any, low: int, high: int, *, odd: bool = False) -> int:
+    if is_integer(value) and low <= value <= high and (value % 2 or not odd):
+        return int(value)
     kind = "an odd integer" if odd else "an integer"
-    raise ValueError(f"{name} must be {kind} from {low} to {high}, got {value!r}")
+    raise must_be(name, f"{kind} from {low} to {high}", value)
 
 
 def real_number(name: str, value: object, low: float, high: float) -> float:
-    if isinstance(value, Real) and low <= float(value) <= high:
-        return float(value)
-    raise ValueError(f"{name} must be a number from {low} to {high}, got {value!r}")
+    return number(name, value, lambda x: low <= x <= high, f"a number from {low} to {high}")
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+        raise must_be(name, f"one of {', '.join(map(repr, choices))}", value)

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from topovote._core import texture as core
+from topovote.texture._clustering import draws_for, indicators
 from topovote.texture._codes import Codes
-from topovote.texture._kmeans import kmeans, nearest
+from topovote.texture._grid import Grid
 from topovote.texture._markers import Seeds
 from topovote.texture._patches import Patches
 from topovote.texture._skew import symmetric_terms
@@ -45,7 +47,7 @@ def _largest_eigenpairs(
 
 def _scale(
     distances: NDArray[np.float32], landmarks: NDArray[np.intp], rng: np.random.Generator
-) -> NDArray[np.float64]:
+) -> NDArray[np.float32]:
     """Landmark MDS, which is classical MDS if every patch is a landmark."""
     squares = np.square(distances, out=distances)
     squares -= squares[landmarks].mean(axis=0)
@@ -55,42 +57,47 @@ def _scale(
     values, vectors = _largest_eigenpairs(among, rng)
     real = values > max(1e-6 * values[-1], 1e-12)
     projection = (vectors[:, real] / (-2 * np.sqrt(values[real]))).astype(np.float32)
-    return np.asarray(squares @ projection, np.float64)
+    return np.asarray(squares @ projection)
 
 
 def cluster_patches(
     codes: Codes, patches: Patches, count: int, spatial_weight: float, rng: np.random.Generator
 ) -> NDArray[np.intp]:
     if count == 1:
-        return np.zeros(patches.shape, np.intp)
+        return np.zeros(len(patches), np.intp)
     landmarks = rng.permutation(len(patches))[: _MAX_DISTANCES // len(patches)]
     shares = codes.shares(patches.counts)
     distances = np.zeros((len(patches), len(landmarks)), np.float32)
     for first in range(0, shares.shape[1], _BINS_AT_ONCE):
         distances += _divergences(shares[:, first : first + _BINS_AT_ONCE], landmarks)
-    rows, columns = np.indices(patches.shape, np.float32).reshape(2, -1, 1)
-    distances += spatial_weight * np.sqrt(
-        (rows - rows[landmarks].T) ** 2 + (columns - columns[landmarks].T) ** 2
-    )
+    cells = patches.cells.T.astype(np.float32)
+    apart = sum((along[:, None] - along[landmarks]) ** 2 for along in cells)
+    distances += spatial_weight * np.sqrt(apart)
     points = _scale(distances, landmarks, rng)
-    best = min(
-        (kmeans(points, count, rng) for _ in range(_STARTS)),
-        key=lambda centres: ((points - centres[nearest(points, centres)]) ** 2).sum(),
-    )
-    return nearest(points, best).reshape(patches.shape)
+    if not points.size:
+        return np.zeros(len(patches), np.intp)
+
+    def scatter(labels: NDArray[np.intp]) -> float:
+        members = indicators(labels, count)
+        means = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
+        return float(np.square(points - means[labels]).sum(dtype=np.float64))
+
+    tries = (core.kmeans(points, count, draws_for(count, rng)) for _ in range(_STARTS))
+    return min(tries, key=scatter)
 
 
 def centroid_seeds(
-    shape: tuple[int, ...], patches: Patches, classes: NDArray[np.intp], rng: np.random.Generator
+    grid: Grid, patches: Patches, classes: NDArray[np.intp], rng: np.random.Generator
 ) -> Seeds:
-    """Clicks drawn round each class's centroid. One that lands on another class's moves aside."""
-    taken = np.zeros(shape, bool)
+    """Clicks drawn round each class's centroid. One that lands on no free pixel moves aside."""
+    shape = grid.shape
+    taken = np.zeros(shape, bool) if grid.mask is None else ~grid.mask
     places = []
     for number in range(classes.max() + 1):
-        centroid = patches.centres[classes.ravel() == number].mean(axis=0)
-        clicks, deviation = np.empty((0, 2), np.intp), 1.0
+        centroid = patches.centres[classes == number].mean(axis=0)
+        clicks, deviation = np.empty((0, len(shape)), np.intp), 1.0
         while not len(clicks):
-            drawn = np.rint(rng.normal(centroid, deviation, (_CLICKS, 2))).astype(np.intp)
+            drawn = np.rint(rng.normal(centroid, deviation, (_CLICKS, len(shape)))).astype(np.intp)
             drawn = np.unique(np.clip(drawn, 0, np.subtract(shape, 1)), axis=0)
             clicks, deviation = drawn[~taken[tuple(drawn.T)]], deviation + 1
         taken[tuple(clicks.T)] = True

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from topovote._core import texture as core
 from topovote.texture._codes import Codes
-from topovote.texture._windows import Footprint, Likeness
+from topovote.texture._windows import Footprint, Likeness, thinned
 
 LEVELS = 4095
 _ALPHA = 0.99
@@ -38,49 +38,44 @@ LIKENESS = Likeness(grey_shares, _agree)
 
 
 def divergences(
-    codes: Codes, footprint: Footprint, models: list[NDArray[Any]], stride: int = 1
+    codes: Codes, footprint: Footprint, models: list[NDArray[Any]], strides: list[int]
 ) -> NDArray[np.float32]:
-    """Each object's least divergence, from its `(n, bins)` models, at every `stride`th pixel."""
+    """Each object's least divergence from its `(n, bins)` models, at pixels `strides` apart."""
     objects = [number for number, own in enumerate(models) for _ in own]
     shares = np.minimum(codes.shares(np.concatenate(models)), 1)
+    image = codes.planes, codes.bins, codes.grid.mask
     return core.window_divergence(
-        codes.planes, codes.bins, footprint, shares, objects, stride, codes.threads
+        *image, thinned(footprint), shares, objects, strides, codes.threads
     )
 
 
-def contrast(distances: NDArray[np.float32]) -> NDArray[np.float32]:
+def contrast(distances: NDArray[np.float32], threads: int) -> NDArray[np.float32]:
     """Turn distances into affinities, in place: over 1/2 where no rival object is as near."""
     if len(distances) == 1:
         return np.exp(-distances)
-    distances += 1e-6
-    best, second = np.full((2, *distances.shape[1:]), np.inf, np.float32)
-    for own in distances:
-        np.minimum(second, np.maximum(best, own), out=second)
-        np.minimum(best, own, out=best)
-    for own in distances:
-        rival = np.where(own == best, second, best)
-        np.divide(rival, rival + own, out=own)
+    core.contrast(distances, threads)
     return distances
 
 
 def quantise(
-    affinity: NDArray[np.float32], stride: int, out: NDArray[np.uint16], threads: int
+    affinity: NDArray[np.float32], strides: list[int], out: NDArray[np.uint16], threads: int
 ) -> None:
-    """Fill `out` with levels from 1 up, so that every pixel is reached. Spoils `affinity`."""
-    affinity *= LEVELS
-    core.fill_from_lattice(np.clip(affinity, 1, LEVELS, out=affinity), stride, out, threads)
+    """Fill `out` with levels from 1 up, so that every pixel is reached."""
+    core.fill_from_lattice(affinity, strides, LEVELS, out, threads)
 
 
 def paper_affinity(
     codes: Codes, footprints: list[Footprint], models: list[NDArray[Any]]
 ) -> NDArray[np.uint16]:
     """exp(-divergence) at every pixel, each object with its own window."""
-    affinity = np.empty((len(models), *codes.grey.shape), np.uint16)
+    affinity = np.empty((len(models), *codes.grid.shape), np.uint16)
+    strides = [1] * len(codes.grid.shape)
     groups: dict[tuple[tuple[int, ...], bytes], list[int]] = {}
     for number, footprint in enumerate(footprints):
         groups.setdefault((footprint.shape, footprint.tobytes()), []).append(number)
     for numbers in groups.values():
-        maps = divergences(codes, footprints[numbers[0]], [models[n][None] for n in numbers])
+        own_models = [models[number][None] for number in numbers]
+        maps = divergences(codes, footprints[numbers[0]], own_models, strides)
         for number, own in zip(numbers, maps, strict=True):
-            quantise(np.exp(-own), 1, affinity[number], codes.threads)
+            quantise(np.exp(-own)[None], strides, affinity[number, None], codes.threads)
     return affinity
