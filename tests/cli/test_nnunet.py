@@ -133,3 +133,15 @@ def test_probabilities_that_do_not_match_their_label_file_are_refused(fuse):
     assert "b/case.npz: its probabilities do not decode" in fuse("a b c -o out", code=1)
     fuse("a b c -o out -m arithmetic --kind labels")
     assert_array_equal(result(), tv.arithmetic_vote(members.argmax(axis=1)))
+
+
+def test_a_truth_is_matched_to_the_classes_by_name(fuse):
+    predict(classes=3)
+    Path("truth").mkdir()
+    own = nib.load("a/case.nii.gz")
+    swapped = np.uint8([0, 2, 1])[np.asarray(own.dataobj)]
+    nib.Nifti1Image(swapped, own.affine).to_filename("truth/case.nii.gz")
+    dataset = {"labels": {"background": 0, "c2": 1, "c1": 2}, "file_ending": ".nii.gz"}
+    Path("truth/dataset.json").write_text(json.dumps(dataset))
+    ensemble = tv.io.read_members(["a/case.npz", "b/case.npz"], truth="truth/case.nii.gz")
+    assert_array_equal(ensemble.truth, own.dataobj)

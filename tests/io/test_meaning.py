@@ -147,3 +147,14 @@ def test_broad_faint_maps_are_refused_alone_and_follow_a_run():
 def test_nested_labels_are_not_taken_for_faint_maps():
     nested = [np.digitize(each, [20, 235]).astype(np.uint8) for each in SHADES]
     assert run_of([nested] * 4 + [SHADES])[1].kind == "labels"
+
+
+@pytest.mark.parametrize("blur", [1, 1.5, 3])
+def test_smoothed_boxes_are_probabilities(blur):
+    from scipy.ndimage import gaussian_filter
+
+    for k in range(3):
+        mask = np.zeros((128, 128), np.uint8)
+        mask[25 + k : 96, 16:96] = 255
+        io.write(f"{k}.png", gaussian_filter(mask, blur))
+    assert io.read_members(["0.png", "1.png", "2.png"]).kind == "probabilities"

@@ -247,3 +247,9 @@ def test_numbers_of_ours_are_never_left_unexplained(raters, run):
     assert (
         printed.count("no case has") == printed.count("line 5: no case has the label 'splene'") == 1
     )
+
+
+def test_structures_match_but_for_a_constant_ending(raters, run):
+    save_apart("d/one", {f"{name}_seg": mask for name, mask in raters[0].items()})
+    run("fuse d b c -o out -m arithmetic")
+    assert_array_equal(load("out/one/liver.nii.gz"), majority(raters, "liver"))

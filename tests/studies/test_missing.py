@@ -162,3 +162,59 @@ def test_the_label_of_ties_is_not_inverted(run):
     io.write("b.png", ~theirs * np.uint8(255))
     run("fuse a.png b.png -o out.png --ties 128 --invert -m arithmetic")
     assert_array_equal(io.read("out.png").array, np.where(ours == theirs, ~ours * 255, 128))
+
+
+@pytest.mark.parametrize("layout", ["files", "maps"])
+def test_structures_that_no_rater_has_both_of_may_overlap(run, layout):
+    liver = draw(0)["liver"]
+    tumour = liver & np.roll(liver, 3, axis=0)
+    for member, (name, mask) in zip(
+        "abcd", [("liver", liver)] * 2 + [("tumour", tumour)] * 2, strict=True
+    ):
+        if layout == "files":
+            save_apart(f"{member}/one", {name: mask, "brain": mask & False})
+        else:
+            save(f"{member}/one.nii", mask, {name: 1})
+    run("fuse a b c d -o out --missing abstain --format seg.nrrd --summary qc.json")
+    image = io.read("out/one.seg.nrrd")
+    fused = {each.name: image.array[each.layer] == each.value for each in image.segments}
+    assert_array_equal([fused["liver"], fused["tumour"]], [liver, tumour])
+    assert json.loads(Path("qc.json").read_text())["cases"][0]["flags"] == []
+    assert "--labels" in run("fuse a b c d -o flat --missing abstain --one-file", 1)
+
+
+def dice_of_first(run, arguments):
+    run(f"evaluate {arguments} -m arithmetic -o scores.json --overwrite")
+    return json.loads(Path("scores.json").read_text())["case_scores"][0]["dice"]
+
+
+def test_a_case_that_a_member_has_missed_counts_against_it(gap, run):
+    for case in ("one", "two"):
+        save(f"truth/{case}.nii", MASKS[0])
+    assert dice_of_first(run, "a --truth truth") == [1]
+    assert dice_of_first(run, "a --truth truth --missing empty") == [1, 0]
+    assert dice_of_first(run, "a b --truth truth --missing empty --kind labels") == [1, 0]
+
+
+def test_what_a_truth_does_not_list_is_not_scored(run):
+    save_raters("files", [CORNERS])
+    save_apart("truth/one", draw(0, ["liver", "aorta"]))
+    assert dice_of_first(run, "0 --truth truth --missing abstain") == [1]
+    assert dice_of_first(run, "0 --truth truth --missing empty") == pytest.approx([2 / 3])
+
+
+def test_results_keep_the_layout_of_an_absent_first_member(run):
+    save_apart("a/one", draw(0))
+    for member in "bc":
+        for case in ("one", "two"):
+            save(f"{member}/{case}.nii", MASKS[1], NUMBERS)
+    run("fuse a b c -o out --missing abstain")
+    assert_array_equal(load("out/two/liver.nii.gz"), MASKS[1] == 2)
+
+
+def test_an_absent_atlas_needs_no_image(gap, run):
+    flags = " ".join(f"--member-image {member}" for member in "abcd")
+    run(f"fuse a b c d -o out --missing abstain --image b {flags} --search-radius 0")
+    three = " ".join(f"{member}/two.nii --member-image {member}/two.nii" for member in "bcd")
+    run(f"fuse {three} -o three.nii --image b/two.nii --search-radius 0 --kind labels")
+    assert_array_equal(load("out/two.nii"), load("three.nii"))

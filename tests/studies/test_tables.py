@@ -1,5 +1,6 @@
 """Manifests and label tables."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,9 @@ def test_overlapping_structures_lie_in_the_order_of_the_label_table(run):
         table("labels.csv", "from,to", *(f"{name},{n}" for name, n in numbers.items()))
         run(f"{command} --labels labels.csv --overwrite")
         assert_array_equal(load("out.nii"), label_map(fused, numbers))
+        save("truth.nii", label_map(raters[0], numbers))
+        printed = run("evaluate --manifest m.csv --labels labels.csv --truth truth.nii")
+        assert re.search(r"r0 +1\.0000", printed)
 
 
 @pytest.mark.parametrize("organs", [["GTV"], ["GTV", "CTV"]])

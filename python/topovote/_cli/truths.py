@@ -41,7 +41,10 @@ def take_labelled(given: dict[str, Any], members: Sequence[Path], threads: int) 
     declared = options.take_reading(given, len(members)) | {"series": given.get("image")}
     # A manifest may list the truth among the members, and then lack it for some cases.
     study = study_of(members, given.pop("manifest"), declared | {"missing": "empty"})
-    study, truths = truths_of(study, given.pop("truth"), declared["missing"] is not None)
+    study, truths = truths_of(study, given.pop("truth"), declared["missing"])
+    if declared["missing"] == "empty":
+        # To leave out a case that members have missed would flatter them.
+        declared["min_members"] = declared["min_members"] or 1
     return find_labelled(
         study,
         truths,

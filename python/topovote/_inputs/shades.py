@@ -55,16 +55,41 @@ def _piles_up_at_the_ends(evidence: Evidence, member: int) -> bool:
     return bool(max(sizes[0], sizes[-1]) >= max(2.5 * np.median(sizes), _LEAST_PILE))
 
 
+def _is_blurred(evidence: Evidence, member: int) -> bool:
+    """A smoothed mask is mostly full, and holds shades just above 0 and just below full."""
+    values, pixels = evidence.pairs.histogram(member)
+    top = full_scale(evidence.dtypes[member])
+    if 2 * len(values) < MANY_VALUES or not (np.abs(values / top - 0.5) < 0.25).any():
+        return False
+    reaches_both_ends = values[0] <= top / 32 and values[-2] >= top - top / 32
+    return bool(values[-1] == top and reaches_both_ends and pixels[-1] > 3 * pixels[:-1].max())
+
+
+def _differ_by_degrees(evidence: Evidence) -> bool:
+    """Straight edges agree exactly for the most part, as labels do. Elsewhere both values rise."""
+    pairs = evidence.pairs
+    return bool((pairs.is_shared & ~pairs.is_equal).any()) and pairs.correlation > 0.8
+
+
 def graded_members(evidence: Evidence) -> list[int]:
     """The members whose values fade from nothing to foreground."""
-    members = range(len(evidence.values))
-    return [k for k in members if is_bright(evidence, k) and _bins(evidence, k) is not None]
+    return [
+        k
+        for k in range(len(evidence.values))
+        if is_bright(evidence, k)
+        and (
+            _bins(evidence, k) is not None
+            or (_is_blurred(evidence, k) and _differ_by_degrees(evidence))
+        )
+    ]
 
 
 def are_shades(evidence: Evidence, graded: list[int]) -> bool:
     """Whether those members are probabilities, and not many labels, ids or stray pixels."""
     pairs = evidence.pairs
     top = full_scale(evidence.dtypes[graded[0]])
+    if all(_is_blurred(evidence, k) for k in graded) and _differ_by_degrees(evidence):
+        return True
     agreed = np.count_nonzero(pairs.agreed < top)
     if agreed > 1 and not pairs.unmatched_values and agreed <= MANY_VALUES:
         # Several plateaus that the members share are labels, whatever is strewn over them.

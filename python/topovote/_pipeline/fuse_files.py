@@ -14,7 +14,7 @@ from topovote._fusion.uncertainty import MeasureName, checked_measure
 from topovote._fusion.voters import Product
 from topovote._inputs.kinds import declared_kind
 from topovote._inputs.numbers import integer, number
-from topovote._pipeline import plan, request
+from topovote._pipeline import numbering, plan, request
 from topovote._pipeline.executors import Executor
 from topovote._pipeline.images import ImageFiles
 from topovote._pipeline.report.request import report_request
@@ -190,6 +190,7 @@ def fuse_files(
 
     request.check_several(study, reading)
     planned = plan.jobs(study, outputs, regions, plan.Form(format, one_file))
+    planned = planned if reading.labels else numbering.alike_in_all(planned)
     tables = (manifest, reading.grid_file, reading.labels and reading.labels.path)
     other_inputs = [
         each for each in (recipe, image, *tables) if isinstance(each, str | os.PathLike)

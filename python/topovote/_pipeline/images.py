@@ -1,7 +1,7 @@
 """The images behind the masks: those that the joint vote compares, and that a report draws."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -81,10 +81,18 @@ class ImageFiles:
                 raise FileError(f"{path}: members that are folders need a folder of images")
         self._folders = [ImageFolder(path, not study.has_folders) for path in self.paths]
 
-    def of_case(self, name: str, members: Sequence[Path] = ()) -> tuple[Path, ...]:
-        """The `members` are drawn on the target, and so say nothing of the other images."""
+    def of_case(
+        self, name: str, members: Sequence[Path] = (), absent: Collection[int] = ()
+    ) -> tuple[Path, ...]:
+        """The `members` are drawn on the target, and so say nothing of the other images.
+
+        A member that is `absent` needs no image, and gets the target's.
+        """
         *own, target = self._folders
-        return *(each.of_case(name, ()) for each in own), target.of_case(name, members)
+        image = target.of_case(name, members)
+        return *(
+            image if k in absent else each.of_case(name, ()) for k, each in enumerate(own)
+        ), image
 
 
 def read_scan(ensemble: Ensemble, path: Path, max_bytes: int) -> Image:

@@ -53,9 +53,11 @@ def _suffix(first: Source, product: str, wanted: str | None) -> str:
     return format_of(suffix).for_maps.get(suffix.lower(), suffix)
 
 
-def _with_outputs(job: Job, folders: Mapping[Product, Path], form: Form) -> Job:
-    """They follow the first member that has the case."""
-    first = next((source for source in job.sources if not is_absent(source)), None)
+def _with_outputs(
+    job: Job, folders: Mapping[Product, Path], form: Form, usual: Source | None
+) -> Job:
+    """They follow the first member, and where that lacks the case, what is `usual` for it."""
+    first = usual if job.sources and is_absent(job.sources[0]) else next(iter(job.sources), None)
     if first is None:
         return job
     suffixes = {product: _suffix(first, product, form.suffix) for product in folders}
@@ -109,7 +111,15 @@ def _of_folders(
                 f"in a folder into one, name them: {study.inputs[0] / '*'}"
             )
     region_files = list_cases(regions) if regions and is_folder(regions) else None
-    planned = []
+    planned, firsts = (
+        [],
+        (
+            path
+            for own in zip(*(c.paths for c in study.cases if not c.problem), strict=True)
+            for path in own
+        ),
+    )
+    usual = next((path for path in firsts if not is_absent(path)), None)
     for case in study.cases:
         record = outputs["mask"] / records.FOLDER / f"{case.name}.json"
         job = Job(
@@ -121,7 +131,7 @@ def _of_folders(
             FileError(case.problem) if case.problem else None,
         )
         try:
-            job = _with_outputs(job, outputs, form)
+            job = _with_outputs(job, outputs, form, usual)
             if regions and region_files is not None:
                 job = replace(job, regions=pick(case.name, regions, region_files))
         except FileError as error:
@@ -149,7 +159,8 @@ def jobs(
 
 def with_images(job: Job, files: ImageFiles) -> Job:
     try:
-        return replace(job, images=files.of_case(job.name, job.files))
+        absent = [index for index, source in enumerate(job.sources) if is_absent(source)]
+        return replace(job, images=files.of_case(job.name, job.files, absent))
     except FileError as error:
         return replace(job, problem=job.problem or error)
 

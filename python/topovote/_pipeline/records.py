@@ -16,6 +16,7 @@ from topovote.io import FileError, Reading
 from topovote.io._atomic import Staging
 from topovote.io._cases import sources
 from topovote.io._errors import reading
+from topovote.io._formats.table import is_dicom
 from topovote.io._parts import Parts
 from topovote.io._tables import json_bytes
 
@@ -86,7 +87,6 @@ def _given(reading: dict[str, Any]) -> dict[str, Any]:
 def options_of(settings: Settings) -> dict[str, Any]:
     """All that decides a result, apart from the files."""
     vote, reading = settings.vote, dict(vars(settings.reading))
-    # DICOM members name their images by unique ids, wherever those lie.
     del reading["max_bytes"], reading["series"]
     if settings.reading.labels:
         reading["labels"] = digest_of(settings.reading.labels.content)
@@ -109,7 +109,10 @@ def options_of(settings: Settings) -> dict[str, Any]:
 def fingerprint(job: Job, settings: Settings) -> str:
     """Changes with the inputs' content, the options and the release, but not with any path."""
     files = list(map(sources, job.sources))
-    others = job.regions, *job.images, settings.reading.grid_file, job.series
+    # DICOM members name their images by unique ids, and others take theirs from the series.
+    cites = any(map(is_dicom, job.outputs.values())) and not any(map(is_dicom, job.files))
+    series = (job.series or settings.reading.series) if cites else None
+    others = job.regions, *job.images, settings.reading.grid_file, series
     files += [(path,) for path in others if path]
     # In files of their own structures have no numbers, so a new one leaves other cases as they are.
     structures = [
@@ -119,6 +122,9 @@ def fingerprint(job: Job, settings: Settings) -> str:
         ]
         for own in (source.parts for source in job.sources if isinstance(source, Parts))
     ]
+    numberings = [
+        each.numbering for each in job.sources if isinstance(each, Parts) and each.numbering
+    ]
     return digest_of(
         {
             "topovote": topovote.__version__,
@@ -126,4 +132,5 @@ def fingerprint(job: Job, settings: Settings) -> str:
             "options": options_of(settings),
         }
         | ({"structures": structures} if structures else {})
+        | ({"numbering": numberings[0]} if numberings else {})
     )

@@ -93,6 +93,10 @@ class LabelTable:
         return cls(path, tuple(rule for rule in rules if rule.source != 0))
 
     @property
+    def is_for_the_truth(self) -> bool:
+        return all(rule.member == TRUTH for rule in self.rules)
+
+    @property
     def knows_members(self) -> bool:
         return all(
             rule.member in ("", TRUTH) or isinstance(rule.member, int) for rule in self.rules

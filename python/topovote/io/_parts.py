@@ -30,11 +30,13 @@ class Parts:
     Attributes:
         path: What messages call it.
         are_files: Each structure came as a file of its own, and so leaves as one.
+        numbering: The names in all files of the run, in the order of their numbers.
     """
 
     path: Path
     parts: tuple[Part, ...] = ()
     are_files: bool = False
+    numbering: tuple[str, ...] = ()
 
     def __fspath__(self) -> str:
         return str(self.path)

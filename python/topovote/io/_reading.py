@@ -24,7 +24,7 @@ from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError, members_called
 from topovote.io._image import PathLike
 from topovote.io._parts import Parts, Source, is_absent
-from topovote.io._sources.absence import with_absent
+from topovote.io._sources.absence import nothing_found, with_absent
 from topovote.io._sources.files import load
 from topovote.io._study import Case, member_names
 
@@ -56,7 +56,19 @@ def _with_truth(
     return replace(ensemble, truth=truth, ignored=ignored)
 
 
-def _decided(
+def _for_a_stand_in(reading: Reading, meaning: Meaning | None) -> Reading:
+    """How to read the truth as a member, in a case that no member has."""
+    plain = replace(reading, logits=False, invert=(), abstain=None, min_members=1)
+    if reading.kind == "multilabel":
+        return plain
+    kind = meaning.kind if meaning else reading.kind
+    if kind == "probabilities":
+        has_classes = meaning is not None and "class" in meaning.description
+        kind = "labels" if has_classes else "binary"
+    return replace(plain, kind=kind, class_axis=None)
+
+
+def _of_those_present(
     sources: Sequence[Source],
     reading: Reading,
     meaning: Meaning | None,
@@ -64,6 +76,10 @@ def _decided(
     threads: int,
 ) -> Ensemble:
     """The members that are present, read as what they are found to be."""
+    present = [index for index, source in enumerate(sources) if not is_absent(source)]
+    if meaning and len(present) < len(sources):
+        places = (place for place, index in enumerate(present) if index in meaning.shaded)
+        meaning = replace(meaning, shaded=frozenset(places))
     ensemble = load(sources, reading, truth, threads)
     with members_called(ensemble.paths):
         # The label files of nnU-Net stand for its probabilities, which are checked as they stream.
@@ -143,18 +159,20 @@ def read_case(
     if reading.labels and not reading.labels.knows_members:
         called = list(zip(member_names(files), map(str, files), strict=True))
         reading = replace(reading, labels=reading.labels.for_members(called))
-    present = [index for index, source in enumerate(sources) if not is_absent(source)]
-    if meaning and len(present) < len(sources):
-        shaded = (place for place, index in enumerate(present) if index in meaning.shaded)
-        meaning = replace(meaning, shaded=frozenset(shaded))
-    ensemble = _decided(sources, reading, meaning, true_file, cores)
-    if true_file is not None:
-        try:
-            with members_called(ensemble.paths):
-                ensemble = _with_truth(ensemble, reading, ignore, invert_truth, cores)
-        except FileError as error:
-            raise error.after(f"{true_file}: ") from None
-    return with_absent(ensemble, sources)
+    if true_file is None:
+        return with_absent(_of_those_present(sources, reading, meaning, None, cores), sources)
+    is_unseen = reading.missing == "empty" and all(map(is_absent, sources))
+    if is_unseen:
+        reading = _for_a_stand_in(reading, meaning)
+    ensemble = _of_those_present(
+        [true_file] if is_unseen else sources, reading, meaning, true_file, cores
+    )
+    try:
+        with members_called(ensemble.paths):
+            ensemble = _with_truth(ensemble, reading, ignore, invert_truth, cores)
+    except FileError as error:
+        raise error.after(f"{true_file}: ") from None
+    return (nothing_found if is_unseen else with_absent)(ensemble, sources)
 
 
 def survey(

@@ -91,6 +91,23 @@ def _overlaps(named: dict[_Key, Segment], layers: Sequence[Array]) -> set[frozen
     return found
 
 
+def _overlaps_unseen(
+    names: Sequence[dict[_Key, Segment]], members: Sequence[Sequence[Array]]
+) -> set[frozenset[_Key]]:
+    """Those of structures that no member lists both of, so that none has kept them apart."""
+    found = set()
+    for (ours, below), (theirs, above) in itertools.combinations(
+        zip(names, members, strict=True), 2
+    ):
+        lower = {key: own for key, own in ours.items() if key not in theirs}
+        upper = {
+            k: replace(s, layer=s.layer + len(below)) for k, s in theirs.items() if k not in ours
+        }
+        if lower and upper:
+            found |= _overlaps(lower | upper, [*below, *above])
+    return {pair for pair in found if not any(pair <= own.keys() for own in names)}
+
+
 def _arrange(
     members: Sequence[dict[_Key, Segment]], overlaps: set[frozenset[_Key]]
 ) -> dict[_Key, Segment]:
@@ -202,7 +219,8 @@ def match_segments(
         ]
     names = [_by_name(image, layers) for image, layers in zip(images, members, strict=True)]
     _check_terms(images, names)
-    merged = _arrange(names, set().union(*map(_overlaps, names, members)))
+    overlaps = set().union(*map(_overlaps, names, members))
+    merged = _arrange(names, overlaps | (_overlaps_unseen(names, members) if may_differ else set()))
     count = 1 + max((segment.layer for segment in merged.values()), default=0)
     matched = []
     for image, named, layers in zip(images, names, members, strict=True):

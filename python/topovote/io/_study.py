@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from topovote._errors import Option, OptionError
@@ -137,6 +137,29 @@ def _refuse_other_structures(
             )
 
 
+def _drop_endings(cases: Sequence[list[Source]]) -> None:
+    """Those that keep one member's structures from matching another's, such as `_seg`."""
+    named = {
+        member: {
+            part.structure
+            for each in own
+            if isinstance(each, Parts)
+            for part in each.parts
+            if part.structure
+        }
+        for member, own in enumerate(zip(*cases, strict=True))
+    }
+    named = {member: names for member, names in named.items() if names}
+    chosen = best_endings(list(named.values())) if named else []
+    for sources, (member, ending) in itertools.product(cases, zip(named, chosen, strict=True)):
+        if ending and isinstance(own := sources[member], Parts):
+            parts = (
+                p._replace(structure=p.structure and p.structure.removesuffix(ending))
+                for p in own.parts
+            )
+            sources[member] = replace(own, parts=tuple(parts))
+
+
 def _in_folders(
     folders: Sequence[Path], probabilities: bool
 ) -> tuple[dict[str, list[Source]], dict[str, list[str]]]:
@@ -152,6 +175,7 @@ def _in_folders(
             except FileError as error:
                 faults[name].append(f"{name}.npz is {error}" if are_npz else str(error))
     _refuse_other_structures(cases, folders, faults)
+    _drop_endings([sources for name, sources in cases.items() if not faults[name]])
     if structures := structures_in(source for sources in cases.values() for source in sources):
         for name, sources in cases.items():
             if not faults[name]:

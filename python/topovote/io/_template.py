@@ -126,6 +126,9 @@ class Template:
             like = like.geometry()
         if is_label(path) and like.array.dtype.kind == "f":
             like = replace(like, array=np.empty(0, mask.dtype))
+        if target is DICOM and like.array.dtype.kind == "f":
+            # Floats would make it a map of shares.
+            like = replace(like, array=np.empty(0, np.promote_types(mask.dtype, np.uint8)))
         if self.kind == "probabilities" and not self.is_predicted:
             # Type and palette were those of probabilities.
             dtype = bool if mask.dtype == bool and target is NUMPY else np.uint8

@@ -38,7 +38,9 @@ def check_form(metric: str, form: Form) -> None:
         )
         raise OptionError(advice, Option("ignore_geometry", True))
     soft = "probabilities" if Form.CLASSES in takes else "one probability per pixel"
-    raise OptionError(option, f" takes binary masks or {soft}")
+    raise OptionError(
+        option, f" takes binary masks or {soft}, and no label maps or named structures"
+    )
 
 
 @dataclass(frozen=True)

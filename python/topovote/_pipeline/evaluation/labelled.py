@@ -91,7 +91,7 @@ class Labelled:
         )
 
     def read_images(self, name: str, ensemble: Ensemble, threads: int | None) -> Images | None:
-        paths = self.images.of_case(name, ensemble.inputs) if self.images else ()
+        paths = self.images.of_case(name, ensemble.inputs, ensemble.absent) if self.images else ()
         return read_images(ensemble, paths, self.reading.max_bytes, threads)
 
 

@@ -97,7 +97,9 @@ def _is_held(word: str, ensemble: Ensemble) -> bool:
 def check_regions(regions: Sequence[Region], labelled: Labelled) -> None:
     """A mistyped label is in no mask and no truth, and so would get a perfect score."""
     absent = {region: region.words for region in regions}
+    is_any_read = False
     for ensemble in _readable(labelled):
+        is_any_read = True
         absent = {
             region: missing
             for region, words in absent.items()
@@ -106,7 +108,7 @@ def check_regions(regions: Sequence[Region], labelled: Labelled) -> None:
         }
         if not absent:
             return
-    for region, words in absent.items():
+    for region, words in absent.items() if is_any_read else ():
         listed = ", ".join(words)
         # A few cases may well lack one part of a region, but a name that none has is a slip.
         if words == region.words or not all(word.lstrip("-").isdecimal() for word in words):

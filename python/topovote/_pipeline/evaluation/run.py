@@ -70,6 +70,9 @@ def evaluate_files(
     for path in plan.check_targets([], [*output, *filter(None, [per_case, report])], inputs):
         check_output(path, overwrite=overwrite)
     contenders = choice.contenders(declared_kind(meaning.kind if meaning else reading.kind))
+    if len(study.names) == 1 and not (choice.methods or choice.has_images):
+        # Every vote would repeat the one member.
+        contenders = contenders[:1]
     if recipe:
         contenders.append(Contender("recipe", recipe_vote(recipe, study.names, reading)[0]))
     metrics = _metrics(asked, labelled)

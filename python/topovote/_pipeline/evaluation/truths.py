@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from topovote.io import FileError
+from topovote.io import Case, FileError
 from topovote.io._cases import (
     alone_among,
     as_source,
@@ -18,7 +18,7 @@ from topovote.io._cases import (
 )
 from topovote.io._endings import best_endings
 from topovote.io._errors import reading
-from topovote.io._parts import Source, is_absent
+from topovote.io._parts import Parts, Source, is_absent
 from topovote.io._stores import is_folder
 from topovote.io._study import Study, as_cases
 
@@ -58,6 +58,13 @@ def _in_folder(study: Study, folder: Path) -> tuple[dict[str, Source], dict[str,
     return truths, problems, sorted(files.keys() - names.keys())
 
 
+def _with_unseen(study: Study, folder: Path) -> Study:
+    """A lone member has missed what it has no file for. Of several, all would not lack a case."""
+    nothing = (Parts(Path(study.members[0])),)
+    unseen = [Case(name, nothing) for name in _in_folder(study, folder)[2]]
+    return replace(study, cases=sorted([*study.cases, *unseen], key=lambda case: case.name))
+
+
 def _in_manifest(study: Study, name: str) -> tuple[Study, dict[str, Source]]:
     at = study.members.index(name)
     truths = {case.name: case.paths[at] for case in study.cases if not is_absent(case.paths[at])}
@@ -73,7 +80,7 @@ def _refuse_member(study: Study, truth: Path) -> None:
         raise FileError(f"{truth}: is the truth, so it cannot also be a member")
 
 
-def truths_of(study: Study, truth: Path, allow_missing: bool) -> tuple[Study, Truths]:
+def truths_of(study: Study, truth: Path, missing: str | None) -> tuple[Study, Truths]:
     """The study with only the cases that have a truth. It must still hold its absent members."""
     problems: dict[str, str] = {}
     spare: list[str] = []
@@ -82,6 +89,8 @@ def truths_of(study: Study, truth: Path, allow_missing: bool) -> tuple[Study, Tr
     else:
         _refuse_member(study, truth)
         if is_folder(truth):
+            if missing == "empty" and len(study.members) == 1:
+                study = _with_unseen(study, truth)
             truths, problems, spare = _in_folder(study, truth)
         elif study.has_folders and not (study.manifest and len(study.cases) == 1):
             raise FileError(f"{truth}: members that are folders need a folder of truths")
@@ -100,5 +109,5 @@ def truths_of(study: Study, truth: Path, allow_missing: bool) -> tuple[Study, Tr
         "that no member has": spare,
     }
     notes = [f"Left out {len(some)} {why}: {_some(some)}" for why, some in others.items() if some]
-    study = replace(study, cases=as_cases(found, faults, allow_missing))
+    study = replace(study, cases=as_cases(found, faults, missing is not None))
     return study, Truths(truths, notes if study.has_folders else [])

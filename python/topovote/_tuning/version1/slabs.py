@@ -19,7 +19,7 @@ def as_probability(values: Array, one: float, dtype: Any = np.float32) -> Array:
     if values.dtype == bool:
         values, one = values.view(np.uint8), 0
     if one == 0:
-        return (values != 0).astype(dtype)
+        return np.asarray(values != 0, dtype)
     return np.asarray(np.divide(values, one, dtype=dtype).clip(0, 1))
 
 

@@ -14,9 +14,9 @@ from topovote.io._blanks import blank, order_of
 from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError
-from topovote.io._image import Array, Segment
+from topovote.io._image import Array, Image, Segment
 from topovote.io._parts import Source, is_absent
-from topovote.io._sources.names import Named
+from topovote.io._sources.names import Named, unlisted_in
 
 DEFAULT_MIN_MEMBERS = 2
 _EMPTY = Values(0, np.inf, 0, has_nan=False, has_fraction=False, labels=(0,))
@@ -87,6 +87,24 @@ def refuse_vanished(ensemble: Ensemble, mask: Array) -> None:
             drawn, fused = ensemble.stacks[segment.layer][1 - index], layers[segment.layer]
             if _is_marked(drawn, segment) and not _is_marked(fused, segment):
                 raise _vanishing(segment, [ensemble.paths[index]], 2)
+
+
+def unknown_to_the_truth(named: Named, truth: Image, gap: Array | None) -> Array | None:
+    """Adds to its `gap` where members mark a structure that it does not list, and it has none."""
+    *members, true = named.layers
+    for segment in unlisted_in(named.segments or (), truth):
+        layers = (member[segment.layer] for member in members)
+        marks = (own > 0 if own.dtype.kind == "f" else own == segment.value for own in layers)
+        unknown = np.logical_or.reduce(list(marks)) & ~np.any(true, axis=0)
+        gap = unknown if gap is None else gap | unknown
+    return gap
+
+
+def nothing_found(ensemble: Ensemble, members: Sequence[Source]) -> Ensemble:
+    """For a case that no member has. `ensemble` has its truth as a member, for the grid's sake."""
+    stacks = [[_nothing(stack[0], None)] * len(members) for stack in ensemble.stacks]
+    blanks = replace(ensemble, stacks=stacks, values=[_EMPTY] * len(members), unlisted=(), gaps=())
+    return replace(blanks, paths=tuple(map(Path, members)), absent=tuple(range(len(members))))
 
 
 def _nothing(like: Array, class_axis: int | None) -> Array:

@@ -27,8 +27,9 @@ from topovote.io._template import Layout, default_on_value
 def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Model]:
     """Those of the members that are nnU-Net predictions."""
     files = {k: each for k, each in members.items() if isinstance(each, Path)}
+    relabels = reading.labels is not None and not reading.labels.is_for_the_truth
     if reading.class_axis is not None:
-        if reading.labels or len(files) < len(members):
+        if relabels or len(files) < len(members):
             raise FileError(Option("class_axis"), " takes one file per member, and no label table")
         return {}
     models = {k: model for k, path in files.items() if (model := nnunet.model_of(path))}
@@ -52,7 +53,7 @@ def _models(members: dict[int, Source], reading: Reading) -> dict[int, nnunet.Mo
         raise FileError(f"{path}: nnU-Net says itself what it holds, so leave out ", said)
     if reading.invert:
         raise FileError(f"{path}: nnU-Net predictions cannot be inverted")
-    if reading.labels:
+    if relabels:
         advice = "; for the label files, use ", Option("kind", "labels")
         raise FileError(f"{path}: ", Option("labels"), " does not apply to probabilities", *advice)
     return models
@@ -201,8 +202,14 @@ def load(
             "labels" if layout.are_numbered else reading.kind,
             bool(reading.missing),
         )
-        named = names.by_name(members, layers, count, declared, gathered.are_drawn, may_differ)
+        # The result may have to take the layout of a member that is absent.
+        always = gathered.are_drawn or count < len(sources)
+        named = names.by_name(members, layers, count, declared, always, may_differ)
         absence.check_structures(named, paths, reading, len(sources))
+        if truth and reading.missing == "abstain":
+            gaps[-1] = absence.unknown_to_the_truth(named, images[-1], gaps[-1])
+    elif truth and models and not models[min(models)].has_regions:
+        layers[-1] = names.truth_like(members[0], layers[0], members[-1], layers[-1])
     if named.segments and len(named.segments) == 1 and images[0].segments is not None:
         on = named.segments[0].value
     first = _without_data(gaps[:count], first, reading)

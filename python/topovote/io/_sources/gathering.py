@@ -19,6 +19,7 @@ from topovote.io._segments import folded
 from topovote.io._sources import relabel
 from topovote.io._sources.names import with_listed_names
 from topovote.io._sources.structures import Drawing, drawing_of, read_structures
+from topovote.io._structure_files import flattened
 from topovote.io._template import Layout
 
 
@@ -32,6 +33,12 @@ class Gathered(NamedTuple):
     members: list[Coded]
     are_drawn: bool = False
     layout: Layout = Layout()
+
+
+def _repeats_a_name(coded: Coded) -> bool:
+    """DICOM programs give each lesion a segment, all of one name and in no set order."""
+    names = [folded(segment.name) for segment in coded.image.segments or ()]
+    return coded.image.study is not None and len(set(names)) < len(names)
 
 
 def _apply(
@@ -84,7 +91,11 @@ def _check_inverted(drawings: dict[int, Drawing]) -> None:
 
 
 def _as_masks(
-    members: Sequence[Coded | Drawing], count: int, fixed: dict[str, int], reserved: set[int]
+    members: Sequence[Coded | Drawing],
+    count: int,
+    fixed: dict[str, int],
+    reserved: set[int],
+    order: Sequence[int | str],
 ) -> Gathered:
     drawings = {k: each for k, each in enumerate(members) if isinstance(each, Drawing)}
     # The truth, which follows `count` members, has no say in their numbers.
@@ -100,8 +111,13 @@ def _as_masks(
     ]
     models = {k: drawing.model for k, drawing in drawings.items()}
     masks = {k: each for k, each in enumerate(members) if isinstance(each, Coded)}
+    has_plain = any(each.image.segments is None for each in masks.values())
     made = painted(pieces, [model.values for model in models.values()])
     for (k, model), (segments, layers) in zip(models.items(), made, strict=True):
+        if len(layers) > 1 and has_plain and order and layers.dtype.kind != "f":
+            # Beside a plain label map, structures lie on each other as the label table says.
+            layers = flattened(layers, segments, order, model.image.path)[None]
+            segments = tuple(replace(segment, layer=0) for segment in segments)
         values = layers[0] if len(layers) == 1 else layers
         # Where a member has marked one structure, it has spoken, whatever it left open in another.
         missing = None if model.missing is None else model.missing & ~layers.any(axis=0)
@@ -122,7 +138,8 @@ def gather(
     """`sources` are by the index of their member, or `TRUTH`."""
     files = {who: source for who, source in sources.items() if isinstance(source, Path)}
     found = in_threads(lambda who: read(who, files[who]), list(files), threads)
-    if len(files) == len(sources) and reading.labels is None:
+    repeats = reading.kind != "instances" and any(map(_repeats_a_name, found))
+    if len(files) == len(sources) and reading.labels is None and not repeats:
         return Gathered(found)
     whole = dict(zip(files, found, strict=True))
     members: list[Coded | Drawing] = []
@@ -135,8 +152,10 @@ def gather(
             own = replace(reading, kind=None) if who == TRUTH and not reading.is_hard else reading
             member = read_structures(source, partial(read, who), own, threads)
         else:
-            member = whole[who]
-        if reading.labels:
+            member = (
+                drawing_of(whole[who]) if repeats and _repeats_a_name(whole[who]) else whole[who]
+            )
+        if reading.labels and (who == TRUTH or not reading.labels.is_for_the_truth):
             member, numbers = _apply(reading.labels, member, who, used)
             fixed = numbers | fixed
         members.append(member)
@@ -144,5 +163,6 @@ def gather(
     if len(gathered.members) < len(members):
         named = {folded(rule.name): rule.number for rule in rules if rule.name and rule.number}
         reserved = {rule.number for rule in rules if rule.number}
-        gathered = _as_masks(members, len(sources.keys() - {TRUTH}), named | fixed, reserved)
+        count, order = len(sources.keys() - {TRUTH}), reading.labels.order if reading.labels else ()
+        gathered = _as_masks(members, count, named | fixed, reserved, order)
     return gathered._replace(layout=gathered.layout._replace(used_lines=frozenset(used)))

@@ -64,6 +64,7 @@ def by_name(
     Unless `always`, plain files that all have one table of names are left as they are.
     """
     images = [with_listed_names(member).image for member in members]
+    always &= any(image.segments is not None for image in images)
     if not (always or any(image.cropped for image in images) or _differ(images)):
         return Named(layers)
     plain = [k for k, image in enumerate(images) if image.segments is None]
@@ -79,10 +80,16 @@ def by_name(
             found = "binary"
         else:
             found = ""
-    return Named(layers, segments, found, [_unlisted(segments, each) for each in images[:count]])
+    return Named(layers, segments, found, [unlisted_in(segments, each) for each in images[:count]])
 
 
-def _unlisted(segments: Sequence[Segment], image: Image) -> tuple[Segment, ...]:
+def truth_like(model: Coded, own: list[Array], truth: Coded, layers: list[Array]) -> list[Array]:
+    """The layers of a truth that has names, with the numbers that `model` has for those."""
+    images = [with_listed_names(each).image for each in (model, truth)]
+    return match_segments(images, [own, layers])[1][1] if _differ(images) else layers
+
+
+def unlisted_in(segments: Sequence[Segment], image: Image) -> tuple[Segment, ...]:
     if image.segments is None:
         return ()
     listed = {folded(segment.name) for segment in image.segments}

@@ -1,6 +1,7 @@
 """What a label table does to the members of a case, and the numbers that structures get."""
 
 import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -48,6 +49,18 @@ def _name_of(number: int, own: Piece, table: Sequence[Rule], staying: Sequence[P
     return names[0] if names else f"Label_{number}" if is_merged else own.segment.name
 
 
+def _without_differing_codes(pieces: Sequence[Piece]) -> list[Piece]:
+    """What is merged of a liver and a spleen is neither."""
+    codes = {(piece.key, piece.segment.fields.get("Tags")) for piece in pieces}
+    mixed = {name for name, count in Counter(name for name, _ in codes).items() if count > 1}
+
+    def uncoded(piece: Piece) -> Piece:
+        fields = {name: value for name, value in piece.segment.fields.items() if name != "Tags"}
+        return piece._replace(segment=replace(piece.segment, fields=fields))
+
+    return [uncoded(piece) if piece.key in mixed else piece for piece in pieces]
+
+
 def renamed(
     drawing: Drawing, rules: Rules, table: Sequence[Rule], used: set[int]
 ) -> tuple[Drawing, dict[str, int]]:
@@ -69,7 +82,7 @@ def renamed(
             name = rule.name or _name_of(rule.number or 0, piece, table, joined)
             pieces.append(piece.called(name, piece.segment.value))
             numbers |= {folded(name): rule.number} if rule.number else {}
-    return drawing._replace(pieces=pieces), numbers
+    return drawing._replace(pieces=_without_differing_codes(pieces)), numbers
 
 
 def numbering(

@@ -180,4 +180,9 @@ def read_structures(
     del coded
     drawings += in_threads(lambda path: draw(read(path)), others, at_once)
     _refuse_versions(member, drawings)
-    return _joined(_on_one_grid(drawings, reading, threads), member.path)
+    drawing = _joined(_on_one_grid(drawings, reading, threads), member.path)
+    if any(part.structure for part in member.parts):
+        return drawing
+    numbers = {name: number for number, name in enumerate(member.numbering, 1)}
+    pieces = [p.called(p.segment.name, numbers.get(p.key, p.segment.value)) for p in drawing.pieces]
+    return drawing._replace(pieces=pieces)

@@ -38,6 +38,17 @@ def read(path: Path, max_bytes: int, series: Path | None = None) -> Image:
         return scans.read(finding.only_series(path), max_bytes)
 
 
+def structure_names(path: Path) -> dict[int, str]:
+    """By their numbers, from the header alone."""
+    with datasets.discreetly():
+        header = datasets.header(path)
+        rois = datasets.items(header, "StructureSetROISequence")
+        segments = datasets.items(header, "SegmentSequence")
+        return {int(roi.ROINumber): datasets.text(roi, "ROIName") for roi in rois} | {
+            int(each.SegmentNumber): datasets.text(each, "SegmentLabel") for each in segments
+        }
+
+
 def read_cited(root: Path, mask: Image, max_bytes: int) -> Image | None:
     """The series under `root` that a DICOM mask refers to."""
     with datasets.discreetly():
