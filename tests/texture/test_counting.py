@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from skimage import data
 from texture.mosaics import BLURS, mosaic, texture, volume
 
 from topovote.metrics import weighted_dice
@@ -19,6 +20,11 @@ def test_one_texture_gives_one_class(shape):
     for blur in (0, 2):
         image = texture(shape, blur, np.random.default_rng(0))
         assert np.all(segment(image, n_classes="auto") == 1)
+
+
+def test_two_photographs_that_are_much_alike():
+    image = np.hstack([data.grass()[:, :256], data.gravel()[:, 256:]])
+    assert [segment(image, n_classes="auto", rng=seed).max() for seed in range(3)] == [2, 2, 2]
 
 
 def test_uneven_light_is_no_second_texture():

@@ -10,7 +10,7 @@ from topovote.texture._team import Team
 
 EXTRA_AXES = 8
 MERGE_AXES = 48
-_EQUAL_MERIT = 0.0008  # for each class
+_EQUAL_MERIT = 0.0005  # for each class
 _CLOSE, _SAME = 0.25, 0.03
 
 

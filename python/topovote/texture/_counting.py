@@ -29,7 +29,7 @@ _PATCHES_PER_CLASS = 25
 _LEAST_PATCHES, _LEAST_PIXELS = 9, {2: 32**2, 3: 16**3}
 _CLEAR_SEPARATION = 5.3
 _SOLID = 0.3
-_ODDS_FOR_ONE_MORE = 0.5
+_ODDS_FOR_ONE_MORE, _ODDS_FOR_A_SECOND = 0.5, 2.5
 _AXES = 32
 _NEAR = 3
 
@@ -193,9 +193,10 @@ def find_classes(
     tries = team.each(lambda own: judge.joined(judge.over_divided(own)), draws)
     count = sorted(int(labels.max()) + 1 for labels in tries)[_TRIES // 2]
     # Joining goes wrong more often than dividing does where textures are much alike.
-    while 1 < count < judge.first_count:
+    while count < judge.first_count:
         finer = cluster_patches(embedding, count + 1, rng, team)
-        if len(np.unique(finer)) <= count or judge.odds(finer).min() < _ODDS_FOR_ONE_MORE:
+        needed = _ODDS_FOR_A_SECOND if count == 1 else _ODDS_FOR_ONE_MORE
+        if len(np.unique(finer)) <= count or judge.odds(finer).min() < needed:
             break
         tries.append(finer)
         count += 1
