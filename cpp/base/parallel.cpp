@@ -5,11 +5,14 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <ctime>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #ifdef _OPENMP
@@ -30,6 +33,8 @@ struct Cancelled {};
 thread_local void (*poll_for_interrupt)() = nullptr;
 thread_local Clock::time_point next_poll;
 thread_local const std::atomic<bool>* team_failed = nullptr;
+thread_local Team* team_of_call = nullptr;
+thread_local Rehearsal* rehearsal = nullptr;
 
 #ifdef _OPENMP
 // OpenMP ends the process if it cannot get memory for a thread, as may happen under `ulimit -v`.
@@ -71,36 +76,142 @@ void run_team(int threads, const std::function<void(int)>& work) {
   for (std::thread& other : others) other.join();
 }
 
-// Lets helpers into a loop while it lasts. On a busy machine one may get a core only after the
+using Work = std::function<void(int worker)>;
+
+// Lets helpers into each loop while it lasts. On a busy machine one may get a core only after the
 // work is done, and the caller should not have to wait for that.
 class Door {
  public:
-  bool enter() {
-    const std::lock_guard lock(mutex_);
-    inside_ += open_;
-    return open_;
-  }
-
-  void leave() {
-    const std::lock_guard lock(mutex_);
-    if (--inside_ == 0) empty_.notify_one();
+  void open(const Work& work, int workers) {
+    {
+      const std::lock_guard lock(mutex_);
+      work_ = &work, workers_ = workers;
+      ++changes_;
+    }
+    changed_.notify_all();
   }
 
   // False if helpers are still inside after a while.
   bool close() {
-    std::unique_lock lock(mutex_);
-    open_ = false;
-    return empty_.wait_for(lock, poll_interval, [&] { return inside_ == 0; });
+    {
+      const std::lock_guard lock(mutex_);
+      workers_ = 0;
+    }
+    std::unique_lock lock(mutex_, std::defer_lock);
+    const auto is_empty = [&] { return inside_ == 0; };
+    linger(is_empty);
+    lock.lock();
+    return empty_.wait_for(lock, poll_interval, is_empty);
+  }
+
+  void dismiss() {
+    {
+      const std::lock_guard lock(mutex_);
+      dismissed_ = true;
+      ++changes_;
+    }
+    changed_.notify_all();
+  }
+
+  // Works in each loop that has room for this worker, until it is dismissed.
+  void serve(int worker) {
+    for (unsigned seen = 0;;) {
+      const auto has_changed = [&] { return changes_ != seen; };
+      linger(has_changed);
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, has_changed);
+      if (dismissed_) return;
+      seen = changes_;
+      if (worker >= workers_) continue;
+      ++inside_;
+      lock.unlock();
+      (*work_)(worker);
+      lock.lock();
+      if (--inside_ == 0) empty_.notify_one();
+    }
   }
 
  private:
+  // Waits awake for about as long as it takes to wake a thread that has gone to sleep.
+  template <class Condition>
+  static void linger(Condition holds) {
+    const Clock::time_point end = Clock::now() + std::chrono::microseconds(30);
+    while (!holds() && Clock::now() < end) std::this_thread::yield();
+  }
+
   std::mutex mutex_;
-  std::condition_variable empty_;
-  bool open_ = true;
-  int inside_ = 0;
+  std::condition_variable changed_, empty_;
+  const Work* work_ = nullptr;
+  int workers_ = 0;
+  bool dismissed_ = false;
+  std::atomic<int> inside_{0};
+  std::atomic<unsigned> changes_{0};
 };
 
+double cpu_seconds() { return double(std::clock()) / CLOCKS_PER_SEC; }
+
+// Gives each task to the worker that would be free first, and runs it on this thread.
+void rehearse_loop(std::ptrdiff_t tasks, int workers,
+                   const std::function<void(std::ptrdiff_t, int)>& body) {
+  std::vector<double> busy(workers);
+  double last = cpu_seconds();
+  for (std::ptrdiff_t task = 0; task < tasks; ++task) {
+    checkpoint();
+    const auto first_free = std::min_element(busy.begin(), busy.end());
+    body(task, int(first_free - busy.begin()));
+    const double now = cpu_seconds();
+    *first_free += now - std::exchange(last, now);
+  }
+  rehearsal->work += std::accumulate(busy.begin(), busy.end(), 0.0);
+  rehearsal->longest += *std::max_element(busy.begin(), busy.end());
+  ++rehearsal->loops;
+}
+
 }  // namespace
+
+// The helpers of one calling thread. They start when a loop first needs them.
+class Team {
+ public:
+  ~Team() {
+    if (door_) door_->dismiss();
+  }
+
+  bool is_busy() const { return is_busy_; }
+
+  // This thread works outside the pool: it starts at once, where OpenMP would spin until all have
+  // a core, and it calls `wait` now and then until the others are done. Neither may throw.
+  void run(int workers, const Work& work, const std::function<void()>& wait) {
+    if (!door_) door_ = std::make_shared<Door>();
+    if (workers > size_) grow(workers);
+    is_busy_ = true;
+    door_->open(work, workers);
+    work(0);
+    while (!door_->close()) wait();
+    is_busy_ = false;
+  }
+
+  void rehearse(int workers) {
+    rehearsal->starts += workers > size_;
+    size_ = std::max(size_, workers);
+  }
+
+ private:
+  // A fresh thread gets a fresh OpenMP pool, so a forked child never waits for its parent's
+  // threads.
+  void grow(int workers) {
+    const Work help = [door = door_, first = size_](int helper) { door->serve(first + helper); };
+    try {
+      std::thread(run_team, workers - size_, help).detach();
+      size_ = workers;
+    } catch (const std::system_error&) {
+      // At the limit of threads or memory, those that there are do all the work.
+    }
+  }
+
+  std::shared_ptr<Door> door_;
+  int size_ = 1;
+  bool is_busy_ = false;
+};
 
 #ifdef _OPENMP
 bool has_openmp() { return true; }
@@ -131,6 +242,10 @@ void parallel_for(std::ptrdiff_t tasks, int threads,
     }
     return;
   }
+  const int workers = int(std::min<std::ptrdiff_t>(threads, tasks));
+  Team own;
+  Team& team = team_of_call && !team_of_call->is_busy() ? *team_of_call : own;
+  if (rehearsal) return team.rehearse(workers), rehearse_loop(tasks, workers, body);
   std::atomic<std::ptrdiff_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
@@ -149,33 +264,29 @@ void parallel_for(std::ptrdiff_t tasks, int threads,
     });
     team_failed = nullptr;
   };
-  // A fresh thread gets a fresh OpenMP pool, so a forked child never waits for its parent's
-  // threads. This thread works outside the pool: it starts at once, where OpenMP would spin until
-  // all have a core, and it watches for Ctrl-C.
-  const int helpers = int(std::min<std::ptrdiff_t>(threads, tasks)) - 1;
-  const auto door = std::make_shared<Door>();
-  const auto help = [door, &work](int helper) {
-    if (!door->enter()) return;
-    work(helper + 1);
-    door->leave();
-  };
-  try {
-    std::thread(run_team, helpers, std::function<void(int)>(help)).detach();
-  } catch (const std::system_error&) {
-    // At the limit of threads or memory, this thread does all the work.
-  }
-  work(0);
-  while (!door->close()) {
+  team.run(workers, work, [&] {
     if (!failed) guarded(checkpoint);
-  }
+  });
   if (failure) std::rethrow_exception(failure);
 }
 
-InterruptScope::InterruptScope(void (*poll)()) : outer_(poll_for_interrupt) {
-  poll_for_interrupt = poll;
+InterruptScope::InterruptScope(void (*poll)())
+    : team_(std::make_unique<Team>()),
+      outer_team_(std::exchange(team_of_call, team_.get())),
+      outer_poll_(std::exchange(poll_for_interrupt, poll)) {
   next_poll = Clock::now() + poll_interval;
 }
 
-InterruptScope::~InterruptScope() { poll_for_interrupt = outer_; }
+InterruptScope::~InterruptScope() { team_of_call = outer_team_, poll_for_interrupt = outer_poll_; }
+
+Rehearsal rehearse(const std::function<void()>& call) {
+  Rehearsal totals;
+  struct Restore {
+    Rehearsal* outer;
+    ~Restore() { rehearsal = outer; }
+  } restore{std::exchange(rehearsal, &totals)};
+  call();
+  return totals;
+}
 
 }  // namespace tv

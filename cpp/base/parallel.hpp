@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 
 namespace tv {
 
@@ -20,8 +21,10 @@ void parallel_for(std::ptrdiff_t tasks, int threads,
 // least every few milliseconds; it costs about as much as reading the clock.
 void checkpoint();
 
+class Team;
+
 // While it lives, checkpoint() and parallel_for() on this thread call `poll` some times a second.
-// `poll` throws to interrupt.
+// `poll` throws to interrupt. The loops in it share their threads, which end with it.
 class InterruptScope {
  public:
   explicit InterruptScope(void (*poll)());
@@ -30,7 +33,21 @@ class InterruptScope {
   InterruptScope& operator=(const InterruptScope&) = delete;
 
  private:
-  void (*outer_)();
+  std::unique_ptr<Team> team_;
+  Team* outer_team_;
+  void (*outer_poll_)();
 };
+
+// What the parallel loops of a call would take if each thread had a core, in seconds of CPU time.
+struct Rehearsal {
+  double work = 0;     // of all threads together
+  double longest = 0;  // of the busiest thread of each loop
+  int loops = 0;
+  int starts = 0;  // how often threads would be started
+};
+
+// Makes `call` with the loops of this thread split as usual, but run on this thread alone. It
+// tells benchmarks how a machine with more cores would share the work.
+Rehearsal rehearse(const std::function<void()>& call);
 
 }  // namespace tv

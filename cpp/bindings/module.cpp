@@ -8,6 +8,10 @@ PYBIND11_MODULE(_core, module) {
   module.def("best_isa", [] { return static_cast<int>(best_isa()); });
   module.def("active_isa", [] { return static_cast<int>(active_isa()); });
   module.def("set_active_isa", [](unsigned char isa) { set_active_isa(static_cast<Isa>(isa)); });
+  module.def("rehearse", [](const py::function& call) {
+    const Rehearsal totals = rehearse([&] { call(); });
+    return py::make_tuple(totals.work, totals.longest, totals.loops, totals.starts);
+  });
   register_correction(module.def_submodule("correction"));
   register_fusion(module.def_submodule("fusion"));
   register_consensus(module.def_submodule("consensus"));
