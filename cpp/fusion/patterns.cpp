@@ -1,7 +1,9 @@
 #include "fusion/patterns.hpp"
 
 #include <cstring>
+#include <optional>
 
+#include "base/arena.hpp"
 #include "base/segments.hpp"
 #include "fusion/scanner.hpp"
 
@@ -15,6 +17,14 @@ bool has_bits(const Ensemble& ensemble) {
 Dtype label_dtype(const Ensemble& ensemble) {
   if (has_bits(ensemble)) return Dtype::u8;
   return ensemble.kind == Kind::classes ? Dtype::u16 : ensemble.dtype;
+}
+
+// Patterns of few bits are their own places in a table, which spares hashing and sorting them.
+// Returns its size, or 0 if they are too long or the image is too small for that.
+Index direct_table_size(const Ensemble& ensemble) {
+  if (!has_bits(ensemble) || ensemble.silence || ensemble.size() > 16) return 0;
+  const Index size = Index{1} << ensemble.size(), pixels = pixel_count(ensemble.shape);
+  return pixels >= 8 * size && pixels <= UINT32_MAX ? size : 0;
 }
 
 // Calls visit(value, begin, end) for each run of equal values.
@@ -135,8 +145,10 @@ class PatternReader {
 template <class T>
 class Counter {
  public:
-  Counter(const Ensemble& ensemble, int max_length)
-      : silence_(ensemble.silence),
+  // The contested pixels are counted in `direct`, unless that is null.
+  Counter(const Ensemble& ensemble, int max_length, uint32_t* direct)
+      : direct(direct),
+        silence_(ensemble.silence),
         backgrounds_(silence_.groups.count),
         has_bits_(has_bits(ensemble)),
         reader_(ensemble, max_length),
@@ -162,7 +174,7 @@ class Counter {
     reader_.each_contested<T>([&](int x, const uint64_t* key) {
       const int32_t group = silence_ ? silence_.groups.at(segment, x) : 0;
       group != 0 ? void(--backgrounds_[group]) : count_label(agreed[x], -1);
-      patterns_.add(key, 1);
+      direct ? void(++direct[*key]) : patterns_.add(key, 1);
     });
   }
 
@@ -180,6 +192,8 @@ class Counter {
     return patterns_.view();
   }
 
+  uint32_t* const direct;
+
  private:
   void count_label(uint64_t label, int count) {
     label < 256 ? void(small_labels_[label] += count) : large_labels_.add(&label, count);
@@ -193,11 +207,50 @@ class Counter {
   int64_t small_labels_[256] = {};
 };
 
-struct Palette {
-  PatternView patterns;
-  PatternIndex index;
-  const void* values;
-  int layers;
+// The sum of the direct tables, of which the first is overwritten, and of the other parts.
+Histogram merge_directly(const std::vector<uint32_t*>& tables, Index size,
+                         const std::vector<PatternView>& parts) {
+  uint32_t* __restrict total = tables[0];
+  for (size_t table = 1; table < tables.size(); ++table) {
+    const uint32_t* __restrict counts = tables[table];
+    for (Index key = 0; key < size; ++key) total[key] += counts[key];
+  }
+  for (const PatternView& part : parts) {
+    for (Index at = 0; at < part.size; ++at) total[part.keys[at]] += uint32_t(part.counts[at]);
+  }
+  const Index found = size - std::count(total, total + size, 0u);
+  Histogram sum{1, std::vector<uint64_t>(found), std::vector<int64_t>(found)};
+  for (Index key = 0, at = 0; at < found; at += total[key++] != 0) {
+    sum.keys[at] = key, sum.counts[at] = total[key];
+  }
+  return sum;
+}
+
+// What to paint each pattern with.
+class Palette {
+ public:
+  Palette(PatternView patterns, Index direct_size, const void* values, int layers)
+      : patterns(patterns),
+        values(values),
+        layers(layers),
+        direct_(direct_size, PatternIndex::absent) {
+    if (direct_size == 0) index_.emplace(patterns);
+    for (Index number = 0; !index_ && number < patterns.size; ++number) {
+      if (patterns.keys[number] < direct_.size()) direct_[patterns.keys[number]] = uint32_t(number);
+    }
+  }
+
+  Index number_of(const uint64_t* key) const {
+    return index_ ? (*index_)[index_->find(key, patterns.keys)] : direct_[*key];
+  }
+
+  const PatternView patterns;
+  const void* const values;
+  const int layers;
+
+ private:
+  std::vector<uint32_t> direct_;
+  std::optional<PatternIndex> index_;
 };
 
 template <class T, class Value>
@@ -233,9 +286,7 @@ class Painter {
  private:
   static constexpr Index unknown = -1;
 
-  Index number_of(const uint64_t* key) const {
-    return palette_.index[palette_.index.find(key, palette_.patterns.keys)];
-  }
+  Index number_of(const uint64_t* key) const { return palette_.number_of(key); }
 
   void paint_silent_background(const Segment& segment) {
     silence_.groups.each_run(segment, [&](int32_t group, int begin, int end) {
@@ -276,13 +327,21 @@ int pattern_words(const Ensemble& ensemble) {
 Histogram count_patterns(const Ensemble& ensemble, int threads) {
   const Segments segments(ensemble.shape, ensemble.arrays(),
                           std::min(cached_length(ensemble), int(UINT16_MAX)));
+  const Index size = direct_table_size(ensemble);
+  threads = threads_worth_starting(ensemble.bytes(), threads);
+  Arena arena(size * threads * Index(sizeof(uint32_t)) >= huge_page / 4 ? threads : 1);
   return with_bits(label_dtype(ensemble), [&](auto type) {
-    const auto counters = segments.visit(threads_worth_starting(ensemble.bytes(), threads), [&] {
-      return std::make_unique<Counter<decltype(type)>>(ensemble, segments.max_length());
+    const auto counters = segments.visit(threads, [&] {
+      uint32_t* direct = fill_with_zeros(arena.take<uint32_t>(size), size);
+      return std::make_unique<Counter<decltype(type)>>(ensemble, segments.max_length(), direct);
     });
+    std::vector<uint32_t*> tables;
     std::vector<PatternView> parts{{nullptr, nullptr, 0, pattern_words(ensemble)}};
-    for (const auto& counter : counters) parts.push_back(counter->finish());
-    return merge_histograms(parts);
+    for (const auto& counter : counters) {
+      parts.push_back(counter->finish());
+      tables.push_back(counter->direct);
+    }
+    return size > 0 ? merge_directly(tables, size, parts) : merge_histograms(parts);
   });
 }
 
@@ -291,7 +350,7 @@ void paint_patterns(const Ensemble& ensemble, PatternView patterns, const void* 
   std::vector<Array> arrays = ensemble.arrays();
   arrays.push_back(output.array);
   const Segments segments(ensemble.shape, arrays, cached_length(ensemble));
-  const Palette palette{patterns, PatternIndex(patterns), values, layers};
+  const Palette palette(patterns, direct_table_size(ensemble), values, layers);
   with_bits(label_dtype(ensemble), [&](auto label) {
     with_bits(output.array.dtype, [&](auto value) {
       segments.visit(threads_worth_starting(ensemble.bytes(), threads), [&] {

@@ -70,14 +70,21 @@ void label_posteriors(PatternView patterns, Silent silent, Dtype code, const Wei
 // What the two kinds share.
 namespace staple {
 
-// A finite stand-in for log 0 keeps the sums of logarithms free of NaN.
-inline double log_of(double rate) { return rate > 0 ? std::log(rate) : -1e6; }
+// A label that is possible keeps at least exp(least_log_odds) of the likeliest one's posterior.
+// An underflow to 0 would rule it out for ever, even by a member whose weight is next to nothing.
+constexpr double least_log_odds = -500;
+
+// Of a label against the likeliest one.
+inline double odds_of(double log_odds) {
+  if (log_odds > least_log_odds) return log_odds == 0 ? 1 : std::exp(log_odds);
+  return log_odds > -INFINITY ? std::exp(least_log_odds) : 0;
+}
 
 // Sums add(begin, end, sums) over parts of the patterns. The parts and their order do not depend on
 // the threads, so neither does the rounding.
 template <class Add>
 std::vector<double> sum_parts(Index patterns, Index work_each, Index sums, int threads, Add add) {
-  const Index parts = std::clamp<Index>(patterns * work_each / (8 * sums + (1 << 16)), 1, 16);
+  const Index parts = std::clamp<Index>(patterns * work_each / (8 * sums + (1 << 14)), 1, 16);
   std::vector<std::vector<double>> totals(parts);
   parallel_for(parts, int(std::min<Index>(threads, parts)), [&](Index part, int) {
     totals[part].assign(sums, 0.0);

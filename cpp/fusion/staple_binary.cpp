@@ -38,6 +38,8 @@ class ByteSums {
     return sum;
   }
 
+  const std::vector<double>& tables() const { return sums_; }
+
  private:
   int bytes_;
   double offset_;
@@ -45,9 +47,10 @@ class ByteSums {
   std::vector<std::array<double, 2>> terms_;
 };
 
+// A chance of 0 rules a label out, whatever the weight. No pattern that occurs rules out both.
 ByteSums log_odds(const Confusions& model, const Weights& weights) {
   const auto log_ratio = [](const double* pair) {
-    return staple::log_of(pair[1]) - staple::log_of(pair[0]);
+    return pair[0] == pair[1] ? 0 : std::log(pair[1]) - std::log(pair[0]);
   };
   return {int(weights.size()), log_ratio(model.prior.data()),
           [&](int k, int said) { return weights[k] * log_ratio(&model.rates[4 * k + 2 * said]); }};
@@ -58,10 +61,36 @@ struct Posterior {
 };
 
 Posterior from_log_odds(double odds) {
-  const double ratio = std::abs(odds) < 500 ? std::exp(-std::abs(odds)) : 0;
+  const double ratio = staple::odds_of(-std::abs(odds));
   const double likely = 1 / (1 + ratio), unlikely = ratio * likely;
   return odds > 0 ? Posterior{unlikely, likely} : Posterior{likely, unlikely};
 }
+
+// With many patterns, the odds of each byte are worth tabulating: their product needs no exp().
+class ByteOdds {
+ public:
+  ByteOdds(const std::vector<double>& logs, Index patterns) : bytes_(int(logs.size() / 256)) {
+    const auto is_moderate = [&](double log) {
+      return -std::abs(log) * bytes_ > staple::least_log_odds;
+    };
+    if (patterns < 2 * Index(logs.size()) || !std::all_of(logs.begin(), logs.end(), is_moderate))
+      return;
+    for (const double log : logs) odds_.push_back(std::exp(log));
+  }
+
+  bool is_usable() const { return !odds_.empty(); }
+
+  Posterior operator()(const uint8_t* key, const uint8_t*) const {
+    double odds = odds_[key[0]];
+    for (int b = 1; b < bytes_; ++b) odds *= odds_[b * 256 + key[b]];
+    const double background = 1 / (1 + odds);
+    return {background, odds * background};
+  }
+
+ private:
+  int bytes_;
+  std::vector<double> odds_;
+};
 
 // The expected pixels [member][said][true] under estimate(key, silent).
 template <class Estimate>
@@ -130,6 +159,8 @@ StapleFit fit_binary_staple(PatternView patterns, Silent silent, const Weights& 
   const auto next = [&](const Confusions& model, double& work) {
     const ByteSums odds = log_odds(model, weights);
     work += double(patterns.size) * (2 * (silent.flags ? n : divide_up(n, 8)) + 8);
+    const ByteOdds products(odds.tables(), silent.flags ? 0 : patterns.size);
+    if (products.is_usable()) return expect(patterns, silent, n, threads, products);
     return expect(patterns, silent, n, threads, [&](const uint8_t* key, const uint8_t* abstains) {
       return from_log_odds(odds(key, abstains));
     });

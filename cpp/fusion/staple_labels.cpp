@@ -25,7 +25,7 @@ std::vector<int32_t> index_rates(const Confusions& model) {
 struct LogModel {
   LogModel(const Confusions& model, const Weights& weights)
       : model(model), members(int(weights.size())), prior(model.prior), rates(model.rates) {
-    for (double& share : prior) share = staple::log_of(share);
+    for (double& share : prior) share = std::log(share);
     for (Index k = 0, labels = model.labels(); k < members; ++k) {
       checkpoint();
       for (Index at = model.starts[k * labels]; at < model.starts[(k + 1) * labels]; ++at) {
@@ -70,11 +70,8 @@ class Posterior {
     is_indexed() ? add_logs_by_index() : add_logs_by_row();
     double top = -INFINITY, total = 0;
     for (int c = 0; c < size_; ++c) top = std::max(top, shares[c]);
-    for (int c = 0; c < size_; ++c) {
-      total += shares[c] = shares[c] <= top - 500 ? 0
-                           : shares[c] == top     ? 1
-                                                  : std::exp(shares[c] - top);
-    }
+    if (top == -INFINITY) top = 0;
+    for (int c = 0; c < size_; ++c) total += shares[c] = staple::odds_of(shares[c] - top);
     const double scale = total > 0 ? 1 / total : 0;
     for (int c = 0; c < size_; ++c) shares[c] *= scale;
   }

@@ -54,10 +54,6 @@ def any_options(pick, function, case):
         options["output"] = pick(["mask", "probability"])
     if function in ("staple", "staple_rates"):
         options["max_iterations"] = 4
-        # Powers of likelihoods that are far apart underflow, and not at the same place in both.
-        options["weights"] = [
-            w and np.clip(w, 0.5, 2) for w in options.get("weights", [1] * len(case.masks))
-        ]
     if function in VOTES and function != "topological_vote" and options["output"] == "mask":
         options["ties"] = pick(["object", "background", 9])
     return declared(case, options)
@@ -85,6 +81,15 @@ def test_parity_of_rates(pick):
     ours, theirs = (m.staple_rates(masks, **options) for m in (tv, tv.reference))
     for field in ("labels", "prior", "sensitivity", "specificity", "confusion"):
         assert_allclose(getattr(ours, field), getattr(theirs, field), atol=1e-9, err_msg=field)
+
+
+def test_a_member_of_tiny_weight_still_rules_a_label_out():
+    """Member 0 says 1 only where all do, so it has no false alarm, and is believed there."""
+    masks = np.array([[[0, 1, 0, 0]], [[0, 1, 0, 1]], [[0, 1, 1, 0]]])
+    options = {"weights": [0.001, 40, 40], "output": "probability", "max_iterations": 4}
+    posterior = tv.staple(masks, **options)
+    assert posterior[0, 1] == 1
+    assert_allclose(posterior, tv.reference.staple(masks, **options), atol=1e-6)
 
 
 @few
