@@ -14,6 +14,7 @@ class Scanner {
   Scanner(const Ensemble& ensemble, const Scoring& scoring, int max_length);
 
   void load(const Segment& segment);
+  int length() const { return segment_.length; }
 
   // Gathers the pixels whose scored values differ. If more than the share `dense` of them do, it
   // takes all, which is quicker to gather. Returns flags for the pixels that are full foreground

@@ -11,23 +11,35 @@ constexpr int least_radius_for_runs = 24;
 
 }  // namespace
 
-void WindowSums::reset(int width, int plane_rows, int radius_x) {
-  const Index cell = cell_bytes(layout_);
-  width_ = width, radius_ = radius_x;
-  padded_width_ = round_up(width, chunk);
-  columns_.zeroed(width * cell);
-  if (radius_x >= least_radius_for_runs) runs_.zeroed(divide_up(width, column_run) * cell);
-  common_columns_.zeroed(padded_width_);
-  mixed_in_columns_.zeroed(padded_width_ / lanes);
-  window_.cell = cell_.zeroed(cell);
+WindowSums::WindowSums(const PairLayout& layout, PairTerms& terms, Prefetcher& prefetcher,
+                       int width, int plane_rows, int radius_x, Arena& arena)
+    : layout_(layout), terms_(terms), prefetcher_(prefetcher), radius_(radius_x) {
+  const Index cell = cell_bytes(layout_), padded = round_up(width, chunk);
+  const Index runs = radius_x >= least_radius_for_runs ? divide_up(width, column_run) : 0;
+  columns_ = arena.take<char>(width * cell);
+  runs_ = arena.take<char>(runs * cell);
+  common_columns_ = arena.take<int32_t>(padded);
+  plane_ = arena.take<char>(Index(plane_rows) * width * cell);
+  plane_common_ = arena.take<int32_t>(plane_rows * padded);
+  plane_uses_ = arena.take<int32_t>(plane_rows * padded);
+  plane_active_ = arena.take<uint8_t>(plane_rows * padded);
+  listed_.reserve(padded + lanes);
   scratch_.reserve(lanes * cell);
   words_.reserve(lanes * cell);
-  // Cells are cleared when they come into use, so most of a sparse plane is never touched.
-  plane_.reserve(Index(plane_rows) * width * cell);
-  plane_common_.zeroed(plane_rows * padded_width_);
-  plane_uses_.zeroed(plane_rows * padded_width_);
-  plane_active_.zeroed(plane_rows * padded_width_);
-  listed_.reserve(padded_width_ + lanes);
+}
+
+void WindowSums::reset(int width, int plane_rows) {
+  const Index cell = cell_bytes(layout_);
+  width_ = width, padded_width_ = round_up(width, chunk);
+  fill_with_zeros(columns_, width * cell);
+  if (runs_) fill_with_zeros(runs_, divide_up(width, column_run) * cell);
+  fill_with_zeros(common_columns_, padded_width_);
+  mixed_in_columns_.zeroed(padded_width_ / lanes);
+  window_.cell = cell_.zeroed(cell);
+  // The cells of the plane are cleared when they come into use.
+  fill_with_zeros(plane_common_, plane_rows * padded_width_);
+  fill_with_zeros(plane_uses_, plane_rows * padded_width_);
+  fill_with_zeros(plane_active_, plane_rows * padded_width_);
   row_uses_.assign(plane_rows, {});
   covered_begin_ = covered_end_ = 0;
 }
@@ -45,12 +57,25 @@ void WindowSums::add(RowTerms row, bool subtract, char* cells, char* runs, int32
     prefetcher_.step();
     kernels_.scatter(layout_, terms_.words(), positions, subtract, cells, runs);
   }
-  if (row.common) kernels_.add_flags(row.common, width_, subtract, common);
+  if (row.common) kernels_.add_bits(row.common, width_, subtract, common);
 }
 
 void WindowSums::add_to_columns(RowTerms row, bool subtract) {
-  add(row, subtract, columns_.data(), runs_.data(), common_columns_.data());
+  add(row, subtract, columns_, runs_, common_columns_);
   count_in_columns(row.mixed.positions(), row.mixed.size(), subtract);
+}
+
+void WindowSums::add_strip(const WindowSums& strip, int x, bool subtract) {
+  const Index cell = cell_bytes(layout_);
+  kernels_.add_all_cells(layout_, strip.columns_, strip.width_, subtract, columns_ + x * cell);
+  if (runs_) {
+    kernels_.add_all_cells(layout_, strip.runs_, divide_up(strip.width_, column_run), subtract,
+                           runs_ + x / column_run * cell);
+  }
+  kernels_.add_counts(strip.common_columns_, strip.width_, subtract, common_columns_ + x);
+  for (Index at = 0; at < strip.padded_width_ / lanes; ++at) {
+    mixed_in_columns_[x / lanes + at] += (subtract ? -1 : 1) * strip.mixed_in_columns_[at];
+  }
 }
 
 void WindowSums::count_in_columns(const int32_t* positions, int count, bool subtract) {
@@ -90,11 +115,11 @@ void WindowSums::add_plane_row(int y, bool subtract) {
     between_blocks();
     const int count = scan_kernels().list(&plane_active_[start], 0, width_, listed_.data());
     kernels_.add_cells(layout_, &plane_[Index(y) * width_ * cell_bytes(layout_)], listed_.data(),
-                       count, subtract, columns_.data(), runs_.data());
+                       count, subtract, columns_, runs_);
     count_in_columns(listed_.data(), count, subtract);
   }
   if (row_uses_[y].common > 0) {
-    kernels_.add_counts(&plane_common_[start], width_, subtract, common_columns_.data());
+    kernels_.add_counts(&plane_common_[start], width_, subtract, common_columns_);
   }
 }
 
@@ -108,8 +133,8 @@ void WindowSums::cover_plane_rows(int begin, int end) {
 
 void WindowSums::slide(const int32_t* centres) {
   between_blocks();
-  kernels_.slide(layout_, {columns_.data(), runs_.data(), common_columns_.data(), width_}, radius_,
-                 centres, window_, scratch_.data(), words_.data(), common_);
+  kernels_.slide(layout_, {columns_, runs_, common_columns_, width_}, radius_, centres, window_,
+                 scratch_.data(), words_.data(), common_);
 }
 
 }  // namespace tv

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/arena.hpp"
 #include "fusion/pair_terms.hpp"
 #include "fusion/pixels.hpp"
 #include "fusion/prefetcher.hpp"
@@ -11,7 +12,7 @@ namespace tv {
 // What one row adds to the sums.
 struct RowTerms {
   const Pixels& mixed;
-  const uint8_t* common;  // may be null
+  const uint64_t* common;  // a bit for each pixel that is full foreground in all; may be null
 };
 
 // Pair sums over a window that moves through a tile: integral images, kept as rolling sums along
@@ -19,14 +20,17 @@ struct RowTerms {
 // sum visits only the columns near a pixel that is asked for.
 class WindowSums {
  public:
-  WindowSums(const PairLayout& layout, PairTerms& terms, Prefetcher& prefetcher)
-      : layout_(layout), terms_(terms), prefetcher_(prefetcher) {}
+  // The width and the rows of the plane are the most that reset() will ask for. There are no such
+  // rows if the window spans one slice.
+  WindowSums(const PairLayout& layout, PairTerms& terms, Prefetcher& prefetcher, int width,
+             int plane_rows, int radius_x, Arena& arena);
 
-  // `plane_rows` is 0 if the window spans one slice.
-  void reset(int width, int plane_rows, int radius_x);
+  void reset(int width, int plane_rows);
 
   // Within one slice, rows go straight to the columns.
   void add_to_columns(RowTerms row, bool subtract);
+  // Adds all columns of `strip` to those from `x` on, which is a multiple of `chunk`.
+  void add_strip(const WindowSums& strip, int x, bool subtract);
 
   // Across slices they go to the plane, and the columns cover some of its rows.
   void add_to_plane(int y, RowTerms row, bool subtract);
@@ -34,6 +38,7 @@ class WindowSums {
 
   // Whether no mixed pixel is in reach of a block of centres. Tracked only on request.
   void track_quiet() { tracks_quiet_ = true; }
+  bool tracks_quiet() const { return tracks_quiet_; }
   bool is_quiet(const int32_t* centres) const;
 
   // Sums the windows round one block of rising centres. Start each row with start_row().
@@ -55,17 +60,19 @@ class WindowSums {
   int width_ = 0, radius_ = 0;
   Index padded_width_ = 0;
 
-  Buffer<char> plane_;
-  Buffer<int32_t> plane_common_, plane_uses_, listed_;
-  Buffer<uint8_t> plane_active_;
+  char* plane_;
+  int32_t *plane_common_, *plane_uses_;
+  uint8_t* plane_active_;
+  Buffer<int32_t> listed_;
   struct RowUse {
     Index mixed = 0, common = 0;
   };
   std::vector<RowUse> row_uses_;
   int covered_begin_ = 0, covered_end_ = 0;
 
-  Buffer<char> columns_, runs_, cell_, scratch_, words_;
-  Buffer<int32_t> common_columns_;
+  char *columns_, *runs_;
+  int32_t* common_columns_;
+  Buffer<char> cell_, scratch_, words_;
   bool tracks_quiet_ = false;
   Buffer<int32_t> mixed_in_columns_;  // per `lanes` columns
   Window window_{};

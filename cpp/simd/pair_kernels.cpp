@@ -189,8 +189,33 @@ void add_cells(const PairLayout& layout, const void* source, const int32_t* wher
   });
 }
 
-template <class Source>
-void add_row(const Source* source, int length, bool subtract, int32_t* target) {
+void add_all_cells(const PairLayout& layout, const void* source, Index count, bool subtract,
+                   void* cells) {
+  with_adder(layout, subtract, cells, nullptr,
+             [=, size = count * layout.words](auto word, auto add) {
+               using S = Simd<decltype(word)>;
+               for (Index at = 0; at < size; at += S::width) {
+                 add(0, at, S::load(static_cast<const decltype(word)*>(source) + at));
+               }
+             });
+}
+
+void add_bits(const uint64_t* source, int length, bool subtract, int32_t* target) {
+  int32_t masks[Ints::width];
+  for (int i = 0; i < Ints::width; ++i) masks[i] = 1 << i;
+  const Ints::V own = Ints::load(masks), step = Ints::all(subtract ? -1 : 1);
+  for (Index x = 0; x < length; x += chunk) {
+    const uint64_t bits = *source++;
+    if (bits == 0) continue;
+#pragma GCC unroll 4
+    for (int p = 0; p < chunk; p += Ints::width) {
+      const Ints::V sums = Ints::load(target + x + p);
+      Ints::store(target + x + p, (Ints::all(int32_t(bits >> p)) & own) != 0 ? sums + step : sums);
+    }
+  }
+}
+
+void add_counts(const int32_t* source, int length, bool subtract, int32_t* target) {
   with_flag(subtract, [=](auto minus) {
     for (Index x = 0; x < length; x += Ints::width) {
       accumulate<decltype(minus)::value>(target + x, Ints::load(source + x));
@@ -387,8 +412,8 @@ void scores(const PairLayout& layout, const ScoreInput& input, Real* result, Rea
 
 }  // namespace
 
-const PairKernels TV_ISA::pair_kernels = {terms,     lost_terms,       scatter,
-                                          add_cells, add_row<uint8_t>, add_row<int32_t>,
-                                          slide,     scores<float>,    scores<double>};
+const PairKernels TV_ISA::pair_kernels = {terms,         lost_terms,    scatter,    add_cells,
+                                          add_all_cells, add_bits,      add_counts, slide,
+                                          scores<float>, scores<double>};
 
 }  // namespace tv

@@ -73,8 +73,11 @@ struct PairKernels {
   // cells[x] += or -= source[x], for the listed cells.
   void (*add_cells)(const PairLayout& layout, const void* source, const int32_t* where, int count,
                     bool subtract, void* cells, void* runs);
+  // The same for the first `count` cells.
+  void (*add_all_cells)(const PairLayout& layout, const void* source, Index count, bool subtract,
+                        void* cells);
   // target[x] += or -= source[x], in whole chunks.
-  void (*add_flags)(const uint8_t* source, int length, bool subtract, int32_t* target);
+  void (*add_bits)(const uint64_t* source, int length, bool subtract, int32_t* target);
   void (*add_counts)(const int32_t* source, int length, bool subtract, int32_t* target);
   // Moves the window to each lane's centre, and gives its sums. `scratch` holds a cell per lane.
   void (*slide)(const PairLayout& layout, const Columns& columns, int radius,

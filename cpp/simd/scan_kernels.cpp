@@ -336,6 +336,10 @@ int count_flags(const uint8_t* flags, int length) {
   return count;
 }
 
+void pack_flags(const uint8_t* flags, int length, uint64_t* bits) {
+  for (int x = 0; x < length; x += chunk) *bits++ = flag_bits(flags + x);
+}
+
 int list(const uint8_t* flags, int begin, int end, int32_t* positions) {
   int32_t* next = positions;
   for (int x = begin / chunk * chunk; x < end; x += chunk) {
@@ -380,6 +384,6 @@ void gather(Rows rows, const int32_t* positions, int count, void* blocks) {
 
 const ScanKernels TV_ISA::scan_kernels = {pack_bits,   count_heads, count_overlaps, extremes,
                                           argmax,      split_range, split_labels,   merge_full,
-                                          count_flags, list,        gather};
+                                          count_flags, pack_flags,  list,           gather};
 
 }  // namespace tv

@@ -36,6 +36,8 @@ struct ScanKernels {
   // Moves `full` into `common`, or into `mixed` where `common` is taken.
   void (*merge_full)(const uint8_t* full, int length, uint8_t* common, uint8_t* mixed);
   int (*count_flags)(const uint8_t* flags, int length);
+  // A word of bits for each chunk of flags.
+  void (*pack_flags)(const uint8_t* flags, int length, uint64_t* bits);
   // Lists the set flags in [begin, end), and may write `lanes` entries past them.
   int (*list)(const uint8_t* flags, int begin, int end, int32_t* positions);
   // `positions` rise, and are padded to whole blocks with the last one.
