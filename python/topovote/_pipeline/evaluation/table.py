@@ -13,12 +13,14 @@ from topovote._pipeline.evaluation.contenders import Contender
 from topovote._pipeline.evaluation.scoring import Score, Scored
 from topovote._text import printable
 from topovote.io._image import Array
-from topovote.metrics._intervals import UNBOUNDED, bootstrap_rows, wilson_interval
+from topovote.metrics._intervals import RESAMPLES, UNBOUNDED, bootstrap_rows, wilson_interval
 from topovote.metrics._table import METRICS, Unit
 
 # Fewer cases than this all lean one way by chance more often than one time in ten.
 FEWEST_CASES_FOR_A_VERDICT = 5
 _NEGLIGIBLE = 5e-5
+# There may be a thousand labels, each with a row for every member and vote.
+_RESAMPLES_OF_A_LABEL = 1000
 
 
 @dataclass(frozen=True)
@@ -165,17 +167,23 @@ class ScoreTable:
         """The scores of the labels that at least so many of the mask and the truth hold."""
         scores = []
         for case in self.cases_of(label):
-            labels = [name for name, count in case.holders[entry].items() if count >= holders]
+            counts = case.holders[entry]
+            asked = counts if label is None else [label]
+            labels = [name for name in asked if counts.get(name, 0) >= holders]
             scores.append(_of_labels(case.scores[entry][metric], labels, label))
         return np.array([score for score in scores if score is not None])
 
-    def _means(self, values: Array, bounds: tuple[float, float] = UNBOUNDED) -> list[_Mean]:
+    def _means(
+        self, values: Array, label: str | None, bounds: tuple[float, float] = UNBOUNDED
+    ) -> list[_Mean]:
         """Of each row, without its NaNs."""
         if np.isnan(values).any():
-            return [self._means(row[None, ~np.isnan(row)], bounds)[0] for row in values]
+            return [self._means(row[None, ~np.isnan(row)], label, bounds)[0] for row in values]
         if values.shape[1] < 2:
             return [_Mean(*row) for row in values.tolist()]
-        return [_Mean(*each) for each in bootstrap_rows(values, self.confidence, bounds=bounds)]
+        resamples = RESAMPLES if label is None else _RESAMPLES_OF_A_LABEL
+        found = bootstrap_rows(values, self.confidence, resamples, bounds=bounds)
+        return [_Mean(*each) for each in found]
 
     def _where_both(self, entry: int, metric: str, label: str | None) -> tuple[Any, Any]:
         """For a distance, the one-sided cases, and its mean without their labels."""
@@ -188,7 +196,8 @@ class ScoreTable:
 
     def _rows(self, metric: str, label: str | None) -> Iterator[Row]:
         values, own, baseline = self.values(metric, label), METRICS[metric], len(self.members)
-        means, gains = self._means(values, own.bounds), self._means(values - values[baseline])
+        means = self._means(values, label, own.bounds)
+        gains = self._means(values - values[baseline], label)
         for entry, (name, role) in enumerate(self.entries):
             scores = values[entry, ~np.isnan(values[entry])]
             cases, mean, gain, most = len(scores), means[entry], gains[entry], own.bounds[1]
@@ -200,7 +209,7 @@ class ScoreTable:
                 wilson = wilson_interval(mean.mean, cases, confidence=self.confidence)
             filled = self._held(entry, metric, label, 1)
             is_same = np.array_equal(filled, scores)
-            without_empty = mean if is_same else self._means(filled[None], own.bounds)[0]
+            without_empty = mean if is_same else self._means(filled[None], label, own.bounds)[0]
             of_mean = (name, role, metric, label, cases, *mean, *gain, verdict)
             of_empty = (
                 cases - len(filled),
