@@ -39,6 +39,24 @@ std::pair<double, double> round_cutoff(const Ensemble& ensemble) {
   return {above - 1, above};
 }
 
+// Halves stay halves, and classes that lie side by side make one long row.
+Ensemble as_stored(Ensemble ensemble) {
+  const auto all = [&](auto holds) {
+    return !ensemble.logits && std::all_of(ensemble.members.begin(), ensemble.members.end(), holds);
+  };
+  const auto is_half = [](const Array& member) { return member.dtype == Dtype::f16; };
+  const auto is_interleaved = [&](const Array& member) {
+    const Index size = item_size(member.dtype);
+    return member.layer_stride == size && member.strides[2] == size * ensemble.classes;
+  };
+  if (all(is_half)) ensemble.dtype = Dtype::f16;
+  if (ensemble.classes <= 256 && all(is_interleaved)) {
+    ensemble.classes = 1;
+    for (Array& member : ensemble.members) member.strides[2] = member.layer_stride;
+  }
+  return ensemble;
+}
+
 }  // namespace
 
 bool RowMeans::can_make(const Ensemble& ensemble, const Output& output) {
@@ -56,15 +74,23 @@ bool RowMeans::is_always_quicker(const Ensemble& ensemble, const double* shares,
 }
 
 int RowMeans::best_length(const Ensemble& ensemble) {
-  return reads_in_place(ensemble) ? 2048 : std::min(cached_length(ensemble), 2048);
+  const Ensemble stored = as_stored(ensemble);
+  // Long enough for memory to stream, and short enough for the sums to stay in the first cache.
+  int values = std::min(8192 / item_size(stored.dtype), 4096);
+  if (!reads_in_place(stored)) values = std::min(values, cached_length(stored));
+  const int pixels = values * stored.classes / ensemble.classes;
+  return int(round_up(std::max(pixels, 1), chunk));
 }
 
 RowMeans::RowMeans(const Ensemble& ensemble, const double* shares, const Output& output,
                    int max_length)
     : ensemble_(ensemble),
       output_(output),
+      stored_(as_stored(ensemble)),
+      interleaved_(ensemble.classes / stored_.classes),
+      stored_reader_(stored_, max_length * interleaved_),
       reader_(ensemble, max_length),
-      scratch_(mean_scratch_rows * round_up(max_length, chunk)) {
+      scratch_(mean_scratch_rows * round_up(max_length * interleaved_, chunk)) {
   const int n = ensemble.size();
   const double one = ensemble.one(), passing = ensemble.cutoff - tally_tolerance;
   task_.shares = shares, task_.members = n, task_.classes = ensemble.classes;
@@ -85,7 +111,10 @@ RowMeans::RowMeans(const Ensemble& ensemble, const double* shares, const Output&
 
 void RowMeans::operator()(const Segment& segment) {
   const Array& out = output_.array;
-  if (segment.length >= chunk) return average(segment, out.layer_stride, out.at(segment));
+  if (segment.length >= chunk) {
+    if (!average_as_stored(segment)) average(segment, out.layer_stride, out.at(segment));
+    return;
+  }
   const Index size = item_size(out.dtype), layers = is_float(out.dtype) ? ensemble_.classes : 1;
   average(segment, chunk * size, short_rows_.reserve(layers * chunk * size));
   for (Index layer = 0; layer < layers; ++layer) {
@@ -93,15 +122,21 @@ void RowMeans::operator()(const Segment& segment) {
   }
 }
 
-// A copy is rid of -0 and of overshoot, whose bits the kernel objects to.
+bool RowMeans::average_as_stored(const Segment& segment) {
+  const Segment row{segment.z, segment.y, segment.x * interleaved_, segment.length * interleaved_};
+  task_.layer_stride = output_.array.layer_stride, task_.is_interleaved = interleaved_ > 1;
+  const Rows rows{stored_reader_.read(row), stored_.size() * stored_.classes, stored_.dtype,
+                  row.length};
+  return mean_kernels().mean_of_rows(task_, rows, output_.array.at(segment));
+}
+
+// From a copy, which is padded to a chunk and rid of -0 and of overshoot.
 void RowMeans::average(const Segment& segment, Index layer_stride, char* target) {
-  task_.layer_stride = layer_stride;
-  for (const bool copy : {false, true}) {
-    const Rows rows{reader_.read(segment, copy), ensemble_.size() * ensemble_.classes,
-                    ensemble_.dtype, std::max(segment.length, chunk)};
-    if (mean_kernels().mean_of_rows(task_, rows, target)) return;
-  }
-  throw UnexpectedValue();
+  task_.layer_stride = layer_stride, task_.is_interleaved = false;
+  const Rows rows{reader_.read(segment, is_float(ensemble_.dtype)),
+                  ensemble_.size() * ensemble_.classes, ensemble_.dtype,
+                  std::max(segment.length, chunk)};
+  if (!mean_kernels().mean_of_rows(task_, rows, target)) throw UnexpectedValue();
 }
 
 }  // namespace tv

@@ -23,11 +23,15 @@ class RowMeans {
   void operator()(const Segment& segment);
 
  private:
+  bool average_as_stored(const Segment& segment);
   void average(const Segment& segment, Index layer_stride, char* target);
 
   const Ensemble& ensemble_;
   const Output& output_;
-  RowReader reader_;
+  // Reads the members as they lie, which is quickest. `reader_` serves what that cannot.
+  const Ensemble stored_;
+  const int interleaved_;  // how many values a pixel has in a row of `stored_`
+  RowReader stored_reader_, reader_;
   Buffer<double> scratch_;
   Buffer<char> short_rows_;
   MeanTask task_{};

@@ -88,7 +88,7 @@ const void* const* RowReader::read(const Segment& segment, bool copy) {
       }
       char* target = own_row(row);
       if (copy || needs_conversion(member.dtype, ensemble_.dtype)) {
-        convert(k, c, source, segment.length, target);
+        convert(k, c, source, segment.length, target, copy);
       } else {
         copy_plain(k, c, source, segment.length, target);
       }
@@ -163,7 +163,7 @@ void RowReader::silence(int k, int layer, Dtype dtype, char* row) const {
   });
 }
 
-void RowReader::convert(int k, int layer, const char* source, int length, char* target) {
+void RowReader::convert(int k, int layer, const char* source, int length, char* target, bool copy) {
   const ConvertKernels& kernels = convert_kernels();
   const Array& member = ensemble_.members[k];
   const void* values = source;
@@ -171,6 +171,10 @@ void RowReader::convert(int k, int layer, const char* source, int length, char* 
   if (!member.is_plain() || length < chunk || is_silent_somewhere(k)) {
     copy_plain(k, layer, source, length, packed_.reserve(padded_length_ * sizeof(double)));
     values = packed_.data(), length = std::max(length, chunk);
+  }
+  if (from == Dtype::f16 && ensemble_.dtype == Dtype::f32 && ensemble_.is_soft() && !copy) {
+    return kernels.widen_halves(static_cast<const uint16_t*>(values), length,
+                                reinterpret_cast<float*>(target));
   }
   // Two types are first made ordinary: halves, and bools, whose true may be any byte.
   if (from == Dtype::f16) {

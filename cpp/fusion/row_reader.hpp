@@ -29,7 +29,8 @@ class RowReader {
   void read_logits(int member, const Segment& segment);
   void silence(int member, int layer, Dtype dtype, char* row) const;
   void copy_plain(int member, int layer, const char* source, int length, char* target) const;
-  void convert(int member, int layer, const char* source, int length, char* target);
+  void convert(int member, int layer, const char* source, int length, char* target,
+               bool copy = false);
 
   const Ensemble& ensemble_;
   Index padded_length_;

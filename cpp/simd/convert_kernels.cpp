@@ -1,6 +1,7 @@
 #include "simd/convert_kernels.hpp"
 
-#include "simd/vectors.hpp"
+#include "simd/fetch_ahead.hpp"
+#include "simd/halves.hpp"
 
 namespace tv {
 namespace {
@@ -13,11 +14,11 @@ TV_INLINE void map_row(const Source* __restrict source, int length, Target* __re
 }
 
 void widen_halves(const uint16_t* halves, int length, float* target) {
-  map_row(halves, length, target, [](uint16_t half) {
-    const uint32_t sign = uint32_t(half & 0x8000) << 16, rest = half & 0x7fff;
-    const uint32_t normal = (rest << 13) + (rest >= 0x7c00 ? 224u << 23 : 112u << 23);
-    const uint32_t subnormal = same_bits<uint32_t>(float(int32_t(rest)) * 0x1p-24f);
-    return same_bits<float>(sign | (rest < 0x400 ? subnormal : normal));
+  each_chunk(length, [&](Index start) {
+    fetch_ahead(halves + start, length), fetch_ahead(halves + start, length + chunk / 2);
+    for (Index x = start; x < start + chunk; x += Floats::width) {
+      Floats::store(target + x, widened(halves + x));
+    }
   });
 }
 

@@ -57,6 +57,7 @@ void sigmoid(const T* logits, int length, T* target) {
   using S = Simd<T>;
   each_chunk(length, [&](Index start) {
     for (Index x = start; x < start + chunk; x += S::width) {
+      fetch_ahead(logits + x, length);
       const auto logit = S::load(logits + x), power = exponential<T>(-magnitude(logit));
       const auto share = (logit < 0 ? power : S::all(1)) / (1 + power);
       S::store(target + x, logit == logit ? share : logit);

@@ -1,7 +1,7 @@
 #include "simd/mean_kernels.hpp"
 
 #include "simd/fetch_ahead.hpp"
-#include "simd/vectors.hpp"
+#include "simd/halves.hpp"
 
 namespace tv {
 namespace {
@@ -12,9 +12,18 @@ using D = Doubles;
 constexpr int most_in_group = 6;
 constexpr int line_bytes = 64;
 
+enum class Half : uint16_t {};
+
 template <class T>
-using BitsOf = std::conditional_t<std::is_integral_v<T>, T,
-                                  std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+using BitsOf =
+    std::conditional_t<sizeof(T) == 1, uint8_t,
+                       std::conditional_t<sizeof(T) == 2, uint16_t,
+                                          std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>>;
+
+template <class T>
+constexpr T certain = T(1);
+template <>
+constexpr Half certain<Half> = Half(0x3c00);
 
 // Adds up the rows of T in the members' order, one cache line of each at a time.
 //
@@ -27,6 +36,9 @@ class Averager {
   using Bits = Simd<BitsOf<T>>;
   static constexpr int step = line_bytes / sizeof(T), parts = step / S::width;
   static constexpr bool is_exact = std::is_integral_v<Sum>;
+
+  // Halves are whole multiples of 2 ** -24, which integers add up in fewer steps than doubles do.
+  static constexpr int unit = is_exact && std::is_same_v<T, Half> ? 1 << 24 : 1;
 
   struct Line {
     V sum[parts], low[parts], high[parts];
@@ -42,10 +54,12 @@ class Averager {
   Averager(const MeanTask& task, Rows rows)
       : task_(task),
         rows_(rows),
+        layers_(task.is_interleaved ? 1 : task.classes),
         groups_(int(divide_up(task.members, most_in_group))),
         sums_(scratch(0)),
         lows_(scratch(1)),
-        highs_(scratch(2)) {}
+        highs_(scratch(2)),
+        interleaved_(scratch(3)) {}
 
   bool run(char* target) {
     if (task_.to == Dtype::f32) {
@@ -55,12 +69,11 @@ class Averager {
     } else if (task_.classes == 1) {
       write_flags(reinterpret_cast<uint8_t*>(target));
     } else if constexpr (!bounded) {
-      race();
-      task_.to == Dtype::u8 ? narrow(highs_, reinterpret_cast<uint8_t*>(target))
-                            : narrow(highs_, reinterpret_cast<uint16_t*>(target));
+      task_.to == Dtype::u8 ? write_leaders(reinterpret_cast<uint8_t*>(target))
+                            : write_leaders(reinterpret_cast<uint16_t*>(target));
     }
     if constexpr (std::is_integral_v<T>) return true;
-    const auto one = Bits::all(same_bits<BitsOf<T>>(T(1)));
+    const auto one = Bits::all(same_bits<BitsOf<T>>(certain<T>));
     return !Bits::any(greatest(highest_bits_, one) ^ one);
   }
 
@@ -74,7 +87,7 @@ class Averager {
     Group found{{}, task_.shares + first, (number + 1) * task_.members / groups_ - first};
     for (int k = 0; k < most_in_group; ++k) {
       const Index member = first + least(k, found.count - 1);
-      found.rows[k] = static_cast<const T*>(rows_.data[member * task_.classes + c]);
+      found.rows[k] = static_cast<const T*>(rows_.data[member * layers_ + c]);
     }
     return found;
   }
@@ -85,7 +98,7 @@ class Averager {
     for (int number = 0; number < groups_; ++number) {
       const bool is_last = number + 1 == groups_;
       // After the last rows come, as a rule, the pixels that follow the first.
-      const Group next = is_last ? group(0, (c ? c : task_.classes) - 1) : group(number + 1, c);
+      const Group next = is_last ? group(0, (c ? c : layers_) - 1) : group(number + 1, c);
       const Index ahead = is_last && c == 0 ? rows_.length : 0;
       add_group(group(number, c), number == 0, is_last, next, ahead, finish);
     }
@@ -123,8 +136,35 @@ class Averager {
     highest_bits_ = highest;
   }
 
-  static TV_INLINE void add_line(const T* values, [[maybe_unused]] double share, Line& line,
+  static TV_INLINE void add_line(const T* values, double share, Line& line,
                                  [[maybe_unused]] typename Bits::V& highest) {
+    if constexpr (std::is_same_v<T, Half>) {
+      // A value that is out of range is refused later, and must not overflow a sum till then.
+      uint16_t safe[step];
+      for (int p = 0; p < step; p += Bits::width) {
+        const auto bits = Bits::load(reinterpret_cast<const uint16_t*>(values) + p);
+        Bits::store(safe + p, least(bits, Bits::all(uint16_t(certain<T>))));
+      }
+      float wide[step];
+      for (int p = 0; p < step; p += Floats::width) {
+        const Floats::V value = widened(safe + p);
+        Floats::store(wide + p, value * float(unit));
+      }
+      add_values(wide, share, line);
+    } else {
+      add_values(values, share, line);
+    }
+    if constexpr (!std::is_integral_v<T>) {
+      for (int p = 0; p < step; p += Bits::width) {
+        typename Bits::V bits;
+        memcpy(&bits, values + p, sizeof bits);
+        highest = greatest(highest, bits);
+      }
+    }
+  }
+
+  template <class Value>
+  static TV_INLINE void add_values(const Value* values, [[maybe_unused]] double share, Line& line) {
     for (int i = 0; i < parts; ++i) {
       const V value = S::load(values + i * S::width);
       if constexpr (weighted) {
@@ -136,19 +176,24 @@ class Averager {
         line.low[i] = least(line.low[i], value), line.high[i] = greatest(line.high[i], value);
       }
     }
-    if constexpr (!std::is_integral_v<T>) {
-      for (int p = 0; p < step; p += Bits::width) {
-        typename Bits::V bits;
-        memcpy(&bits, values + p, sizeof bits);
-        highest = greatest(highest, bits);
-      }
-    }
   }
 
   template <class Target>
   void write_means(char* target) {
+    write_layers<Target>(task_.is_interleaved ? reinterpret_cast<char*>(interleaved_) : target);
+    if (!task_.is_interleaved) return;
+    const Index classes = task_.classes, pixels = rows_.length / classes;
+    for (Index c = 0; c < classes; ++c) {
+      const Target* means = reinterpret_cast<const Target*>(interleaved_) + c;
+      Target* layer = reinterpret_cast<Target*>(target + c * task_.layer_stride);
+      for (Index x = 0; x < pixels; ++x) layer[x] = means[x * classes];
+    }
+  }
+
+  template <class Target>
+  void write_layers(char* target) {
     const double total = task_.total, one = task_.one;
-    for (int c = task_.classes - 1; c >= 0; --c) {
+    for (int c = layers_ - 1; c >= 0; --c) {
       Target* const means = reinterpret_cast<Target*>(target + c * task_.layer_stride);
       add_class(c, [=](int, Index x, const Line& line) TV_INLINE_LAMBDA {
         Sum sums[step];
@@ -160,6 +205,7 @@ class Averager {
             mean = least(greatest(line.low[p / D::width], mean), line.high[p / D::width]);
           }
           if constexpr (std::is_integral_v<T>) mean /= one;
+          if constexpr (unit > 1) mean /= unit;
           D::store(means + x + p, mean);
         }
       });
@@ -167,68 +213,112 @@ class Averager {
   }
 
   void write_flags(uint8_t* flags) {
-    const Sum nearest = Sum(task_.passing_sum);
-    const V passing = S::all(nearest + (nearest < task_.passing_sum));
+    const Sum nearest = Sum(task_.passing_sum * unit);
+    const V passing = S::all(nearest + (nearest < task_.passing_sum * unit));
     [[maybe_unused]] const double least_foreground = task_.least_foreground;
-    Sum* const sums = sums_;
-    add_class(0, [=](int place, Index, const Line& line) TV_INLINE_LAMBDA {
+    add_class(0, [=](int, Index x, const Line& line) TV_INLINE_LAMBDA {
+      Sum labels[step];
       for (int i = 0; i < parts; ++i) {
         V label = line.sum[i] >= passing ? S::all(1) : V{};
         if constexpr (bounded) label = line.high[i] >= least_foreground ? label : V{};
-        S::store(sums + place + i * S::width, label);
+        S::store(labels + i * S::width, label);
       }
+      narrow(labels, step, flags + x);
     });
-    narrow(sums, flags);
   }
 
-  // Leaves each pixel's class in `highs_`. A tie stays with the higher one.
-  void race() {
-    Sum *const bests = lows_, *const leaders = highs_;
+  // Classes enter from the last down, so a tie stays with the higher one.
+  struct Race {
+    V best, leader;
+
+    TV_INLINE void enter(V label, V sum, V margin) {
+      const auto wins = sum > V(best + margin);
+      best = wins ? sum : best, leader = wins ? label : leader;
+    }
+  };
+
+  template <class Label>
+  void write_leaders(Label* labels) {
     const V margin = S::all(is_exact ? 0 : Sum(tally_tolerance * (task_.total * task_.one)));
+    if (task_.is_interleaved) {
+      race_interleaved(margin);
+      return narrow(highs_, rows_.length / task_.classes, labels);
+    }
+    race_layers(margin);
+    const int last = int(round_up(rows_.length, step)) - step;
+    narrow(highs_, last, labels), narrow(highs_ + last, step, labels + rows_.length - step);
+  }
+
+  // Leaves each pixel's class at its place in `highs_`.
+  void race_layers(V margin) {
+    Sum *const bests = lows_, *const leaders = highs_;
     for (int c = task_.classes - 1; c >= 0; --c) {
       const bool is_first = c == task_.classes - 1;
       const V label = S::all(Sum(c));
       add_class(c, [=](int place, Index, const Line& line) TV_INLINE_LAMBDA {
         for (int i = 0, at = place; i < parts; ++i, at += S::width) {
-          const V best = is_first ? line.sum[i] : S::load(bests + at);
-          const V leader = is_first ? label : S::load(leaders + at);
-          const auto wins = line.sum[i] > V(best + margin);
-          S::store(bests + at, wins ? line.sum[i] : best);
-          S::store(leaders + at, wins ? label : leader);
+          Race race{line.sum[i], label};
+          if (!is_first) {
+            race = {S::load(bests + at), S::load(leaders + at)};
+            race.enter(label, line.sum[i], margin);
+          }
+          S::store(bests + at, race.best), S::store(leaders + at, race.leader);
         }
       });
     }
   }
 
-  // From a scratch row, whose last line may lie past its pixels.
+  // Leaves each pixel's class in `highs_`.
+  void race_interleaved(V margin) {
+    Sum* const sums = interleaved_;
+    add_class(0, [=](int, Index x, const Line& line) TV_INLINE_LAMBDA {
+      for (int i = 0; i < parts; ++i) S::store(sums + x + i * S::width, line.sum[i]);
+    });
+    const Index classes = task_.classes, pixels = rows_.length / classes;
+    for (Index start = 0; start < pixels; start += S::width) {
+      const Index x = least(start, pixels - S::width);
+      const auto of_class = [=](Index c) TV_INLINE_LAMBDA {
+        return strided(sums + x * classes + c, classes, std::make_index_sequence<S::width>{});
+      };
+      Race race{of_class(classes - 1), S::all(Sum(classes - 1))};
+      for (Index c = classes - 2; c >= 0; --c) race.enter(S::all(Sum(c)), of_class(c), margin);
+      S::store(highs_ + x, race.leader);
+    }
+  }
+
+  template <size_t... lane>
+  static TV_INLINE V strided(const Sum* first, Index stride, std::index_sequence<lane...>) {
+    return V{first[Index(lane) * stride]...};
+  }
+
   template <class Label>
-  void narrow(const Sum* __restrict row, Label* __restrict labels) const {
-    const int length = rows_.length, last = int(round_up(length, step)) - step;
-    TV_EACH(x, last) labels[x] = Label(int32_t(row[x]));
-    TV_EACH(p, step) labels[length - step + p] = Label(int32_t(row[last + p]));
+  static TV_INLINE void narrow(const Sum* __restrict row, int count, Label* __restrict labels) {
+    TV_EACH(x, count) labels[x] = Label(int32_t(row[x]));
   }
 
   const MeanTask& task_;
   const Rows rows_;
-  const int groups_;
-  Sum *const sums_, *const lows_, *const highs_;
+  const int layers_, groups_;
+  Sum *const sums_, *const lows_, *const highs_, *const interleaved_;
   typename Bits::V highest_bits_{};
 };
 
 bool mean_of_rows(const MeanTask& task, Rows rows, char* target) {
-  return with_probability(rows.dtype, [&](auto type) {
+  const auto average = [&](auto type) {
     using T = decltype(type);
     if (task.is_bounded) return Averager<T, double, true, true>(task, rows).run(target);
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (sizeof(T) <= 2) {
       using Sum = std::conditional_t<sizeof(T) == 1, uint16_t, int32_t>;
-      if (task.has_unit_shares && (sizeof(T) > 1 || task.members <= 257)) {
+      const int most_members = sizeof(T) == 1 ? 257 : std::is_same_v<T, Half> ? 127 : 32768;
+      if (task.has_unit_shares && task.members <= most_members) {
         return Averager<T, Sum, false, false>(task, rows).run(target);
       }
     } else if (task.has_unit_shares) {
       return Averager<T, double, false, false>(task, rows).run(target);
     }
     return Averager<T, double, true, false>(task, rows).run(target);
-  });
+  };
+  return rows.dtype == Dtype::f16 ? average(Half{}) : with_probability(rows.dtype, average);
 }
 
 }  // namespace

@@ -12,17 +12,19 @@ struct MeanTask {
   // Foreground needs this sum, and if `is_bounded` a member with this value.
   double passing_sum, least_foreground;
   bool has_unit_shares;
-  bool is_bounded;  // the members' least and greatest value can change a result
-  Dtype to;         // floats for the means, else for the mask
+  bool is_bounded;      // the members' least and greatest value can change a result
+  bool is_interleaved;  // each member has one row, with the classes of a pixel side by side
+  Dtype to;             // floats for the means, else for the mask
   Index layer_stride;
   double* scratch;  // `mean_scratch_rows` rows, each of whole chunks
 };
 
-constexpr int mean_scratch_rows = 3;
+constexpr int mean_scratch_rows = 4;
 
 struct MeanKernels {
-  // `rows` run by member, then class, and hold at least a chunk. It gives what VoteKernels::mean
-  // and class_means do. False if the bits of a value exceed those of probability 1.
+  // `rows` run by member, then class, hold at least a chunk of pixels, and may be halves. It gives
+  // what VoteKernels::mean and class_means do. False if the bits of a value exceed those of
+  // probability 1.
   bool (*mean_of_rows)(const MeanTask& task, Rows rows, char* target);
 };
 

@@ -30,15 +30,16 @@ def some_logits(*shape, dtype="f4"):
 @pytest.mark.parametrize(
     ("count", "shape"), [(1, (3, 5)), (4, (9, 235)), (7, (1, 65)), (40, (3, 50)), (300, (1, 70))]
 )
-@pytest.mark.parametrize("classes", [None, 3])
-def test_the_mean_is_the_references(dtype, count, shape, classes):
+@pytest.mark.parametrize("class_axis", [None, 0, -1])
+def test_the_mean_is_the_references(dtype, count, shape, class_axis):
+    classes = None if class_axis is None else 3
     rng = np.random.default_rng(count)
     # Quarters make many ties.
     values = rng.multinomial(4, [1 / (classes or 2)] * (classes or 2), (count, *shape)) / 4
     values[..., ::2, :] = rng.dirichlet([1] * (classes or 2), values[..., ::2, :].shape[:-1])
-    values = np.moveaxis(values, -1, 1) if classes else values[..., 0]
+    values = np.moveaxis(values, -1, class_axis or 1) if classes else values[..., 0]
     members = (values * (np.iinfo(dtype).max if "u" in dtype else 1)).astype(dtype, order="C")
-    options = {"kind": "probabilities", "class_axis": classes and 0}
+    options = {"kind": "probabilities", "class_axis": class_axis}
     variants = [{}, {"weights": rng.integers(1, 4, count)}]
     variants += [] if classes else [{"cutoff": cutoff} for cutoff in (1e-13, 0.3, 1.0)]
     for more in variants:
@@ -130,10 +131,20 @@ def test_every_function_sees_the_same_probabilities(name, class_axis, abstain):
         assert_allclose(CALLS[name](over, **options) * 1.0, expected * 1.0, atol=1e-6)
 
 
+def test_every_half_is_read_exactly():
+    halves = np.arange(2**16, dtype="u2").view("f2")[np.newaxis]
+    inside, known = halves[:, : 0x3C00 + 1], halves[:, ~np.isnan(halves[0])]
+    found = on_every_set(lambda: tv.arithmetic_vote([inside], output="probability"))
+    assert_array_equal(found, inside)
+    options = {"logits": True, "output": "probability"}
+    found = on_every_set(lambda: tv.arithmetic_vote([known], **options))
+    assert_array_equal(found, tv.arithmetic_vote([known.astype("f4")], **options))
+
+
 def test_halves_may_overshoot():
-    members = np.array([[[1.001, -0.0005, 0.5]]] * 2, "f2")
+    members = np.array([[[1.001, -0.0005, 0.5] * 30]] * 2, "f2")
     for module in (tv, tv.reference):
-        assert_array_equal(module.arithmetic_vote(members, output="probability"), [[1, 0, 0.5]])
+        assert_array_equal(module.arithmetic_vote(members, output="probability"), [[1, 0, 0.5] * 30])
 
 
 def test_logits_are_not_copied():
