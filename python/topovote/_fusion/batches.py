@@ -34,6 +34,7 @@ from topovote._inputs.numbers import switch
 from topovote._runtime import in_threads, thread_count
 from topovote._tensors.boundary import Arguments, Function, takes_tensors
 
+_OF_ITEMS = ("batch_axis", "keepdims", "logits")
 # Below this, an item is mostly Python's work, which threads cannot share.
 _LEAST_BYTES_IN_THREADS = 1 << 17
 # With this much for each thread, the core keeps them all busy on one item.
@@ -52,11 +53,12 @@ class Gives(enum.Enum):
 
 def on_masks(gives: Gives) -> Callable[[Function], Function]:
     """A decorator for a public function, whose body then sees none of these options or tensors."""
-    options = ("batch_axis", "class_axis", "keepdims", "logits")
-    return takes_tensors(partial(_call, gives), options)
+    return takes_tensors(partial(_call, gives), ("class_axis", *_OF_ITEMS))
 
 
 def _call(gives: Gives, function: Callable[..., Any], arguments: Arguments) -> Any:
+    if _is_one_image(arguments):
+        return function(**arguments)
     masks, batch_axis = arguments["masks"], arguments.pop("batch_axis", None)
     logits, keepdims = (switch(name, arguments.pop(name, False)) for name in ("logits", "keepdims"))
     kind, class_axis = as_known(masks, arguments.get("kind"), arguments.get("class_axis"))
@@ -103,6 +105,17 @@ def _call(gives: Gives, function: Callable[..., Any], arguments: Arguments) -> A
     check_out(out, members.present.items(), result.dtype, result.shape)
     out[...] = result
     return out
+
+
+def _is_one_image(arguments: Arguments) -> bool:
+    """Whether it is plain that there are just classes, which spares small calls the work below."""
+    masks, axis, kind = arguments["masks"], arguments.get("class_axis"), arguments.get("kind")
+    if type(axis) is not int or not arguments.keys().isdisjoint(_OF_ITEMS):
+        return False
+    first = masks[0] if type(masks) is list and masks else None
+    shape = masks.shape[1:] if type(masks) is np.ndarray else getattr(first, "shape", ())
+    is_multilabel = isinstance(kind, str) and kind == Kind.MULTILABEL
+    return -len(shape) <= axis < len(shape) and shape[axis] > 1 and not is_multilabel
 
 
 class _Members:

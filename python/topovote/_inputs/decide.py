@@ -87,7 +87,9 @@ def decide(
         return _probabilities(evidence, list(map(full_scale, evidence.dtypes)))
 
     others = others or _ALONE
-    if _has_float_probabilities(evidence):
+    if set(evidence.dtypes) == {_BOOL}:
+        decision = _binary(evidence, others)
+    elif _has_float_probabilities(evidence):
         decision = _among_probabilities(evidence, shades.graded_members(evidence), others)
     elif all(values.on is not None for values in evidence.values):
         decision = _binary(evidence, others)
@@ -150,6 +152,8 @@ def _probabilities(evidence: Evidence, ones: Sequence[float]) -> Decision:
     """`ones` has each member's value for a probability of 1."""
     # A stray fraction among labels is the likelier fault than the labels round it.
     for k, values in sorted(enumerate(evidence.values), key=lambda item: not item[1].has_fraction):
+        if values.least >= 0 and values.greatest <= ones[k]:
+            continue
         member, dtype = Member(evidence.numbers[k]), evidence.dtypes[k]
         slack = MAX_OVERSHOOT if dtype.kind == "f" else 0
         if values.least >= -slack and values.greatest <= ones[k] + slack:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,13 +108,17 @@ def _class_sums(members: Members) -> list[tuple[float, float]]:
         slice(None, None, 1 if axis == members.class_axis else math.ceil(length / _SUMS_PER_AXIS))
         for axis, length in enumerate(members.member_shape)
     )
-    axis = members.class_axis
+    axis, coarse = members.class_axis, np.array([array[grid] for array in members.stored])
     with np.errstate(invalid="ignore"):
-        sums = [array[grid].sum(axis, dtype=np.float64) for array in members.stored]
-    for k, hidden in enumerate(members.hidden or ()):
-        if hidden is not None:
-            sums[k] = sums[k][~hidden[grid[:axis] + grid[axis + 1 :]]]
-    return [(float(each.min(initial=np.inf)), float(each.max(initial=-np.inf))) for each in sums]
+        sums = coarse.sum(axis + 1, dtype=np.float64).reshape(len(members), -1)
+    speaks: Any = True
+    if members.hidden is not None:
+        speaks = np.ones(sums.shape, bool)
+        for row, hidden in zip(speaks, members.hidden, strict=True):
+            row[:] = True if hidden is None else ~hidden[grid[:axis] + grid[axis + 1 :]].ravel()
+    least = sums.min(1, where=speaks, initial=np.inf)
+    greatest = sums.max(1, where=speaks, initial=-np.inf)
+    return list(zip(least.tolist(), greatest.tolist(), strict=True))
 
 
 def _with_values(members: Members, values: Sequence[Values]) -> Evidence:

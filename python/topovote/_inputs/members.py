@@ -62,7 +62,10 @@ class Members:
             self.stored = [as_array(given[number], number) for number in self.numbers]
             self.member_shape = common_shape(self.numbers, self.stored)
         self.class_axis = None if class_axis is None else self._checked_axis(class_axis)
-        self.shape = tuple(n for axis, n in enumerate(self.member_shape) if axis != self.class_axis)
+        self.shape: tuple[int, ...] = self.member_shape
+        self.classes: int | None = None
+        if (axis := self.class_axis) is not None:
+            self.shape, self.classes = self.shape[:axis] + self.shape[axis + 1 :], self.shape[axis]
         if len(self.shape) not in (2, 3):
             raise InputError(
                 Member(self.numbers[0]),
@@ -73,12 +76,14 @@ class Members:
                 Option("batch_axis"),
                 " for a batch",
             )
+        self.pixels = math.prod(self.shape)
         if max(self.shape) > core.MAX_EXTENT:
             raise InputError(f"shape {self.shape} is past the limit of {core.MAX_EXTENT} per axis")
         self.hidden: list[Array | None] | None = None
         are_plain = is_stack or set(map(type, given)) == {np.ndarray}
         if abstain is not None or (not are_plain and any(map(abstaining.is_masked, given))):
             self._hide(given, weights, abstaining.checked_value(abstain), stay)
+        self.dtypes = tuple([array.dtype for array in self.stored])
         if self.logits:
             self._check_logits()
         self.core = core.Members(self.stored, self.class_axis, self.logits)
@@ -141,18 +146,6 @@ class Members:
 
     def __len__(self) -> int:
         return len(self.stored)
-
-    @property
-    def pixels(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def dtypes(self) -> tuple[np.dtype[Any], ...]:
-        return tuple([array.dtype for array in self.stored])
-
-    @property
-    def classes(self) -> int | None:
-        return None if self.class_axis is None else self.member_shape[self.class_axis]
 
     def _checked_axis(self, class_axis: int) -> int:
         shape = self.member_shape
