@@ -144,7 +144,9 @@ def test_every_half_is_read_exactly():
 def test_halves_may_overshoot():
     members = np.array([[[1.001, -0.0005, 0.5] * 30]] * 2, "f2")
     for module in (tv, tv.reference):
-        assert_array_equal(module.arithmetic_vote(members, output="probability"), [[1, 0, 0.5] * 30])
+        assert_array_equal(
+            module.arithmetic_vote(members, output="probability"), [[1, 0, 0.5] * 30]
+        )
 
 
 def test_logits_are_not_copied():

@@ -106,10 +106,11 @@ def group_pixels(images: Sequence[_Array], order: Sequence[int]) -> tuple[_Array
     """
     turned = [image.transpose(order) for image in images]
     rows, size = [image.ravel() for image in turned], turned[0].size
-    changes, own = np.zeros((2, size), bool)
+    changes = np.empty(size, bool)
     changes[:1] = True
-    for row in rows:
-        changes[1:] |= np.not_equal(row[1:], row[:-1], out=own[1:])
+    np.not_equal(rows[0][1:], rows[0][:-1], out=changes[1:])
+    for row in rows[1:]:
+        changes[1:] |= row[1:] != row[:-1]
     starts = np.flatnonzero(changes)
     values = np.zeros((len(starts) + 1, len(rows)), np.result_type(*rows))
     for column, row in zip(values.T, rows, strict=True):

@@ -127,19 +127,15 @@ class Pairs:
 
         It is a quick test that most label maps pass, and it needs the cells in the core's order.
         """
-        marked = same = shared = repeated = 0.0
-        row = None
-        for pair, ours, theirs, _, _, count in self.cells.tolist():
-            if (pair, ours) != row:
-                if repeated < _MATCHED_SHARE * shared:
-                    return False
-                row, shared, repeated = (pair, ours), 0.0, 0.0
-            marked += count
-            shared += count if ours and theirs else 0
-            if ours == theirs:
-                same, repeated = same + count, repeated + count
-        has_floor = row is not None and marked > 0.75 * pixels * (row[0] + 1)
-        return repeated >= _MATCHED_SHARE * shared and 2 * same > marked and not has_floor
+        if not len(self.cells):
+            return False
+        repeated = self.pixels * self.is_equal
+        is_new_row = (self.pair[1:] != self.pair[:-1]) | (self.ours[1:] != self.ours[:-1])
+        starts = np.concatenate(([True], is_new_row)).nonzero()[0]
+        spare = np.add.reduceat(repeated - _MATCHED_SHARE * self.pixels * self.is_shared, starts)
+        marked = self.pixels.sum()
+        has_floor = marked > 0.75 * pixels * (self.pair[-1] + 1)
+        return bool(spare.min() >= 0 and 2 * repeated.sum() > marked and not has_floor)
 
     def renumbered(self, least_jaccard: float) -> Array:
         """The cells in which two members draw the same shape with different numbers."""

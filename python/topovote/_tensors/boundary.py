@@ -31,26 +31,36 @@ def takes_tensors(caller: Caller, its_options: Collection[str]) -> Callable[[Fun
     special = frozenset(its_options)
 
     def decorate(function: Function) -> Function:
-        signature = functools.cache(lambda: inspect.signature(function))
+        @functools.lru_cache(maxsize=64)
+        def names_of_values(count: int, *keywords: str) -> list[str]:
+            """It raises the TypeError of a call that does not fit the function."""
+            signature = inspect.signature(function)
+            signature.bind(*[None] * count, **dict.fromkeys(keywords))
+            return list(signature.parameters)[:count]
 
         @functools.wraps(function)
         def call(*values: Any, **options: Any) -> Any:
-            for value in (*values, *options.values()) if options else values:
-                if type(value) not in _PLAIN and not _is_plain_list(value):
-                    break
-            else:
-                if special.isdisjoint(options):
-                    return function(*values, **options)
-            arguments = signature().bind(*values, **options).arguments
-            return _on_the_host(functools.partial(caller, function), arguments)
+            are_plain = _are_plain(values) and _are_plain(options.values())
+            if are_plain and special.isdisjoint(options):
+                return function(*values, **options)
+            arguments = dict(zip(names_of_values(len(values), *options), values, strict=True))
+            if are_plain:
+                return caller(function, arguments | options)
+            return _on_the_host(functools.partial(caller, function), arguments | options)
 
         return cast(Function, call)
 
     return decorate
 
 
-def _is_plain_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) and _PLAIN.issuperset(map(type, value))
+def _are_plain(values: Iterable[Any]) -> bool:
+    """Whether it shows at a glance that none is a tensor, or holds one."""
+    for value in values:
+        if type(value) not in _PLAIN and not (
+            isinstance(value, (list, tuple)) and _PLAIN.issuperset(map(type, value))
+        ):
+            return False
+    return True
 
 
 def _on_the_host(work: Callable[[Arguments], Any], given: Arguments) -> Any:

@@ -90,7 +90,7 @@ class PyTorch(Library):
     def like(self, result: _Array, model: Any) -> Any:
         tensor = self.torch.from_numpy(result).to(model.device)
         if _has_metadata(model) and result.ndim > 1:
-            return type(model)(tensor).copy_meta_from(model)
+            return tensor.as_subclass(type(model)).copy_meta_from(model)
         return tensor
 
     def model(self, masks: Any, members: Sequence[Any], has_batch_axis: bool) -> Any:

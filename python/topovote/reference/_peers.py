@@ -58,7 +58,9 @@ def _estimate(
                 for k, weight in enumerate(ensemble.weights)
             )
         top = logs.max(axis=0)  # -inf where a tied vote rules out every label
-        odds = np.exp(logs - np.where(np.isfinite(top), top, 0))
+        # A possible label never underflows to 0, which would rule it out for ever.
+        gaps = np.maximum(logs - np.where(np.isfinite(top), top, 0), -500)
+        odds = np.exp(gaps) * np.isfinite(logs)
         return np.asarray(odds / np.maximum(odds.sum(axis=0), 1))
 
     leading = votes >= votes.max(axis=0) - _TOLERANCE / len(said)
