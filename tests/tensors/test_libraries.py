@@ -172,6 +172,10 @@ def test_batches_keep_each_items_metadata(torch, monai):
     assert_array_equal(tv.arithmetic_vote([*unplaced, items[0]], **CHANNEL_FIRST).affine, AFFINE)
     with pytest.raises(tv.InputError, match="member 1 has another affine than member 0"):
         tv.arithmetic_vote(items, **CHANNEL_FIRST)
+    with pytest.raises(tv.InputError, match="truth has another affine than mask"):
+        tv.metrics.dice(*items, class_axis=0)
+    rounded = data.MetaTensor(items[0].as_tensor(), AFFINE + np.eye(4, k=3) * 0.02)
+    assert tv.metrics.dice(items[0], rounded, class_axis=0) == 1
 
 
 def test_jax_arrays_come_back_on_their_device():

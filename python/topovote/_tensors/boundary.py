@@ -115,10 +115,18 @@ def _result_maker(
 ) -> Callable[[Any], Any] | None:
     """What turns a NumPy array into one like the members, or like the mask that is scored."""
     for (name, number), (library, _) in tensors.items():
-        if name in ("masks", "mask"):
-            masks, is_batch = arguments[name], arguments.get("batch_axis") is not None
-            model = library.model(masks, [masks] if number is None else masks, is_batch)
-            return functools.partial(library.like, model=model)
+        given = arguments[name]
+        if name == "masks":
+            is_batch = arguments.get("batch_axis") is not None
+            model = library.model(given, [given] if number is None else given, is_batch)
+        elif name == "mask" and number is None:
+            try:
+                model = library.model(None, [given, arguments["truth"]], False)
+            except InputError as error:
+                raise error.naming(["mask", "truth"]) from None
+        else:
+            continue
+        return functools.partial(library.like, model=model)
     return None
 
 

@@ -14,7 +14,6 @@ _Array: TypeAlias = NDArray[Any]
 
 # With this flag, memory counts as pinned for every GPU.
 _PORTABLE = 1
-_SAME_AFFINE = 1e-3
 
 
 class Library:
@@ -106,14 +105,13 @@ class PyTorch(Library):
             return next(described, super().model(masks, members, has_batch_axis))
         (first, model), *others = placed.items()
         for number, other in others:
-            ours, theirs = _affine(model), _affine(other)
-            if ours.shape == theirs.shape and not np.allclose(ours, theirs, 0, _SAME_AFFINE):
+            if _lie_apart(model, other):
                 raise InputError(
                     Member(number),
                     " has another affine than ",
                     Member(first),
                     ", so their voxels lie in other places. Invert or resample them first, or "
-                    "pass as_tensor() of each to vote by index",
+                    "pass as_tensor() of each to match them by index",
                 )
         return model
 
@@ -217,6 +215,16 @@ def _is_placed(tensor: Any) -> bool:
         return False
     affine = _affine(tensor)
     return bool((affine != np.eye(affine.shape[-1])).any())
+
+
+def _lie_apart(one: Any, other: Any) -> bool:
+    """Whether a voxel may be over half a voxel from its counterpart."""
+    ours, theirs = _affine(one), _affine(other)
+    if ours.shape != theirs.shape:
+        return False
+    gaps = np.abs(ours - theirs)[..., :-1, :]
+    farthest = gaps[..., :-1].sum(-1) * max(one.shape, default=0) + gaps[..., -1]
+    return bool(farthest.max() > np.linalg.norm(ours[..., :-1, :-1], axis=-2).min() / 2)
 
 
 _PYTORCH, _CUPY, _STANDARD = PyTorch(), CuPy(), Library()
