@@ -75,7 +75,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT APPLE)
     add_kernels(avx2 /arch:AVX2)
     add_kernels(avx512 /arch:AVX512)
   else()
-    set(avx2_flags -mavx2 -mbmi -mbmi2 -mpopcnt)
+    set(avx2_flags -mavx2 -mbmi -mbmi2 -mpopcnt -mf16c)
     add_kernels(avx2 ${avx2_flags})
     add_kernels(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
                 -mprefer-vector-width=512)

@@ -82,3 +82,12 @@ def test_a_merger_of_different_organs_keeps_neither_code():
     tv.fuse_files(["a.dcm"] * 2, "out.dcm", labels="labels.csv")
     (segment,) = pydicom.dcmread("out.dcm").SegmentSequence
     assert segment.SegmentedPropertyTypeCodeSequence[0].CodeMeaning == "Tissue"
+
+
+def test_no_output_replaces_a_slice_of_a_series():
+    scan = Scan("study/ct")
+    scan.rtstruct("a.dcm", {"Cord": outline(*CORD)})
+    before = scan.paths[0].rename("study/ct/0.dcm").read_bytes()
+    with pytest.raises(tv.InputError, match="never overwritten"):
+        tv.fuse_files(["a.dcm"] * 2, "study/ct/0.dcm", image="study", overwrite=True)
+    assert Path("study/ct/0.dcm").read_bytes() == before

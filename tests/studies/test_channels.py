@@ -86,6 +86,7 @@ def test_channels_are_scored_against_a_truth_of_channels(run):
     scores = json.loads(Path("s.json").read_text())["case_scores"][0]
     expected = tv.metrics.dice(LOGITS[1] > 0, LOGITS[0] > 0, class_axis=3, kind="multilabel")
     assert scores["dice"] == pytest.approx([expected])
+    assert "Channel_2" in Path("s.json").read_text()
 
 
 def test_channels_may_leave_as_segments(run):

@@ -55,7 +55,18 @@ class Picture:
             raise FileError(f"{image.path}: has shape {values.shape}, not {self.shape}")
         home = self.pixels[..., 0].reshape(self.stored_shape)
         files = [self.file, image]
-        grid, (_, placement) = align(files, [home, values], pad=False, by_index=self.by_index)
+        try:
+            grid, (_, placement) = align(files, [home, values], pad=False, by_index=self.by_index)
+        except FileError as error:
+            if error.option != "resample":
+                raise
+            advice = (
+                "resample it, or if only a header is wrong, use ",
+                Option("ignore_geometry", True),
+            )
+            raise FileError(
+                f"{image.path}: not on the grid of {self.file.path}; ", *advice
+            ) from None
         if grid.shape != home.shape:
             raise FileError(f"{image.path}: reaches outside {self.file.path}")
         return grid.place(values, placement).reshape(self.shape)

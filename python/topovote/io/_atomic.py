@@ -12,6 +12,7 @@ from typing import IO, Self
 from topovote._errors import Option
 from topovote.io import _stores as stores
 from topovote.io._errors import FileError, as_error
+from topovote.io._formats.table import holds_images
 from topovote.io._image import PathLike
 from topovote.io._locks import locked
 
@@ -173,6 +174,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, overwrite: 
             raise FileError(f"{path}: is an input, and inputs are never overwritten")
         if not (os.path.isfile(path) or stores.is_node(Path(path))):
             raise FileError(f"{path}: exists and is not a file or a zarr store")
+        if holds_images(Path(path)):
+            raise FileError(f"{path}: is a DICOM image, and those are never overwritten")
     if not overwrite:
         raise FileError(f"{path}: already exists (replace it with ", Option("overwrite", True), ")")
 

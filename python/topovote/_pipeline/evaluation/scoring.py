@@ -117,7 +117,7 @@ class Scorer:
     def labels(self) -> list[str]:
         """Those that were asked for count in every case, and others where the truth has them."""
         has_labels = self.truth[0].mask.dtype != bool and not self.truth[0].has_ids
-        held = self.in_truth if has_labels or self.regions else {}
+        held = self.in_truth if has_labels or len(self.truth) > 1 or self.regions else {}
         return list(dict.fromkeys([*self.regions, *held]))
 
     def _merged(self, layers: Sequence[Comparison], places: Sequence[Place]) -> Comparison:
