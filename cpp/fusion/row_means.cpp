@@ -76,7 +76,7 @@ bool RowMeans::is_always_quicker(const Ensemble& ensemble, const double* shares,
 int RowMeans::best_length(const Ensemble& ensemble) {
   const Ensemble stored = as_stored(ensemble);
   // Long enough for memory to stream, and short enough for the sums to stay in the first cache.
-  int values = std::min(8192 / item_size(stored.dtype), 4096);
+  int values = std::min(8192 / item_size(stored.dtype), ensemble.classes > 1 ? 4096 : 8192);
   if (!reads_in_place(stored)) values = std::min(values, cached_length(stored));
   const int pixels = values * stored.classes / ensemble.classes;
   return int(round_up(std::max(pixels, 1), chunk));

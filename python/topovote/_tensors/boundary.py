@@ -35,7 +35,10 @@ def takes_tensors(caller: Caller, its_options: Collection[str]) -> Callable[[Fun
         def names_of_values(count: int, *keywords: str) -> list[str]:
             """It raises the TypeError of a call that does not fit the function."""
             signature = inspect.signature(function)
-            signature.bind(*[None] * count, **dict.fromkeys(keywords))
+            try:
+                signature.bind(*[None] * count, **dict.fromkeys(keywords))
+            except TypeError as error:
+                raise TypeError(f"{function.__name__}(): {error}") from None
             return list(signature.parameters)[:count]
 
         @functools.wraps(function)
