@@ -98,7 +98,9 @@ class Summer {
     }
     regions_.each_run(segment, [&](int32_t region, int begin, int end) {
       pixels_[region] += end - begin;
-      if (common) common_[region] += scan_kernels().count_flags(common + begin, end - begin);
+      if (!common) return;
+      common_[region] += end == begin + 1 ? common[begin]
+                                          : scan_kernels().count_flags(common + begin, end - begin);
     });
   }
 

@@ -18,8 +18,7 @@ struct Regions {
     const char* stored = map.at(segment) + x * map.strides[2];
     int32_t region = uint8_t(*stored);
     if (map.dtype == Dtype::i32) std::memcpy(&region, stored, sizeof region);
-    if (region < 0 || region >= count) throw std::invalid_argument("a region is out of range");
-    return region;
+    return checked(region, count);
   }
 
   // Calls visit(region, begin, end) for each run of one region.
@@ -34,18 +33,30 @@ struct Regions {
     constexpr int leap = 64;
     const char* const row = map.at(segment);
     const Index step = map.strides[2];
-    const auto same = [=](Index a, Index b, int pixels) {
-      return std::memcmp(row + a * step, row + b * step, pixels * sizeof(T)) == 0;
+    const auto stored = [=](Index x) {
+      T region;
+      std::memcpy(&region, row + x * step, sizeof region);
+      return int32_t(region);
     };
+    const auto repeats = [=](Index x) {
+      return std::memcmp(row + x * step, row + (x + 1) * step, leap * sizeof(T)) == 0;
+    };
+    const Index limit = count;
     for (int begin = 0, end = 1, length = segment.length; begin < length; begin = end++) {
+      const int32_t region = checked(stored(begin), limit);
       if (step == 0) end = length;
       // A run that has begun to look long goes on while the map equals itself, moved by a pixel.
-      for (; end < length && same(begin, end, 1); ++end) {
+      for (; end < length && stored(end) == region; ++end) {
         if (end - begin != 4 || step != sizeof(T)) continue;
-        while (end + leap < length && same(end, end + 1, leap)) end += leap;
+        while (end + leap < length && repeats(end)) end += leap;
       }
-      visit(at(segment, begin), begin, end);
+      visit(region, begin, end);
     }
+  }
+
+  static int32_t checked(int32_t region, Index count) {
+    if (region < 0 || region >= count) throw std::invalid_argument("a region is out of range");
+    return region;
   }
 };
 

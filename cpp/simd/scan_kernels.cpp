@@ -257,6 +257,28 @@ TV_INLINE uint64_t set_bits(uint64_t word) {
 #endif
 }
 
+// Words that all members have alike add the same to every pair. Counts their bits in `common`,
+// moves the other words to the front of each row, and returns how many those are.
+Index drop_shared_words(uint64_t* __restrict words, Index n, Index width, uint64_t& common) {
+  uint64_t* differences = words + n * width;
+  TV_EACH(w, int(width)) differences[w] = 0;
+  for (Index k = 1; k < n; ++k)
+    TV_EACH(w, int(width)) differences[w] |= words[k * width + w] ^ words[w];
+  uint64_t shared = 0, *places = differences;
+  Index mixed = 0;
+  for (Index w = 0; w < width; ++w) {
+    const bool differs = differences[w] != 0;
+    shared += set_bits(words[w] & (uint64_t(differs) - 1));
+    places[mixed] = uint64_t(w);
+    mixed += differs;
+  }
+  for (uint64_t* row = words; mixed < width && row < words + n * width; row += width) {
+    for (Index w = 0; w < mixed; ++w) row[w] = row[places[w]];
+  }
+  common = shared;
+  return mixed;
+}
+
 bool count_overlaps(Rows rows, const uint8_t* on, uint64_t* __restrict words,
                     uint64_t* __restrict sums) {
   const int length = greatest(rows.length, chunk);
@@ -275,22 +297,9 @@ bool count_overlaps(Rows rows, const uint8_t* on, uint64_t* __restrict words,
     });
     next[-1] >>= width * chunk - length;  // what the chunk before it has too
   }
-  // Words that all members have alike add the same to every pair.
-  uint64_t* differences = words + n * width;
-  TV_EACH(w, int(width)) differences[w] = 0;
-  for (Index k = 1; k < n; ++k)
-    TV_EACH(w, int(width)) differences[w] |= words[k * width + w] ^ words[w];
-  uint64_t common = 0, *places = differences;
-  Index mixed = 0;
-  for (Index w = 0; w < width; ++w) {
-    const bool differs = differences[w] != 0;
-    common += set_bits(words[w] & (uint64_t(differs) - 1));
-    places[mixed] = uint64_t(w);
-    mixed += differs;
-  }
-  for (uint64_t* row = words; mixed < width && row < words + n * width; row += width) {
-    for (Index w = 0; w < mixed; ++w) row[w] = row[places[w]];
-  }
+  // With few members, all pairs cost less than finding the words that they share.
+  uint64_t common = 0;
+  const Index mixed = n <= 4 ? width : drop_shared_words(words, n, width, common);
   for (const uint64_t* b = words; b < words + n * width; b += width) {
     for (const uint64_t* a = words; a <= b; a += width) {
       uint64_t both = common;
