@@ -43,7 +43,7 @@ def hard() -> Iterator[Line]:
 
 
 def soft() -> Iterator[Line]:
-    yield race_opencv("vessels", cases.vessels(soft=True), 10, 50)
+    yield race_opencv("vessels", cases.vessels(soft=True), 10, 100)
 
 
 def noise() -> Iterator[Line]:

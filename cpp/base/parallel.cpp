@@ -93,11 +93,9 @@ class Door {
 
   // False if helpers are still inside after a while.
   bool close() {
-    {
-      const std::lock_guard lock(mutex_);
-      workers_ = 0;
-    }
-    std::unique_lock lock(mutex_, std::defer_lock);
+    std::unique_lock lock(mutex_);
+    workers_ = 0;
+    lock.unlock();
     const auto is_empty = [&] { return inside_ == 0; };
     linger(is_empty);
     lock.lock();

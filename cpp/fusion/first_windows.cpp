@@ -59,6 +59,7 @@ void sum_first_windows(const LocalJob& job, const SharedRows& rows, const BlockF
         total.add_to_columns({batch, nullptr}, false);
         batch.clear();
       }
+      checkpoint();
       if (y > edges[0].y) edge.sums->add_strip(total, begin, edge.is_top);
     }
   });

@@ -94,7 +94,8 @@ Tile vote_in_rounds(const LocalJob& job, Tile part, Index most_rows, Arena& aren
 // Shared rows go through memory. That pays if the threads add thick halos, or if the few tiles of a
 // volume may well leave all of its object to one of them.
 bool pays_to_share(const LocalJob& job, const Tile& image, const Tiling& apart) {
-  if (apart.threads() == 1) return false;
+  const Index rows = image.core[1].size() * (job.swept_axis() == 0 ? image.core[0].size() : 1);
+  if (apart.threads() == 1 || rows < 2 * apart.threads()) return false;
   if (job.swept_axis() == 0 && apart.size() < 4 * apart.threads()) return true;
   return apart.reach_share() > 1.15 * tiling_for_threads(job, image, 1).reach_share();
 }
