@@ -1,4 +1,4 @@
-"""The Python blocks of each page run, in order, beside a copy of examples/."""
+"""The Python blocks of each page run, in order, beside a copy of examples/, and its links work."""
 
 import importlib.util
 import re
@@ -37,8 +37,20 @@ def test_python_blocks_run(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+def anchors_of(path):
+    """Those that GitHub gives to the headings of a page."""
+    text = re.sub(r"```.*?```", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", PAGES[page], flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+    dead = []
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)", prose):
+        file, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / file if file else ROOT / page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            dead.append(link)
+    assert dead == []
