@@ -7,7 +7,7 @@ namespace {
 struct Edge {
   Index y;
   WindowSums* sums;
-  bool is_top;
+  bool is_top, is_first;
 };
 
 // A strip has few mixed pixels in a row, so those of many rows are gathered to fill the blocks.
@@ -29,11 +29,13 @@ void fetch_ahead(const SharedRows& rows, Index z, Index y) {
 void sum_first_windows(const LocalJob& job, const SharedRows& rows, const BlockFormat& format,
                        const std::vector<Tile>& bands, const std::vector<WindowSums*>& sums,
                        Arena& arena, int threads) {
+  const Index top = bands[0].reach[1].begin;
   std::vector<Edge> edges;
   for (size_t band = 0; band < bands.size(); ++band) {
     const Range window = bands[band].window(1, bands[band].core[1].begin, job.radius[1]);
-    edges.push_back({window.begin, sums[band], true});
-    edges.push_back({window.end, sums[band], false});
+    const bool starts_lower = window.begin > top;
+    if (starts_lower) edges.push_back({window.begin, sums[band], true, true});
+    edges.push_back({window.end, sums[band], false, !starts_lower});
   }
   std::sort(edges.begin(), edges.end(), [](const Edge& a, const Edge& b) { return a.y < b.y; });
 
@@ -43,11 +45,11 @@ void sum_first_windows(const LocalJob& job, const SharedRows& rows, const BlockF
     const int begin = int(number * strip), end = int(std::min(begin + strip, width));
     PairTerms terms(job.ensemble, job.scoring, format, job.layout);
     Prefetcher idle(job.ensemble);
-    WindowSums total(job.layout, terms, idle, end - begin, 0, int(job.radius[2]), arena);
+    WindowSums total(job.layout, terms, idle, end - begin, 0, 0, arena);
     if (sums[0]->tracks_quiet()) total.track_quiet();
     total.reset(end - begin, 0);
     Pixels batch, none;
-    Index y = edges[0].y;
+    Index y = top;
     for (const Edge& edge : edges) {
       for (; y < edge.y; ++y) {
         if (y % 64 == 0) checkpoint();
@@ -60,7 +62,7 @@ void sum_first_windows(const LocalJob& job, const SharedRows& rows, const BlockF
         batch.clear();
       }
       checkpoint();
-      if (y > edges[0].y) edge.sums->add_strip(total, begin, edge.is_top);
+      edge.sums->add_strip(total, begin, edge.is_top, edge.is_first);
     }
   });
 }

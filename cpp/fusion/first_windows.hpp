@@ -5,9 +5,9 @@
 
 namespace tv {
 
-// Adds to each of `sums` the rows that the window at the top of its band covers, in one slice.
-// Windows that are taller than the bands overlap, but each row is summed only once: a thread adds
-// up a strip of columns from top to bottom, and a window is the difference of two such totals.
+// Gives each of `sums` the rows that the first window of its band covers. The bands go down a
+// slice. Windows that are taller than the bands overlap, but each row is summed only once: a thread
+// adds up a strip of columns from top to bottom, and a window is the difference of two such totals.
 void sum_first_windows(const LocalJob& job, const SharedRows& rows, const BlockFormat& format,
                        const std::vector<Tile>& bands, const std::vector<WindowSums*>& sums,
                        Arena& arena, int threads);

@@ -25,7 +25,8 @@ class Pixels {
 
   // The same pixels in memory that someone else owns.
   struct Saved {
-    int size, item_size;
+    int size;
+    Dtype dtype;
     Index block_bytes;
     const int32_t* positions;
     const uint8_t* const* speakers;  // may be null
@@ -44,13 +45,13 @@ class Pixels {
     std::copy_n(positions_.data(), padded, positions);
     if (speakers) std::copy_n(speakers_.data(), padded, speakers);
     std::copy_n(values_.data(), blocks() * block_bytes_, values);
-    return {size_, item_size_, block_bytes_, positions, speakers, values};
+    return {size_, dtype_, block_bytes_, positions, speakers, values};
   }
 
   void load(const Saved& saved) {
     size_ = saved.size;
     if (size_ == 0) return;
-    item_size_ = saved.item_size, block_bytes_ = saved.block_bytes;
+    dtype_ = saved.dtype, block_bytes_ = saved.block_bytes;
     positions_.assign(saved.positions, saved.positions + blocks() * lanes);
     if (saved.speakers) speakers_.assign(saved.speakers, saved.speakers + blocks() * lanes);
     std::copy_n(saved.values, blocks() * block_bytes_, values_.reserve(blocks() * block_bytes_));
@@ -68,7 +69,7 @@ class Pixels {
     std::fill(positions + count, positions + padded, positions[count - 1]);
     positions_.resize(first);
     positions_.insert(positions_.end(), positions, positions + padded);
-    item_size_ = item_size(rows.dtype), block_bytes_ = Index(rows.count) * lanes * item_size_;
+    dtype_ = rows.dtype, block_bytes_ = Index(rows.count) * lanes * item_size(dtype_);
     char* values = values_.reserve((first + padded) / lanes * block_bytes_);
     scan_kernels().gather(rows, positions, count, values + first / lanes * block_bytes_);
     size_ = first + count;
@@ -83,9 +84,10 @@ class Pixels {
   Index place_bytes() const {
     return lanes * Index(sizeof(int32_t) + (speakers_.empty() ? 0 : sizeof(void*)));
   }
-  void start_block(const Saved& like, const uint8_t* everyone);
+  void start_block(int first, const Saved& like, const uint8_t* everyone);
 
-  int size_ = 0, item_size_ = 0;
+  int size_ = 0;
+  Dtype dtype_ = Dtype::u8;
   Index block_bytes_ = 0;
   std::vector<int32_t> positions_;
   std::vector<const uint8_t*> speakers_;

@@ -23,7 +23,7 @@ Sweep::Sweep(const LocalJob& job, Shape max_reach, const SharedRows* shared, boo
 }
 
 WindowSums& Sweep::lend_sums(const Tile& tile) {
-  sums_.reset(int(tile.reach[2].size()), 0);
+  sums_.begin_strips(int(tile.reach[2].size()));
   has_first_window_ = true;
   return sums_;
 }
@@ -57,7 +57,10 @@ void Sweep::sweep(Move move, Vote vote) {
 void Sweep::sweep_slice(Index z) {
   if (!has_first_window_) sums_.reset(int(tile_.reach[2].size()), 0);
   sweep([&](Index y, bool leaves) { sums_.add_to_columns(terms_of(z, y, leaves), leaves); },
-        [&](Index y) { vote_on_row(z, y); });
+        [&](Index y) {
+          if (y == tile_.core[1].begin) sums_.start_runs();
+          vote_on_row(z, y);
+        });
 }
 
 void Sweep::sweep_volume() {

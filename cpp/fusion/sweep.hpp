@@ -16,7 +16,7 @@ class Sweep {
 
   void run(const Tile& tile);
 
-  // In 2D, others may sum a tile's first window: this gives the empty sums for them to fill, which
+  // In 2D, others may sum a tile's first window: this gives the sums for their strips, which
   // the next run() starts from.
   WindowSums& lend_sums(const Tile& tile);
 

@@ -29,12 +29,17 @@ WindowSums::WindowSums(const PairLayout& layout, PairTerms& terms, Prefetcher& p
 }
 
 void WindowSums::reset(int width, int plane_rows) {
+  reset_but_columns(width, plane_rows);
+  fill_with_zeros(columns_, width * cell_bytes(layout_));
+}
+
+void WindowSums::reset_but_columns(int width, int plane_rows) {
   const Index cell = cell_bytes(layout_);
   width_ = width, padded_width_ = round_up(width, chunk);
-  fill_with_zeros(columns_, width * cell);
   if (runs_) fill_with_zeros(runs_, divide_up(width, column_run) * cell);
   fill_with_zeros(common_columns_, padded_width_);
   mixed_in_columns_.zeroed(padded_width_ / lanes);
+  has_runs_ = false;
   window_.cell = cell_.zeroed(cell);
   // The cells of the plane are cleared when they come into use.
   fill_with_zeros(plane_common_, plane_rows * padded_width_);
@@ -61,20 +66,26 @@ void WindowSums::add(RowTerms row, bool subtract, char* cells, char* runs, int32
 }
 
 void WindowSums::add_to_columns(RowTerms row, bool subtract) {
-  add(row, subtract, columns_, runs_, common_columns_);
+  add(row, subtract, columns_, has_runs_ ? runs_ : nullptr, common_columns_);
   count_in_columns(row.mixed.positions(), row.mixed.size(), subtract);
 }
 
-void WindowSums::add_strip(const WindowSums& strip, int x, bool subtract) {
+void WindowSums::add_strip(const WindowSums& strip, int x, bool subtract, bool is_first) {
   const Index cell = cell_bytes(layout_);
+  if (is_first) fill_with_zeros(columns_ + x * cell, strip.width_ * cell);
   kernels_.add_all_cells(layout_, strip.columns_, strip.width_, subtract, columns_ + x * cell);
-  if (runs_) {
-    kernels_.add_all_cells(layout_, strip.runs_, divide_up(strip.width_, column_run), subtract,
-                           runs_ + x / column_run * cell);
-  }
   kernels_.add_counts(strip.common_columns_, strip.width_, subtract, common_columns_ + x);
   for (Index at = 0; at < strip.padded_width_ / lanes; ++at) {
     mixed_in_columns_[x / lanes + at] += (subtract ? -1 : 1) * strip.mixed_in_columns_[at];
+  }
+}
+
+void WindowSums::start_runs() {
+  has_runs_ = true;
+  const Index cell = cell_bytes(layout_);
+  for (Index x = 0; runs_ && x < width_; ++x) {
+    if (layout_.words > slow_block_words) checkpoint();
+    kernels_.add_all_cells(layout_, columns_ + x * cell, 1, false, runs_ + x / column_run * cell);
   }
 }
 

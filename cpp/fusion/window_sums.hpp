@@ -29,8 +29,15 @@ class WindowSums {
 
   // Within one slice, rows go straight to the columns.
   void add_to_columns(RowTerms row, bool subtract);
-  // Adds all columns of `strip` to those from `x` on, which is a multiple of `chunk`.
-  void add_strip(const WindowSums& strip, int x, bool subtract);
+
+  // In place of reset(), the columns may be put together from strips that start at multiples of
+  // `chunk`. Each place is cleared by its first strip, while that is in cache anyway.
+  void begin_strips(int width) { reset_but_columns(width, 0); }
+  void add_strip(const WindowSums& strip, int x, bool subtract, bool is_first);
+
+  // Within one slice the runs of columns are kept up only from here on, when the first window is
+  // complete. Summing them once costs less than adding each of its pixels to them too.
+  void start_runs();
 
   // Across slices they go to the plane, and the columns cover some of its rows.
   void add_to_plane(int y, RowTerms row, bool subtract);
@@ -48,6 +55,7 @@ class WindowSums {
   const double* common() const { return common_; }
 
  private:
+  void reset_but_columns(int width, int plane_rows);
   void add(RowTerms row, bool subtract, char* cells, char* runs, int32_t* common);
   void count_in_columns(const int32_t* positions, int count, bool subtract);
   void between_blocks();
@@ -71,6 +79,7 @@ class WindowSums {
   int covered_begin_ = 0, covered_end_ = 0;
 
   char *columns_, *runs_;
+  bool has_runs_ = false;
   int32_t* common_columns_;
   Buffer<char> cell_, scratch_, words_;
   bool tracks_quiet_ = false;
