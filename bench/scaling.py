@@ -18,14 +18,14 @@ import numpy as np
 import topovote as tv
 from bench import cases
 from bench.cases import Array
-from bench.measure import Line, measure_once, report
+from bench.measure import Line, report, side_by_side
 from topovote import _core
 
 THREADS = 16
 START_SECONDS = 400e-6  # to start 15 threads, one after another
 WAKE_SECONDS = 20e-6  # to let them into a loop, and to see them out
 LONG_SECONDS = 25e-3  # shorter work is not expected to gain eightfold
-TURNS = 5
+TURNS = 9
 
 
 def cpu_time(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -46,7 +46,7 @@ def rehearsed(call: Callable[[], Any]) -> tuple[float, float, float]:
 
 def scaling(work: str, vote: Callable[..., Array]) -> Iterator[Line]:
     alone, together = partial(vote, threads=1), partial(vote, threads=THREADS)
-    ours = measure_once(together)
+    (ours,) = side_by_side(together, seconds=0.1)
     if not np.array_equal(ours.result, alone()):
         raise AssertionError(f"{work}: the result depends on the threads")
     turns = [
