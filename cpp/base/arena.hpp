@@ -11,7 +11,7 @@ namespace tv {
 // Fresh memory costs a tenth as much in huge pages, which what one thread needs would not fill.
 class Arena {
  public:
-  explicit Arena(int threads) : least_block_(threads > 2 ? 2 * huge_page : 0) {}
+  explicit Arena(int threads) : least_block_(threads > 2 && !is_sanitized ? 2 * huge_page : 0) {}
 
   // On a cache line, and not initialised.
   template <class T>
@@ -37,6 +37,13 @@ class Arena {
   }
 
  private:
+  // ASan sees an overrun only at the end of a block.
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr bool is_sanitized = true;
+#else
+  static constexpr bool is_sanitized = false;
+#endif
+
   struct Block {
     Buffer<char> data;
     Index size, used;

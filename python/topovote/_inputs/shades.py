@@ -86,10 +86,14 @@ def graded_members(evidence: Evidence) -> list[int]:
 
 def are_shades(evidence: Evidence, graded: list[int]) -> bool:
     """Whether those members are probabilities, and not many labels, ids or stray pixels."""
+    if _spread_like_shades(evidence, graded):
+        return True
+    return all(_is_blurred(evidence, k) for k in graded) and _differ_by_degrees(evidence)
+
+
+def _spread_like_shades(evidence: Evidence, graded: list[int]) -> bool:
     pairs = evidence.pairs
     top = full_scale(evidence.dtypes[graded[0]])
-    if all(_is_blurred(evidence, k) for k in graded) and _differ_by_degrees(evidence):
-        return True
     agreed = np.count_nonzero(pairs.agreed < top)
     if agreed > 1 and not pairs.unmatched_values and agreed <= MANY_VALUES:
         # Several plateaus that the members share are labels, whatever is strewn over them.

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 _HEADROOM = 4
 _MANY_CASES = 40
 _SMALL_CASE_BYTES = 2 << 20
-_TRIED_CASES = 3
+TRIED_CASES = 3
 
 
 def stored_bytes(paths: Sequence[Source]) -> int:
@@ -33,7 +33,7 @@ def stored_bytes(paths: Sequence[Source]) -> int:
 
 def bytes_of_largest(cases: Sequence[Sequence[Source]], reading: Reading, threads: int) -> int:
     """Reads the largest case. That sizes the work, and has no say in any result."""
-    for paths in sorted(cases, key=stored_bytes, reverse=True)[:_TRIED_CASES]:
+    for paths in sorted(cases, key=stored_bytes, reverse=True)[:TRIED_CASES]:
         with contextlib.suppress(FileError):
             return read_case(paths, reading, threads=threads).nbytes
     return 0
@@ -96,6 +96,9 @@ class Executor:
         else:
             yield from as_finished(functools.partial(run_job, settings=shared), whole, at_once)
         yield from (run_job(job, with_all_cores) for job in streamed)
+
+    def stays_in_this_process(self, cases: int) -> bool:
+        return not (self.scheduler or self._are_worth_forking(cases))
 
     def _are_worth_forking(self, cases: int) -> bool:
         """Only Linux starts a process both safely and in less time than a few cases take."""

@@ -10,9 +10,8 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from topovote._errors import InputError
 from topovote._pipeline.job import run_job
 from topovote._pipeline.settings import Job, Outcome, Settings
-from topovote._runtime import in_threads
 
-_BATCH = 10
+_BATCH = 5
 
 
 def _end_with_the_parent() -> None:
@@ -29,8 +28,7 @@ def _end_with_the_parent() -> None:
 
 
 def _run_all(jobs: Sequence[Job], settings: Settings) -> list[Outcome]:
-    """In two threads, so that one case is worked on while another waits for the disk."""
-    return in_threads(lambda job: run_job(job, settings), jobs, 2)
+    return [run_job(job, settings) for job in jobs]
 
 
 def outcomes(jobs: Sequence[Job], settings: Settings, processes: int) -> Iterator[Outcome]:

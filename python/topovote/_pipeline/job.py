@@ -35,6 +35,13 @@ def run_job(job: Job, settings: Settings) -> Outcome:
     except Exception as error:
         # Not even a fault of ours may cost the other cases their results.
         return Outcome(job.name, "failed", as_error(error).after(f"{type(error).__name__}: "))
+    finally:
+        job.read.clear()
+
+
+def read_members_of(job: Job, settings: Settings) -> Ensemble:
+    reading = replace(settings.reading, series=job.series) if job.series else settings.reading
+    return read_case(job.sources, reading, settings.meaning, threads=settings.threads)
 
 
 def read_and_fuse(
@@ -42,8 +49,7 @@ def read_and_fuse(
 ) -> tuple[Ensemble, Fused]:
     """Reads the members of a job whole, with its regions and images if it has any."""
     limit, threads = settings.reading.max_bytes, settings.threads
-    reading = replace(settings.reading, series=job.series) if job.series else settings.reading
-    ensemble = read_case(job.sources, reading, settings.meaning, threads=threads)
+    ensemble = job.read.pop() if job.read else read_members_of(job, settings)
     wait_if_in_doubt(ensemble, job, settings)
     regions = None if job.regions is None else ensemble.read_aligned(job.regions, max_bytes=limit)
     return ensemble, fuse_case(
@@ -130,6 +136,5 @@ def _fuse_whole(job: Job, settings: Settings, staging: Staging) -> Outcome:
         ensemble.finding,
         figures,
         lost,
-        ensemble.nbytes,
         ensemble.layout.used_lines,
     )

@@ -1,5 +1,6 @@
 """The jobs of `fuse_files` once they are planned: their order, and what is said of them."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any, NamedTuple
 from topovote._inputs.kinds import Meaning
 from topovote._inputs.runs import meaning_of
 from topovote._pipeline import routes
-from topovote._pipeline.executors import Executor, bytes_of_largest, stored_bytes
+from topovote._pipeline.executors import TRIED_CASES, Executor, stored_bytes
 from topovote._pipeline.images import MEMORY_FACTOR
+from topovote._pipeline.job import read_members_of
 from topovote._pipeline.progress import Progress, counted, log
 from topovote._pipeline.report.request import Request
 from topovote._pipeline.run_file import RunFile
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._pipeline.summary import Summary, summaries_of
+from topovote.io import FileError
 from topovote.io._atomic import remove_parts
 from topovote.io._label_table import LabelTable
 from topovote.io._study import Study
@@ -74,16 +77,22 @@ def _fuse_one(job: Job, settings: Settings, executor: Executor) -> tuple[list[Ou
 
 def _sized(
     jobs: Sequence[Job], settings: Settings, executor: Executor
-) -> tuple[Outcome | None, Executor]:
-    """Fuses the largest case alone, which shows how many fit in memory at a time."""
+) -> tuple[list[Job], Executor, str | None]:
+    """Reads the largest case, which shows how many fit in memory, and perhaps what they hold.
+
+    That case keeps what was read, and goes first.
+    """
     whole = [job for job in jobs if not (job.problem or job.streams)]
-    if len(whole) < 2 or executor.scheduler:
-        return None, executor
-    (first,) = executor.outcomes([max(whole, key=lambda job: stored_bytes(job.sources))], settings)
-    cases = [job.sources for job in whole]
-    size = first.case_bytes or bytes_of_largest(cases, settings.reading, executor.cores)
-    factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
-    return first, replace(executor, case_bytes=factor * size)
+    by_size = sorted(whole, key=lambda job: stored_bytes(job.sources), reverse=True)
+    for job in by_size[: TRIED_CASES if len(whole) > 1 else 0]:
+        with contextlib.suppress(FileError):
+            ensemble = read_members_of(job, replace(settings, threads=executor.cores))
+            factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
+            executor = replace(executor, case_bytes=factor * ensemble.nbytes)
+            if executor.stays_in_this_process(len(whole)):
+                jobs = [replace(job, read=[ensemble]), *(each for each in jobs if each is not job)]
+            return list(jobs), executor, ensemble.description if ensemble.finding.is_clear else None
+    return list(jobs), executor, None
 
 
 def _fuse_folders(
@@ -91,10 +100,8 @@ def _fuse_folders(
 ) -> tuple[list[Outcome], Meaning | None]:
     """The clear cases first, and then those in doubt, in the light of what all have shown."""
     what = f"{counted(len(jobs), 'case')} of {counted(max(len(j.sources) for j in jobs), 'member')}"
-    waiting_allowed, announced = replace(settings, may_wait=len(jobs) > 1), None
-    first, executor = _sized(jobs, waiting_allowed, executor)
-    if first and first.finding and first.finding.is_clear:
-        announced = first.finding.description
+    in_order, executor, announced = _sized(jobs, settings, executor)
+    if announced:
         log.info("Reading %s as %s.", what, announced)
 
     progress, outcomes = Progress(len(jobs)), dict[str, Outcome]()
@@ -105,8 +112,7 @@ def _fuse_folders(
             if outcome.status != "waiting":
                 progress.step(outcome.name, outcome.status, outcome.error)
 
-    note([first] if first else [])
-    note(executor.outcomes([job for job in jobs if job.name not in outcomes], waiting_allowed))
+    note(executor.outcomes(in_order, replace(settings, may_wait=len(jobs) > 1)))
     findings = [each.finding for each in outcomes.values() if each.status != "failed"]
     meaning = meaning_of(findings, settings.meaning)
     if waiting := [job for job in jobs if outcomes[job.name].status == "waiting"]:

@@ -10,7 +10,7 @@ from topovote._fusion.options import PerCase
 from topovote._fusion.uncertainty import MeasureName
 from topovote._fusion.voters import Product
 from topovote._inputs.runs import Finding
-from topovote.io import Meaning, Reading
+from topovote.io import Ensemble, Meaning, Reading
 from topovote.io._parts import Source, files_of
 
 
@@ -29,6 +29,7 @@ class Job:
         images: For a vote that needs them, the image of each member, and last the target's.
         structure_suffixes: The outputs that are folders with a file for each structure.
         series: The DICOM images that a result refers to, if its members do not cite any.
+        read: Its members, if they were read ahead. They are taken out when the job starts.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Job:
     images: tuple[Path, ...] = ()
     structure_suffixes: dict[Product, str] = field(default_factory=dict)
     series: Path | None = None
+    read: list[Ensemble] = field(default_factory=list)
 
     @property
     def files(self) -> list[Path]:
@@ -80,7 +82,6 @@ class Outcome:
     Attributes:
         figures: Those of the summary, if they were measured.
         losses: What the members have and the result lacks, as a flag and a sentence for each.
-        case_bytes: The memory that the members took, if they were read whole.
         used_lines: Those of the label table that have found their label.
     """
 
@@ -90,7 +91,6 @@ class Outcome:
     finding: Finding | None = None
     figures: dict[str, Any] | None = None
     losses: dict[str, str] | None = None
-    case_bytes: int = 0
     used_lines: frozenset[int] = frozenset()
 
 
