@@ -136,7 +136,7 @@ def survey(members: Members, threads: int) -> Evidence:
 def sample(members: Members, effort: int = 1) -> Evidence:
     """An estimate from a few places, at a small part of the cost of a pass.
 
-    For integers, `effort` times as many places are seen, and the first ones among them.
+    `effort` times as many places are seen, and the first ones among them.
     """
     if members.classes:
         return _with_values(members, ())._replace(has_every_value=False)
@@ -149,9 +149,8 @@ def sample(members: Members, effort: int = 1) -> Evidence:
         values, cells, finds = members.core.sample(probes, 10 * effort, 3, 48)
     else:
         # Bool and floats mostly say what they are, so little but an inverted member is sought.
-        values, cells, finds = members.core.sample(
-            max(min(size >> 18, 128), least_probes), 6, 1, 16
-        )
+        probes = effort * max(min(size >> 18, 128), least_probes)
+        values, cells, finds = members.core.sample(probes, 6 * effort, 1, 16)
     return _with_values(members, list(map(Values._make, values)))._replace(
         pairs=Pairs(cells), sampled=finds, has_every_value=False
     )
