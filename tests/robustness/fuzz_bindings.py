@@ -12,6 +12,7 @@ from topovote._core import (
     patterns,
     pictures,
     quality,
+    rehearse,
     shapes,
     texture,
 )
@@ -294,7 +295,21 @@ def pieces(dice):
     dice.call(ours.overlaps, theirs)
 
 
+def label_counts(dice):
+    shape, dtype = dice.shape(3, 2000), dice.choice(["?", *INTEGERS])
+    found = dice.values(shape, dtype, dice.choice([None, 1, 3]))
+    truth = dice.values(dice.shape(3) if dice.one_in(8) else shape, dtype, 3)
+    counts = dice.call(shapes.count_labels, found, truth)
+    assert sum(own[0] for own in counts.values()) == found.size
+
+
+def rehearsal(dice):
+    dice.call(rehearse, lambda: local_vote(dice))
+
+
 TARGETS = [
+    label_counts,
+    rehearsal,
     pieces,
     survey,
     local_vote,
