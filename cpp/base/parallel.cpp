@@ -36,8 +36,7 @@ thread_local const std::atomic<bool>* team_failed = nullptr;
 thread_local Team* team_of_call = nullptr;
 thread_local Rehearsal* rehearsal = nullptr;
 
-#ifdef _OPENMP
-// OpenMP ends the process if it cannot get memory for a thread, as may happen under `ulimit -v`.
+// Under `ulimit -v`, OpenMP ends the process if it cannot get memory for a thread.
 bool memory_is_limited() {
 #ifdef RLIMIT_AS
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
@@ -48,6 +47,17 @@ bool memory_is_limited() {
   return false;
 }
 
+// The C library makes a thread's own variables on first use, and ends the process if it cannot. So
+// they are made here, right after a test that there is room, while no other thread of ours works.
+bool prepare_this_thread() {
+  void* volatile room = std::malloc(1 << 16);
+  if (!room) return false;
+  std::free(room);
+  team_failed = nullptr;
+  return std::uncaught_exceptions() == 0;  // makes those that a throw needs
+}
+
+#ifdef _OPENMP
 // Under OMP_PROC_BIND each fresh pool starts at the first core, so all callers would crowd there.
 bool threads_are_pinned() {
 #if _OPENMP >= 201307
@@ -60,7 +70,7 @@ bool threads_are_pinned() {
 
 void run_team(int threads, const std::function<void(int)>& work) {
 #ifdef _OPENMP
-  if (!memory_is_limited() && !threads_are_pinned()) {
+  if (!threads_are_pinned()) {
 #pragma omp parallel num_threads(threads)
     work(omp_get_thread_num());
     return;
@@ -199,11 +209,28 @@ class Team {
   void grow(int workers) {
     const Work help = [door = door_, first = size_](int helper) { door->serve(first + helper); };
     try {
-      std::thread(run_team, workers - size_, help).detach();
-      size_ = workers;
+      if (memory_is_limited()) {
+        for (int helper = 0; size_ < workers && start_with_care(help, helper); ++helper) ++size_;
+      } else {
+        std::thread(run_team, workers - size_, help).detach();
+        size_ = workers;
+      }
     } catch (const std::system_error&) {
       // At the limit of threads or memory, those that there are do all the work.
     }
+  }
+
+  // Waits until the new thread has all that it needs, or has given up.
+  static bool start_with_care(const Work& help, int helper) {
+    enum class State { starting, ready, failed };
+    std::atomic<State> state{State::starting};
+    std::thread([&state, help, helper] {
+      const bool is_ready = prepare_this_thread();
+      state = is_ready ? State::ready : State::failed;
+      if (is_ready) help(helper);
+    }).detach();
+    while (state == State::starting) std::this_thread::yield();
+    return state == State::ready;
   }
 
   std::shared_ptr<Door> door_;
