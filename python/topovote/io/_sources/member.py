@@ -48,11 +48,16 @@ def _from_logits(path: Path, values: Array, class_axis: int | None) -> Array:
         raise error.after(f"{path}: ") from None
 
 
+def _missing(image: Image, reading: Reading) -> Array | None:
+    """Where the file says that it has no value, or holds the value that abstains."""
+    abstained = None if reading.abstain is None else coding.equal_to(image, reading.abstain)
+    return coding.either(coding.declared_missing(image), abstained)
+
+
 def _decoded(image: Image, reading: Reading) -> Coded:
     if not reading.logits:
         return coding.decode(image, reading.abstain)
-    abstained = None if reading.abstain is None else coding.equal_to(image, reading.abstain)
-    missing = coding.either(coding.declared_missing(image), abstained)
+    missing = _missing(image, reading)
     logits = image.array if missing is None else np.where(missing, -np.inf, image.array)
     return Coded(image, _from_logits(image.path, logits, None), missing=missing)
 
@@ -63,8 +68,7 @@ def read_classes(path: Path, reading: Reading, axis: int) -> Coded:
     shape = image.array.shape
     if not -len(shape) <= axis < len(shape):
         raise FileError(f"{path}: shape {shape} has no class axis {axis}")
-    abstained = None if reading.abstain is None else coding.equal_to(image, reading.abstain)
-    missing = coding.either(coding.declared_missing(image), abstained)
+    missing = _missing(image, reading)
     values = np.moveaxis(image.array, axis, 0)
     if missing is not None:
         missing = np.asarray(np.broadcast_to(missing, shape).any(axis=axis))
