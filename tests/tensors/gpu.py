@@ -4,6 +4,7 @@ A copy on another stream than the caller's, or one that is not awaited, therefor
 """
 
 import contextlib
+import ctypes
 import types
 
 import numpy as np
@@ -32,6 +33,8 @@ class Gpu:
 
     def pin(self, address, size, flags):
         assert not any(a < address + size and address < a + n for a, n in self.pinned.items())
+        # Fresh memory may hold anything. As NaN, it fails each test that reads it, on every run.
+        ctypes.memset(address, 0xFF, size)
         if self.can_pin:
             self.pinned[address] = size
             self.pins += 1

@@ -47,10 +47,9 @@ def test_members_are_read_in_order_with_the_callers_stream(rig):
 
 
 def test_the_stand_in_shows_a_missing_wait(rig, monkeypatch):
+    tv.hybrid_vote(rig.computed(MEMBERS), 2)  # leaves these members in the block that is kept
     for library in (libraries.PyTorch, libraries.CuPy):
         monkeypatch.setattr(library, "wait", lambda self, array: None)
-    tv.hybrid_vote(rig.wrap(MEMBERS), 2, kind="binary")
-    rig.gpu.stream.synchronize()
     stale = tv.hybrid_vote(rig.computed(1 - MEMBERS), 2)
     assert_array_equal(rig.memory_of(stale), EXPECTED)
 
