@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/members.hpp"
+#include "fusion/probability_scores.hpp"
 #include "fusion/uncertainty.hpp"
 
 namespace tv {
@@ -30,6 +31,19 @@ void label_shares(const BoundEnsemble& bound, const std::vector<double>& weights
   map_label_shares(bound.ensemble, weights, labels, view, checked(threads));
 }
 
+py::tuple probability_scores(const BoundEnsemble& bound, int bins, int threads) {
+  const Ensemble& pair = bound.ensemble;
+  require(pair.size() == 2 && pair.kind == Kind::probabilities && pair.dtype == Dtype::f64,
+          "two maps of probabilities are needed, read as float64");
+  require(bins >= 0 && bins <= 1 << 16, "bins out of range");
+  ProbabilityScores found;
+  {
+    WithoutGil released;
+    found = score_probabilities(pair, bins, checked(threads));
+  }
+  return py::make_tuple(found.sums.least, found.sums.greatest, found.sums.squares, found.gaps);
+}
+
 }  // namespace
 
 void register_quality(py::module_ module) {
@@ -39,6 +53,7 @@ void register_quality(py::module_ module) {
       .value("variance", Uncertainty::variance);
   module.def("uncertainty", uncertainty);
   module.def("label_shares", label_shares);
+  module.def("probability_scores", probability_scores);
 }
 
 }  // namespace tv

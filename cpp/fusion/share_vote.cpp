@@ -12,6 +12,14 @@
 namespace tv {
 namespace {
 
+// Equal votes on binary masks are so cheap that it does not pay to find the open pixels.
+bool goes_by_head_count(const Ensemble& ensemble, const Regions& regions, const double* shares,
+                        const Output& output) {
+  const int n = ensemble.size();
+  return ensemble.kind == Kind::binary && regions.whole_image() && n < 256 &&
+         output.product <= Product::probability && std::equal(shares + 1, shares + n, shares);
+}
+
 class Voter {
  public:
   Voter(const Ensemble& ensemble, const Regions& regions, const double* shares,
@@ -27,8 +35,7 @@ class Voter {
         lane_shares_(members_ * lanes) {
     for (int at = 0; at < members_ * lanes; ++at) lane_shares_[at] = shares[at / lanes];
     const bool is_uniform = regions.whole_image() && output.product <= Product::probability;
-    by_head_count_ = ensemble.kind == Kind::binary && is_uniform && members_ < 256 &&
-                     std::equal(shares + 1, shares + members_, shares);
+    by_head_count_ = goes_by_head_count(ensemble, regions, shares, output);
     if (is_uniform && RowMeans::can_make(ensemble, output)) {
       means_.emplace(ensemble, shares, output, max_length);
     }
@@ -51,7 +58,6 @@ class Voter {
   }
 
  private:
-  // Equal votes on binary masks are so cheap that it does not pay to find the open pixels.
   void count_heads(const Segment& segment) {
     const uint8_t* counts = scanner_.count_foreground(segment);
     if (!silence_) return write_heads(counts, members_, segment);
@@ -129,7 +135,10 @@ void vote_by_shares(const Ensemble& ensemble, const Regions& regions, const doub
     });
     return;
   }
-  const Segments segments(voters.shape, arrays, cached_length(voters));
+  // Rows that are read in place, and only once, need not stay in the cache.
+  const bool streams = goes_by_head_count(voters, regions, shares, output) &&
+                       reads_in_place(voters) && !voters.silence;
+  const Segments segments(voters.shape, arrays, streams ? 16384 : cached_length(voters));
   segments.visit(threads, [&] {
     return std::make_unique<Voter>(voters, regions, shares, output, segments.max_length());
   });

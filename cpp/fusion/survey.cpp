@@ -25,7 +25,7 @@ void widen(ValueRange& range, const ValueRange& other) {
            range.has_fraction || other.has_fraction};
 }
 
-// Reads one member: integers as they are stored, and floats as doubles.
+// Reads one member: as it is stored, but halves and logits as doubles.
 class MemberSurveyor {
  public:
   MemberSurveyor(const Ensemble& ensemble, int member, int max_length)
@@ -36,8 +36,11 @@ class MemberSurveyor {
   void read(const Segment& segment) {
     const void* const* rows = reader_.read(segment);
     for (int c = 0; c < alone_.classes; ++c) {
-      if (is_float(alone_.dtype)) {
-        convert_kernels().extend_range(static_cast<const double*>(rows[c]), segment.length, range);
+      if (alone_.dtype == Dtype::f32) {
+        value_kernels().extend_float_range(static_cast<const float*>(rows[c]), segment.length,
+                                           range);
+      } else if (alone_.dtype == Dtype::f64) {
+        value_kernels().extend_range(static_cast<const double*>(rows[c]), segment.length, range);
       } else {
         with_integer(alone_.dtype, [&](auto type) {
           read_integers(static_cast<const decltype(type)*>(rows[c]), segment.length);
@@ -55,7 +58,7 @@ class MemberSurveyor {
     if (ensemble.silence) ensemble.silence.speaks += member;
     const Dtype own = ensemble.members[0].dtype;
     ensemble = as_doubles(std::move(ensemble));
-    if (!is_float(own)) ensemble.dtype = own;
+    if (!is_float(own) || (own == Dtype::f32 && !ensemble.logits)) ensemble.dtype = own;
     return ensemble;
   }
 

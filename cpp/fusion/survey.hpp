@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "fusion/ensemble.hpp"
-#include "simd/convert_kernels.hpp"
+#include "simd/value_kernels.hpp"
 
 namespace tv {
 

@@ -1,8 +1,6 @@
 #include "fusion/value_pairs.hpp"
 
-#include <cmath>
 #include <cstring>
-#include <tuple>
 
 #include "base/segments.hpp"
 #include "fusion/row_reader.hpp"
@@ -18,48 +16,40 @@ uint64_t bits_of(double value) {
   return bits;
 }
 
-auto key_of(const ValuePair& pair) { return std::tie(pair.pair, pair.ours, pair.theirs); }
-
-// A hash table with open addressing. A slot of no pixels is free.
-class PairTable {
+// The cells of one pair of members, in a hash table with open addressing. A slot of no pixels is
+// free.
+class Histogram {
  public:
-  void add(const ValuePair& pair) {
+  void add(const Cell& cell) {
     if (2 * used_ >= slots_.size()) grow();
-    const uint64_t hash =
-        mixed(mixed(mixed(bits_of(pair.pair)) + bits_of(pair.ours)) + bits_of(pair.theirs));
     const size_t mask = slots_.size() - 1;
-    size_t at = hash >> 32 & mask;
-    while (slots_[at].pixels > 0 && key_of(slots_[at]) != key_of(pair)) at = (at + 1) & mask;
-    if (slots_[at].pixels > 0) {
-      slots_[at].pixels += pair.pixels;
-    } else {
-      slots_[at] = pair;
-      ++used_;
+    size_t at = mixed(mixed(bits_of(cell.ours)) + bits_of(cell.theirs)) >> 32 & mask;
+    for (; slots_[at].pixels > 0; at = (at + 1) & mask) {
+      if (slots_[at].ours != cell.ours || slots_[at].theirs != cell.theirs) continue;
+      slots_[at].pixels += cell.pixels;
+      return;
     }
+    slots_[at] = cell;
+    ++used_;
   }
 
-  std::vector<ValuePair> entries() const {
-    std::vector<ValuePair> pairs;
-    std::copy_if(slots_.begin(), slots_.end(), std::back_inserter(pairs),
-                 [](const ValuePair& pair) { return pair.pixels > 0; });
-    return pairs;
-  }
-
-  std::vector<ValuePair> sorted() const {
-    std::vector<ValuePair> pairs = entries();
-    std::sort(pairs.begin(), pairs.end(), [](auto& a, auto& b) { return key_of(a) < key_of(b); });
-    return pairs;
+  std::vector<Cell> cells() const {
+    std::vector<Cell> found(used_ + 1);
+    Cell* next = found.data();
+    for (const Cell& slot : slots_) *next = slot, next += slot.pixels > 0;
+    found.pop_back();
+    return found;
   }
 
  private:
   void grow() {
-    const std::vector<ValuePair> pairs = entries();
-    slots_.assign(std::max<size_t>(256, 4 * slots_.size()), {});
+    const std::vector<Cell> kept = cells();
+    slots_.assign(std::max<size_t>(8, 4 * slots_.size()), {});
     used_ = 0;
-    for (const ValuePair& pair : pairs) add(pair);
+    for (const Cell& cell : kept) add(cell);
   }
 
-  std::vector<ValuePair> slots_;
+  std::vector<Cell> slots_;
   size_t used_ = 0;
 };
 
@@ -99,59 +89,93 @@ class Scatter {
 class PairCounter {
  public:
   PairCounter(const Ensemble& ensemble, int max_length)
-      : ensemble_(ensemble), reader_(ensemble, max_length), pattern_(ensemble.size()) {
+      : ensemble_(ensemble),
+        reader_(ensemble, max_length),
+        members_(ensemble.size()),
+        speaking_(ensemble.size()) {
     const int n = ensemble.size();
     for (int k = 0; k < n; ++k) {
-      if (n > 2 || k == 0) pairs_.emplace_back(k, (k + 1) % n);
-      if (n > 4 || (n == 4 && k < 2)) pairs_.emplace_back(k, (k + 2) % n);
+      if (n > 2 || k == 0) pairs_.push_back({k, (k + 1) % n, {}});
+      if (n > 4 || (n == 4 && k < 2)) pairs_.push_back({k, (k + 2) % n, {}});
     }
   }
 
   const double* const* read(const Segment& segment) {
-    segment_ = segment, length_ = segment.length;
+    segment_ = segment;
     return rows_ = reinterpret_cast<const double* const*>(reader_.read(segment));
   }
 
-  // Counts each pixel of the last segment `weight` times, a run of equal pixels at once.
+  // Counts each pixel of the last segment `weight` times.
   void count(double weight) {
-    const int n = ensemble_.size();
-    changes_.assign(length_, 0);
-    for (int k = 0; k < n; ++k) {
-      const double* row = rows_[k * ensemble_.classes];
-      for (int x = 1; x < length_; ++x) changes_[x] += row[x] != row[x - 1] ? 1.0 : 0.0;
-    }
-    const Silence& silence = ensemble_.silence;
-    for (int x = 1; silence && x < length_; ++x)
-      changes_[x] += silence.at(segment_, x) != silence.at(segment_, x - 1);
-    for (int start = 0, end = 1; start < length_; start = end++) {
-      while (end < length_ && changes_[end] == 0) ++end;
-      for (int k = 0; k < n; ++k) pattern_[k] = rounded(k, rows_[k * ensemble_.classes][start]);
-      const uint8_t* speaks = silence ? silence.at(segment_, start) : nullptr;
-      for (size_t pair = 0; pair < pairs_.size(); ++pair) {
-        const auto [i, j] = pairs_[pair];
-        if (pattern_[i] == 0 && pattern_[j] == 0) continue;
-        if (speaks && !(speaks[i] && speaks[j])) continue;
-        table.add(
-            {double(pair), pattern_[i], pattern_[j], double(i), double(j), weight * (end - start)});
+    for (int start = 0; start < segment_.length; start += chunk) {
+      const int length = std::min(chunk, segment_.length - start);
+      for (int k = 0; k < ensemble_.size(); ++k) {
+        kernels_.find_alike(rows_[k * ensemble_.classes] + start, length, members_[k]);
       }
+      find_speaking({segment_.z, segment_.y, segment_.x + start, length});
+      for (Pair& pair : pairs_) count_chunk(pair, weight);
     }
   }
 
-  PairTable table;
+  void add(const PairCounter& other) {
+    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+      for (const Cell& cell : other.pairs_[pair].histogram.cells())
+        pairs_[pair].histogram.add(cell);
+    }
+  }
+
+  std::vector<ValuePair> sorted() const {
+    std::vector<ValuePair> found;
+    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
+      const auto& [first, second, histogram] = pairs_[pair];
+      std::vector<Cell> cells = histogram.cells();
+      std::sort(cells.begin(), cells.end(), [](const Cell& a, const Cell& b) {
+        return (a.ours < b.ours) | ((a.ours == b.ours) & (a.theirs < b.theirs));
+      });
+      for (const auto& [ours, theirs, pixels] : cells) {
+        found.push_back({double(pair), ours, theirs, double(first), double(second), pixels});
+      }
+    }
+    return found;
+  }
 
  private:
-  double rounded(int member, double value) const {
-    if (!is_float(ensemble_.members[member].dtype)) return value;
-    return std::isnan(value) ? 0 : std::floor(value + 0.5) + 0.0;
+  struct Pair {
+    int first, second;
+    Histogram histogram;
+  };
+
+  // For each member, a bit for each pixel of a chunk at which it has a say.
+  void find_speaking(const Segment& piece) {
+    const auto bits_below = [](int end) { return ~uint64_t{0} >> (chunk - end); };
+    std::fill(speaking_.begin(), speaking_.end(), bits_below(piece.length));
+    if (!ensemble_.silence) return;
+    ensemble_.silence.groups.each_run(piece, [&](int32_t group, int begin, int end) {
+      const uint8_t* speaks = ensemble_.silence.in(group);
+      for (int k = 0; k < ensemble_.size(); ++k) {
+        if (!speaks[k]) speaking_[k] &= ~(bits_below(end - begin) << begin);
+      }
+    });
+  }
+
+  void count_chunk(Pair& pair, double weight) const {
+    auto& [first, second, histogram] = pair;
+    const uint64_t both_speak = speaking_[first] & speaking_[second];
+    Cell cells[chunk];
+    const int count = kernels_.pair_up(members_[first], members_[second], both_speak, cells);
+    for (int i = 0; i < count; ++i) {
+      histogram.add({cells[i].ours, cells[i].theirs, weight * cells[i].pixels});
+    }
   }
 
   const Ensemble& ensemble_;
+  const ValueKernels& kernels_ = value_kernels();
   RowReader reader_;
-  std::vector<std::pair<int, int>> pairs_;
-  std::vector<double> pattern_, changes_;
+  std::vector<Pair> pairs_;
+  std::vector<Alike> members_;
+  std::vector<uint64_t> speaking_;
   const double* const* rows_ = nullptr;
   Segment segment_{};
-  int length_ = 0;
 };
 
 struct SegmentCounter : PairCounter {
@@ -187,7 +211,7 @@ Sample sample_value_pairs(const Ensemble& members, const SampleSize& size) {
     const double* const* rows = counter.read({centre[0], centre[1], x, length});
     Index marked = 0;
     for (int row = 0; row < n * ensemble.classes; ++row) {
-      convert_kernels().extend_range(rows[row], length, sample.ranges[row / ensemble.classes]);
+      value_kernels().extend_range(rows[row], length, sample.ranges[row / ensemble.classes]);
       marked += length - std::count(rows[row], rows[row] + length, 0.0);
     }
     return marked;
@@ -215,7 +239,7 @@ Sample sample_value_pairs(const Ensemble& members, const SampleSize& size) {
       counter.count(weight);
     }
   }
-  sample.pairs = counter.table.sorted();
+  sample.pairs = counter.sorted();
   for (ValuePair& pair : sample.pairs) pair.pixels *= double(pixel_count(shape)) / probes;
   return sample;
 }
@@ -227,10 +251,8 @@ std::vector<ValuePair> count_value_pairs(const Ensemble& members, int every, int
   const auto counters = segments.visit(threads_worth_starting(bytes, threads), [&] {
     return std::make_unique<SegmentCounter>(ensemble, segments.max_length(), every);
   });
-  PairTable all;
-  for (const auto& counter : counters) {
-    for (const ValuePair& pair : counter->table.entries()) all.add(pair);
-  }
+  PairCounter all(ensemble, 1);
+  for (const auto& counter : counters) all.add(*counter);
   return all.sorted();
 }
 

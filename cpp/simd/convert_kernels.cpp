@@ -125,35 +125,9 @@ void scale_counts(const uint8_t* counts, int length, double step, Dtype to, void
             [&](auto type) { multiply<decltype(type)>(counts, length, uint16_t(step), target); });
 }
 
-void extend_range(const double* values, int length, ValueRange& range) {
-  using D = Doubles;
-  D::V low = D::all(range.least), low_positive = D::all(range.least_positive);
-  D::V high = D::all(range.greatest), fraction{}, nan{};
-  const auto take = [&](D::V value) {
-    low = least(low, value);
-    low_positive = least(low_positive, value > 0 ? value : low_positive);
-    high = greatest(high, value);
-    const D::V size = least(magnitude(value), D::all(0x1p52));
-    fraction = greatest(fraction, magnitude(size - nearest_whole(size)));
-    nan = value == value ? nan : D::all(1);
-  };
-  int x = 0;
-  for (; x + D::width <= length; x += D::width) take(D::load(values + x));
-  for (; x < length; ++x) take(D::all(values[x]));
-  double lows[D::width], low_positives[D::width], highs[D::width];
-  D::store(lows, low), D::store(low_positives, low_positive), D::store(highs, high);
-  for (int p = 0; p < D::width; ++p) {
-    range.least = least(range.least, lows[p]);
-    range.least_positive = least(range.least_positive, low_positives[p]);
-    range.greatest = greatest(range.greatest, highs[p]);
-  }
-  range.has_fraction |= D::any(fraction);
-  range.has_nan |= D::any(nan);
-}
-
 }  // namespace
 
-const ConvertKernels TV_ISA::convert_kernels = {widen_halves, to_flags,     to_labels,   to_floats,
-                                                clip,         scale_counts, extend_range};
+const ConvertKernels TV_ISA::convert_kernels = {widen_halves, to_flags, to_labels,
+                                                to_floats,    clip,     scale_counts};
 
 }  // namespace tv

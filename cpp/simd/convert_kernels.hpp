@@ -6,11 +6,6 @@
 
 namespace tv {
 
-struct ValueRange {
-  double least, least_positive, greatest;
-  bool has_nan, has_fraction;
-};
-
 // The first five take rows of at least a chunk. Those that return bool say whether every value was
 // as described.
 struct ConvertKernels {
@@ -25,7 +20,6 @@ struct ConvertKernels {
   void (*clip)(void* values, Dtype dtype, int length, double slack);
   // target = count * step, in the type `to`.
   void (*scale_counts)(const uint8_t* counts, int length, double step, Dtype to, void* target);
-  void (*extend_range)(const double* values, int length, ValueRange& range);
 };
 
 TV_DECLARE_KERNELS(ConvertKernels, convert_kernels)

@@ -1,13 +1,7 @@
 #include "simd/scan_kernels.hpp"
 
+#include "simd/bits.hpp"
 #include "simd/vectors.hpp"
-
-#if defined(__SSE2__) || defined(_M_X64)
-#include <immintrin.h>
-#endif
-#ifdef _MSC_VER
-#include <intrin.h>
-#endif
 
 namespace tv {
 namespace {
@@ -247,16 +241,6 @@ TV_INLINE uint64_t flag_bits(const uint8_t* flags) {
 #endif
 }
 
-TV_INLINE uint64_t set_bits(uint64_t word) {
-#if defined(__AVX2__)
-  return uint64_t(_mm_popcnt_u64(word));
-#else
-  word -= word >> 1 & 0x5555555555555555;
-  word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
-  return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
-#endif
-}
-
 // Words that all members have alike add the same to every pair. Counts their bits in `common`,
 // moves the other words to the front of each row, and returns how many those are.
 Index drop_shared_words(uint64_t* __restrict words, Index n, Index width, uint64_t& common) {
@@ -325,15 +309,7 @@ TV_INLINE int32_t* list_bits(uint64_t bits, int start, int32_t* next) {
     TV_EACH(p, chunk) next[p] = start + p;
     return next + chunk;
   }
-  for (; bits; bits &= bits - 1) {
-#ifdef _MSC_VER
-    unsigned long lowest;
-    _BitScanForward64(&lowest, bits);
-#else
-    const int lowest = __builtin_ctzll(bits);
-#endif
-    *next++ = start + int(lowest);
-  }
+  for (; bits; bits &= bits - 1) *next++ = start + lowest_bit(bits);
 #endif
   return next;
 }

@@ -1,5 +1,6 @@
 #include "simd/uncertainty_kernels.hpp"
 
+#include "simd/fetch_ahead.hpp"
 #include "simd/vectors.hpp"
 
 namespace tv {
@@ -73,6 +74,8 @@ class Measurer {
     for (int k = 0; k < members_; ++k) {
       const T* row = static_cast<const T*>(rows_.data[k * classes_ + c % classes_]) + x;
       if (c < classes_) {
+        // Memory can fetch the next segment meanwhile.
+        for (int p = 0; p < chunk; p += 64 / sizeof(T)) fetch_ahead(row + p, rows_.length);
         TV_EACH(p, chunk) values[p] = float(row[p]) * scale;
       } else {
         TV_EACH(p, chunk) values[p] = float(one_ - row[p]) * scale;

@@ -237,7 +237,49 @@ struct Race {
   }
 };
 
+constexpr int most_tabled_labels = 256;
+
+// Adds each vote to its label's row of a table, which needs no pass over the members per label.
+// False if the labels are too few for that to pay, or lie too far apart.
+bool plurality_by_table(const double* shares, const double* labels, int members, Tally& tally) {
+  double lows[lanes], highs[lanes];
+  D::V others{};
+  TV_EACH_VECTOR(p, D) {
+    const D::V low = least_of<D>(labels, p, members), high = greatest_of<D>(labels, p, members);
+    D::store(lows + p, low), D::store(highs + p, high);
+    TV_EACH_MEMBER(k, at, p, members) {
+      const D::V own = D::load(labels + at);
+      others += (own - low) * (high - own) > 0 ? D::all(1) : D::V{};
+    }
+  }
+  double counts[D::width], between = 0, span = 0;
+  D::store(counts, others);
+  for (const double count : counts) between += count;
+  for (int p = 0; p < lanes; ++p) span = greatest(span, highs[p] - lows[p] + 1);
+  if (span < 8 || span > most_tabled_labels || between < lanes * (4 + span / 16)) return false;
+
+  // A row stays -0 where nobody gives its label, and is +0 even after a vote without weight.
+  double table[most_tabled_labels * lanes];
+  TV_EACH(at, int(span) * lanes) table[at] = -0.0;
+  for (int first = 0; first < members * lanes; first += lanes) {
+    int32_t places[lanes];
+    TV_EACH(p, lanes) places[p] = int32_t(labels[first + p] - lows[p]) * lanes + p;
+    for (int p = 0; p < lanes; ++p) table[places[p]] += shares[first + p];
+  }
+  TV_EACH_VECTOR(p, D) {
+    Race race(shares, p, members);
+    for (int row = int(span) - 1; row >= 0; --row) {
+      const D::V votes = D::load(table + row * lanes + p);
+      const auto is_given = same_bits<Simd<int64_t>::V>(votes) >= 0;
+      race.enter(D::load(lows + p) + double(row), is_given ? votes : D::all(-huge));
+    }
+    race.finish(tally, p);
+  }
+  return true;
+}
+
 void plurality(const double* shares, const double* labels, int members, Tally& tally) {
+  if (members > lanes && plurality_by_table(shares, labels, members, tally)) return;
   TV_EACH_VECTOR(p, D) {
     Race race(shares, p, members);
     const D::V none = D::all(-huge);

@@ -140,7 +140,7 @@ def test_brier_score_of_classes_regions_and_bytes():
     for name, labels in regions.items():
         pair = np.isin(truth[counted], labels), shares[counted][:, labels].sum(1).clip(0, 1)
         assert found[name] == pytest.approx(sklearn.brier_score_loss(*pair))
-    assert metrics.brier_score(shares, truth, **options)[2] == found["b"]
+    assert metrics.brier_score(shares, truth, **options)[2] == pytest.approx(found["b"], rel=1e-12)
     as_bytes = np.array([[51, 255]], np.uint8)
     assert metrics.brier_score(as_bytes, row("01"), kind="probabilities") == pytest.approx(0.02)
 

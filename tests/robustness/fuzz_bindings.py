@@ -222,6 +222,14 @@ def uncertainty(dice):
     dice.call(quality.label_shares, e.core, e.weights, labels, out, e.threads)
 
 
+def probability_scores(dice):
+    shape = dice.shape(dice.choice([2, 3]), 200_000 if dice.one_in(20) else 3000)
+    maps = [dice.values(shape, dice.choice(["?", "u1", "u2", "f2", "f4", "f8"])) for _ in "ab"]
+    reading = Kind.probabilities, np.dtype("f8"), dice.choices([0, 1, 255], k=2), 0.5
+    pair = fusion.Ensemble(fusion.Members(maps, None, False), *reading)
+    dice.call(quality.probability_scores, pair, dice.choice([0, 1, 20]), dice.choice([1, 3]))
+
+
 def slices_of_pieces(dice):
     mask = np.ascontiguousarray(dice.values(dice.shape(3, 2000), dice.choice(INTEGERS), 2))
     dice.call(shapes.Pieces(mask, 3).slice, dice.randint(0, 2), dice.choice([0, 1, 7]))
@@ -324,6 +332,7 @@ TARGETS = [
     paint,
     staple,
     uncertainty,
+    probability_scores,
     slices_of_pieces,
     texture_statistics,
     texture_patches,

@@ -27,3 +27,6 @@ def label_shares(
     threads: int,
     /,
 ) -> None: ...
+def probability_scores(
+    pair: Ensemble, bins: int, threads: int, /
+) -> tuple[float, float, float, list[float]]: ...

@@ -243,22 +243,28 @@ def _labels(evidence: Evidence) -> Decision:
     raise InputError(Member(widest), " holds labels that fit no integer dtype beside the others'")
 
 
+def _binary_coding(evidence: Evidence) -> Decision:
+    """Which value is foreground in each binary mask, and which in the result."""
+    dtypes = set(evidence.dtypes)
+    if dtypes == {_BOOL}:
+        return Decision(Kind.BINARY, _BOOL, (0,) * len(evidence.dtypes), _BOOL)
+    ons, is_one_dtype = [values.on or 0 for values in evidence.values], len(dtypes) == 1
+    if 0 in ons and not (is_one_dtype or evidence.has_every_value):
+        # A member that only looks empty could hold the first "on" value.
+        raise TooLittleEvidence
+    first = next((on for on in ons if on), 1)
+    read_as = tuple(on or (first if is_one_dtype else 1) for on in ons)
+    return Decision(Kind.BINARY, _BOOL, read_as, _labels(evidence).mask_dtype, first)
+
+
 def _binary(evidence: Evidence, others: Meaning) -> Decision:
     """Members that are each 0 and one of 1, 255 or 65535."""
-    dtypes, ons = evidence.dtypes, [values.on or 0 for values in evidence.values]
-    marks, is_one_dtype = set(ons) - {0}, len(set(dtypes)) == 1
-    if is_one_dtype and dtypes[0] == _BOOL:
-        decision = Decision(Kind.BINARY, _BOOL, (0,) * len(ons), _BOOL)
-    else:
-        if 0 in ons and not (is_one_dtype or evidence.has_every_value):
-            # A member that only looks empty could hold the first "on" value.
-            raise TooLittleEvidence
-        first = next((on for on in ons if on), 1)
-        read_as = tuple(on or (first if is_one_dtype else 1) for on in ons)
-        decision = Decision(Kind.BINARY, _BOOL, read_as, _labels(evidence).mask_dtype, first)
+    decision = _binary_coding(evidence)
     if not evidence.has_every_value:
         return decision
 
+    ons = [values.on or 0 for values in evidence.values]
+    marks = set(ons) - {0}
     # 255 beside 1 may be void, and 1 alone may be 1 / 255.
     if len(marks) > 1:
         overlaps = evidence.pairs.overlaps(np.ones(len(ons))).items()

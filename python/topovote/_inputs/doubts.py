@@ -10,6 +10,7 @@ from topovote._errors import AmbiguousError, Member, Option, Part
 from topovote._inputs import shades
 from topovote._inputs.evidence import Evidence
 from topovote._inputs.members import Array
+from topovote._inputs.pairs import dot
 
 # In fewer pixels than this, any pattern may be chance.
 LEAST_PIXELS = 32
@@ -238,7 +239,7 @@ def agree_well(evidence: Evidence) -> bool:
     pairs = evidence.pairs
     is_filled = np.array([not each.is_empty for each in evidence.values])
     counts = is_filled[pairs.first.astype(np.intp)] & is_filled[pairs.second.astype(np.intp)]
-    either = pairs.pixels @ counts
+    either = dot(pairs.pixels, counts)
     if 2 * np.count_nonzero(is_filled) <= len(is_filled) or not either:
         return False
     if _rise_to_a_plateau(evidence):
@@ -246,7 +247,7 @@ def agree_well(evidence: Evidence) -> bool:
     # A floor of one value all over the image agrees too, and shows no shape.
     same = pairs.pixels * pairs.is_equal
     is_floor = np.maximum(pairs.our_side.area, pairs.their_side.area) > 0.75 * evidence.pixels
-    floor = same @ is_floor
+    floor = dot(same, is_floor)
     return bool(same.sum() - floor > 0.5 * (either - floor) > 0)
 
 

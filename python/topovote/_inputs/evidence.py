@@ -18,6 +18,7 @@ _FEW_VALUES = 1 << 12
 _PAIRED_PIXELS = 1 << 18
 _MOST_LISTED_LABELS = 4096
 _SUMS_PER_AXIS = 12
+_MOST_SUMS = 1 << 15
 _NO_PAIRS = Pairs(np.empty((0, 6)))
 
 
@@ -104,8 +105,10 @@ def _class_sums(members: Members) -> list[tuple[float, float]]:
     """On a coarse grid, as channels that are not classes fail to sum to 1 nearly everywhere."""
     if members.class_axis is None or members.logits or not members.pixels:
         return []
+    # Each member is a further chance to see such a fault, so many of them need fewer places each.
+    per_axis = min(_SUMS_PER_AXIS, (_MOST_SUMS / len(members)) ** (1 / len(members.shape)))
     grid = tuple(
-        slice(None, None, 1 if axis == members.class_axis else math.ceil(length / _SUMS_PER_AXIS))
+        slice(None, None, 1 if axis == members.class_axis else math.ceil(length / per_axis))
         for axis, length in enumerate(members.member_shape)
     )
     axis, coarse = members.class_axis, np.array([array[grid] for array in members.stored])
@@ -150,7 +153,7 @@ def sample(members: Members, effort: int = 1) -> Evidence:
     else:
         # Bool and floats mostly say what they are, so little but an inverted member is sought.
         probes = effort * max(min(size >> 18, 128), least_probes)
-        values, cells, finds = members.core.sample(probes, 6 * effort, 1, 16)
+        values, cells, finds = members.core.sample(probes, 6 * effort, 1, 64)
     return _with_values(members, list(map(Values._make, values)))._replace(
         pairs=Pairs(cells), sampled=finds, has_every_value=False
     )

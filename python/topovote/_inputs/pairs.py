@@ -4,6 +4,7 @@ A diagonal is label maps, a band is probabilities, a permutation is instance ids
 numbering, and a crossed 2 x 2 is an inverted member.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -19,6 +20,11 @@ _MATCHED_SHARE = 0.3
 # A value that the other member repeats on less than this share stands for something else there.
 _STRAY_SHARE = 0.1
 _LEAST_SHAPE_PIXELS = 4
+
+
+def dot(one: Array, other: Array) -> float:
+    """Without BLAS, whose threads would go on spinning on the cores that the vote needs."""
+    return float((one * other).sum())
 
 
 def _group(*keys: Array) -> Array:
@@ -183,8 +189,8 @@ class Pairs:
         decides = (2 * self.pixels >= smaller) & (self.pixels >= _LEAST_SHAPE_PIXELS)
         is_saturated = np.isin(np.maximum(self.ours, self.theirs), (254, 255, 65534, 65535))
         decides &= ~is_saturated
-        total = self.pixels @ differs
-        return float(self.pixels @ (differs & decides) / total) if total else 1.0
+        total = dot(self.pixels, differs)
+        return dot(self.pixels, differs & decides) / total if total else 1.0
 
     @property
     def correlation(self) -> float:
@@ -192,7 +198,7 @@ class Pairs:
         differs = self.is_shared & ~self.is_equal
         cells = differs & (self.pair == self.per_pair(differs).argmax())
         ours, theirs = (each[cells] - each[cells].mean() for each in (self.ours, self.theirs))
-        return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
+        return dot(ours, theirs) / max(math.sqrt(dot(ours, ours) * dot(theirs, theirs)), 1)
 
     def histogram(self, member: int) -> tuple[Array, Array]:
         """The values of one member but 0, in rising order, and their pixels."""

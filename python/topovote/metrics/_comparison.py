@@ -211,10 +211,11 @@ class Comparison:
         return self.probabilities.by_label()
 
     def soft_jaccard(self) -> ByLabel:
-        return {k: each.soft_jaccard() for k, each in self._classes.items()}
+        return {k: each.soft_jaccard(self.threads) for k, each in self._classes.items()}
 
     def brier_score(self) -> ByLabel:
-        return {k: each.brier_score() for k, each in self._classes.items()}
+        return {k: each.brier_score(self.threads) for k, each in self._classes.items()}
 
     def calibration_error(self) -> ByLabel:
-        return {k: each.calibration_error(self.rules.bins) for k, each in self._classes.items()}
+        bins = self.rules.bins
+        return {k: each.calibration_error(bins, self.threads) for k, each in self._classes.items()}

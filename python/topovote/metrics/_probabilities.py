@@ -1,26 +1,25 @@
 """The formulas that score probabilities."""
 
-from collections.abc import Iterator
+import functools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from topovote._hausdorff import memory_order
-from topovote._inputs.members import Array
-
-# Small enough that the temporaries of a step stay in the cache.
-_CHUNK = 1 << 15
-# A probability on a bin's upper edge stays in that bin, however float32 has rounded it.
-_BELOW_ONE = 1 - 2**-23
+from topovote._core import fusion, quality
+from topovote._inputs.members import Array, Members
+from topovote._inputs.truth import blanked
 
 
-def _shares(parts: list[Array], one: float, dtype: DTypeLike) -> Array:
-    """Their sum, in a new array."""
-    total = parts[0].astype(dtype)
-    for part in parts[1:]:
-        total += part
-    return total if one == 1 else total / one
+class _Sums(NamedTuple):
+    """Over the pixels: the lesser and the greater of found and true, and their squared difference.
+
+    `gaps` has the sum of the differences for each bin of the found probability.
+    """
+
+    least: float
+    greatest: float
+    squares: float
+    gaps: list[float]
 
 
 class Probabilities(NamedTuple):
@@ -46,47 +45,42 @@ class Probabilities(NamedTuple):
         count = len(self.found) if self._has_classes else 2
         return {label: self._replace(classes=(label,)) for label in range(1, count)}
 
-    def _chunks(self, dtype: DTypeLike = np.float64) -> Iterator[tuple[Array, Array]]:
-        """The found and the true probability of the pixels that count."""
+    def _of_classes(self) -> tuple[Array, Array, tuple[float, float]]:
+        """The found and the true probability of the `classes`, and what stands for 1 in each."""
         assert self.classes is not None
-        order = memory_order(self.true)
-        maps = [self.found]
         if self._has_classes:
             maps = [self.found[k] for k in self.classes if 0 <= k < len(self.found)]
-        *maps, truth = (each.ravel(order) for each in (*maps, self.true))
-        counts = None if self.ignored is None else ~self.ignored.ravel(order)
-        for start in range(0, len(truth), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            found = _shares([each[part] for each in maps] or [0 * truth[part]], self.ones[0], dtype)
-            found = found.clip(0, 1)
-            if self._has_classes:
-                true = np.isin(truth[part], self.classes).astype(dtype)
-            else:
-                true = _shares([truth[part]], self.ones[1], dtype)
-                if self.classes != (1,):
-                    back, fore = 0 in self.classes, 1 in self.classes
-                    found, true = (fore * each + back * (1 - each) for each in (found, true))
-            yield (found, true) if counts is None else (found[counts[part]], true[counts[part]])
+            found = maps[0] if len(maps) == 1 else sum(maps, np.zeros_like(self.true, float))
+            true = functools.reduce(np.logical_or, (self.true == k for k in self.classes))
+            return found, true, (self.ones[0], 1)
+        if self.classes == (1,):
+            return self.found, self.true, self.ones
+        back, fore = 0 in self.classes, 1 in self.classes
+        shares = (
+            np.divide(each, one, dtype=float)
+            for each, one in zip((self.found, self.true), self.ones, strict=True)
+        )
+        found, true = (fore * each + back * (1 - each) for each in shares)
+        return found, true, (1, 1)
 
-    def soft_jaccard(self) -> float:
-        sums = [(np.minimum(*pair).sum(), np.maximum(*pair).sum()) for pair in self._chunks()]
-        least, greatest = np.sum(sums, axis=0)
-        return float(least / greatest) if greatest else 1.0
+    def _sums(self, threads: int, bins: int = 0) -> _Sums:
+        found, true, ones = self._of_classes()
+        # A pixel that is 0 in both adds to no sum.
+        members = Members([blanked(found, self.ignored), blanked(true, self.ignored)])
+        pair = fusion.Ensemble(members.core, fusion.Kind.probabilities, np.dtype(float), ones, 0.5)
+        return _Sums(*quality.probability_scores(pair, bins, threads))
 
-    def brier_score(self) -> float:
-        squares, pixels = 0.0, 0
-        for errors, true in self._chunks("f4" if self.found.dtype == np.float32 else "f8"):
-            errors -= true
-            squares, pixels = (
-                squares + float(np.square(errors, out=errors).sum()),
-                pixels + len(true),
-            )
-        return float(squares / max(pixels, 1))
+    def _mean(self, total: float) -> float:
+        """Over the pixels that count."""
+        ignored = 0 if self.ignored is None else int(np.count_nonzero(self.ignored))
+        return total / max(self.true.size - ignored, 1)
 
-    def calibration_error(self, bins: int) -> float:
-        gaps, pixels = np.zeros(bins), 0
-        for found, true in self._chunks():
-            places = (found * (bins * _BELOW_ONE)).astype(np.intp)
-            gaps += np.bincount(np.minimum(places, bins - 1), found - true, bins)
-            pixels += len(true)
-        return float(np.abs(gaps).sum() / max(pixels, 1))
+    def soft_jaccard(self, threads: int) -> float:
+        sums = self._sums(threads)
+        return sums.least / sums.greatest if sums.greatest else 1.0
+
+    def brier_score(self, threads: int) -> float:
+        return self._mean(self._sums(threads).squares)
+
+    def calibration_error(self, bins: int, threads: int) -> float:
+        return self._mean(sum(map(abs, self._sums(threads, bins).gaps)))
