@@ -16,21 +16,30 @@ constexpr size_t block = 48;
 bool is_flat(const uint8_t* bytes) { return std::memcmp(bytes, bytes + 1, block - 1) == 0; }
 bool is_zero(const uint8_t* bytes) { return bytes[0] == 0 && is_flat(bytes); }
 
+// Without a branch, which shades of grey would make unpredictable.
+int choose(bool first, int one, int other) { return other ^ ((one ^ other) & -int(first)); }
+
 // The neighbour that is nearest to left + above - corner.
 int nearest(int left, int above, int corner) {
   const int to_left = std::abs(above - corner), to_above = std::abs(left - corner);
   const int to_corner = std::abs(left + above - 2 * corner);
-  const int other = to_above <= to_corner ? above : corner;
-  return to_left <= std::min(to_above, to_corner) ? left : other;
+  const int other = choose(to_above <= to_corner, above, corner);
+  return choose((to_left <= to_above) & (to_left <= to_corner), left, other);
 }
 
-// Adds predict(x) to each byte after the first pixel. Where a block is 0, `copy` may fill it.
+// Adds predict(x, the byte a pixel before) to each byte after the first pixel. Where a block is 0,
+// `copy` may fill it.
 template <class Copy, class Predict>
 void add_predictions(uint8_t* row, size_t width, size_t step, Copy copy, Predict predict) {
   for (size_t start = step; start < width; start += block) {
     const size_t end = std::min(start + block, width);
     if (end - start == block && is_zero(row + start) && copy(start)) continue;
-    for (size_t x = start; x < end; ++x) row[x] = uint8_t(row[x] + predict(x));
+    if (step == 1) {
+      uint8_t last = row[start - 1];  // stays in a register
+      for (size_t x = start; x < end; ++x) row[x] = last = uint8_t(row[x] + predict(x, last));
+    } else {
+      for (size_t x = start; x < end; ++x) row[x] = uint8_t(row[x] + predict(x, row[x - step]));
+    }
   }
 }
 
@@ -43,10 +52,10 @@ void unfilter_row(Filter filter, uint8_t* row, const uint8_t* above, size_t widt
       std::memset(row + x, row[x - 1], block);
       return true;
     };
-    add_predictions(row, width, step, repeat, [=](size_t x) { return row[x - step]; });
+    add_predictions(row, width, step, repeat, [](size_t, int before) { return before; });
   } else if (filter == average) {
     for (size_t x = 0; x < step; ++x) row[x] = uint8_t(row[x] + above[x] / 2);
-    const auto predict = [=](size_t x) { return (row[x - step] + above[x]) / 2; };
+    const auto predict = [=](size_t x, int before) { return (before + above[x]) / 2; };
     add_predictions(row, width, step, [](size_t) { return false; }, predict);
   } else if (filter == paeth) {
     for (size_t x = 0; x < step; ++x) row[x] = uint8_t(row[x] + above[x]);
@@ -56,8 +65,8 @@ void unfilter_row(Filter filter, uint8_t* row, const uint8_t* above, size_t widt
       std::memcpy(row + x, above + x, block);
       return true;
     };
-    const auto predict = [=](size_t x) {
-      return nearest(row[x - step], above[x], above[x - step]);
+    const auto predict = [=](size_t x, int before) {
+      return nearest(before, above[x], above[x - step]);
     };
     add_predictions(row, width, step, follow, predict);
   }

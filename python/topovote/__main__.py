@@ -1,4 +1,4 @@
-from topovote._cli import main
+from topovote._cli import run
 
 if __name__ == "__main__":
-    main(prog_name="topovote")
+    run()

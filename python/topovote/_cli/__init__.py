@@ -26,4 +26,9 @@ class _Commands(click.Group):
 @click.version_option(topovote.__version__, prog_name="topovote")
 def main() -> None:
     """Fuse ensembles of segmentation masks, and segment textures."""
-    click.get_current_context().with_resource(quick_start())
+
+
+def run() -> None:
+    """The program as a process of its own."""
+    quick_start()
+    main(prog_name="topovote")

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from topovote._cli.quick_start import loaded
 from topovote._errors import Option, OptionError, options_spelled_by
 from topovote._text import printable
 
@@ -63,6 +64,7 @@ def command_messages(quiet: bool) -> Iterator[None]:
     """Prints the log, and ends on bad input with one line: exit code 2 for an option, else 1."""
     from topovote.io._errors import as_error
 
+    loaded()
     log, printer = logging.getLogger("topovote"), _Printer(quiet)
     level = log.level
     log.addHandler(printer)

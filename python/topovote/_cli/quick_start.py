@@ -1,11 +1,10 @@
 """What a process of our own may do to start and end sooner, and a library must not."""
 
 import atexit
-import contextlib
 import gc
+import os
 import sys
 import traceback
-from collections.abc import Iterator
 
 
 class _WithoutPydicom:
@@ -19,12 +18,20 @@ class _WithoutPydicom:
                 raise ModuleNotFoundError(name, name=name)
 
 
-@contextlib.contextmanager
-def quick_start() -> Iterator[None]:
-    # Python's last search for garbage would take a tenth of a short run.
+def quick_start() -> None:
+    """It must come before NumPy is imported, and be followed by `loaded`."""
+    # Else each thread of NumPy's BLAS spins for 0.1 s when it starts, on a core that we need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Once glibc has freed so large a block, it keeps the memory of one case for the next.
+    bytes(16 << 20)
+    # Imports make many objects and no garbage, and the last search would take a tenth of a run.
+    gc.disable()
     atexit.register(gc.freeze)
-    sys.meta_path.insert(0, finder := _WithoutPydicom())
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(finder)
+    sys.meta_path.insert(0, _WithoutPydicom())
+
+
+def loaded() -> None:
+    """From here on Python looks for garbage again, but not among what the imports have made."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()

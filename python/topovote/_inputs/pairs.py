@@ -27,9 +27,15 @@ def dot(one: Array, other: Array) -> float:
     return float((one * other).sum())
 
 
+def _narrowed(whole_numbers: Array) -> Array:
+    """As 16 bits where they fit, which NumPy sorts in linear time."""
+    fits = whole_numbers.min(initial=0) >= 0 and whole_numbers.max(initial=0) < 2**16
+    return whole_numbers.astype(np.uint16) if fits else whole_numbers
+
+
 def _group(*keys: Array) -> Array:
     """A number for each cell, which is the same where all `keys` are."""
-    order = np.lexsort(keys[::-1])
+    order = np.lexsort([_narrowed(key) for key in keys[::-1]])
     is_new = np.zeros(len(order), bool)
     for key in keys:
         ordered = key[order]
@@ -71,7 +77,7 @@ class Pairs:
 
     def __init__(self, cells: Array) -> None:
         self.cells = cells
-        pair, self.ours, self.theirs, self.first, self.second, self.pixels = cells.T
+        pair, self.ours, self.theirs, self.first, self.second, self.pixels = cells.T.copy()
         self.pair = pair.astype(np.intp)
 
     @classmethod
@@ -203,9 +209,9 @@ class Pairs:
     def histogram(self, member: int) -> tuple[Array, Array]:
         """The values of one member but 0, in rising order, and their pixels."""
         for members, values in ((self.first, self.ours), (self.second, self.theirs)):
-            cells = (members == member) & (values != 0)
-            if cells.any():
-                cells &= self.pair == self.pair[cells.argmax()]
+            cells = np.flatnonzero(members == member)
+            if len(cells := cells[values[cells] != 0]):
+                cells = cells[self.pair[cells] == self.pair[cells[0]]]
                 distinct, which = np.unique(values[cells], return_inverse=True)
                 return distinct, np.bincount(which, self.pixels[cells])
         return np.empty(0), np.empty(0)

@@ -65,12 +65,13 @@ def set_aside_as(path: Path) -> Path:
 
 def digest(path: Path) -> str:
     with reading(path):
-        if path.is_dir():
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
             return digest_of({part.name: digest(part) for part in path.iterdir()})
-        if not stat.S_ISREG(path.stat().st_mode):
+        if not stat.S_ISREG(mode):
             # Opening a pipe would wait for ever.
             raise FileError("is not a regular file")
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
 

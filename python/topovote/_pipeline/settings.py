@@ -11,7 +11,7 @@ from topovote._fusion.uncertainty import MeasureName
 from topovote._fusion.voters import Product
 from topovote._inputs.runs import Finding
 from topovote.io import Ensemble, Meaning, Reading
-from topovote.io._parts import Source, files_of
+from topovote.io._parts import Source, files_of, path_of
 
 
 class RegionFiles(PerCase):
@@ -50,7 +50,7 @@ class Job:
 
     @property
     def members(self) -> tuple[Path, ...]:
-        return tuple(map(Path, self.sources))
+        return tuple(map(path_of, self.sources))
 
 
 @dataclass(frozen=True)

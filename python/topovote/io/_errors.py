@@ -67,13 +67,13 @@ class _Complaints(threading.local):
 
 
 _complaints = _Complaints()
+for _decoder in _DECODERS:
+    logging.getLogger(_decoder).addFilter(_complaints)
 
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn any failure of a decoder into a FileError that names `path`."""
-    for name in _DECODERS:
-        logging.getLogger(name).addFilter(_complaints)
     outer, errors = _complaints.errors, list[str]()
     _complaints.errors = errors
     try:

@@ -14,6 +14,7 @@ from topovote.io._atomic import Staging, check_output, writing
 from topovote.io._errors import FileError, as_error, reading
 from topovote.io._formats.table import DICOM, ZARR, Format, format_of, suffix_of
 from topovote.io._image import Image, PathLike, spacing_of
+from topovote.io._parts import path_of
 from topovote.io._streams import MAX_BYTES
 
 
@@ -55,7 +56,7 @@ def read(
     >>> tv.io.read("mask.png").array.shape
     (2, 2)
     """
-    path, series = Path(path), None if series is None else Path(series)
+    path, series = path_of(path), None if series is None else Path(series)
     source = format_of(path)
     own = {"key": key} if source.keys else {"series": series} if source is DICOM else {}
     with reading(path):

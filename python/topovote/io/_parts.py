@@ -1,5 +1,6 @@
 """What a member has of a case: one file, several that each hold a structure, or nothing."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,6 +46,11 @@ class Parts:
 
 
 Source: TypeAlias = Path | Parts
+
+
+def path_of(source: str | os.PathLike[str]) -> Path:
+    """A path stays what it is, as a copy would take its text apart and join it again."""
+    return source if isinstance(source, Path) else Path(source)
 
 
 def is_absent(source: Source) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError, members_called
 from topovote.io._image import PathLike
-from topovote.io._parts import Parts, Source, is_absent
+from topovote.io._parts import Parts, Source, is_absent, path_of
 from topovote.io._sources.absence import nothing_found, with_absent
 from topovote.io._sources.files import load
 from topovote.io._study import Case, member_names
@@ -99,7 +98,7 @@ def _of_those_present(
 
 def _sources(paths: Sequence[PathLike]) -> list[Source]:
     """Those that `find_cases` made have their numbers, which hold for the whole run."""
-    sources = [path if isinstance(path, Parts) else as_source(Path(path)) for path in paths]
+    sources = [path if isinstance(path, Parts) else as_source(path_of(path)) for path in paths]
     return (
         sources if any(isinstance(path, Parts) for path in paths) else numbered({"": sources})[""]
     )
@@ -153,10 +152,11 @@ def read_case(
     >>> tv.io.read_case(cases[0].paths, reading, tv.io.survey(cases, reading)).kind
     'binary'
     """
-    files, cores = [Path(path) for path in paths], thread_count(threads)
+    cores = thread_count(threads)
     sources = _sources([*paths, *([] if truth is None else [truth])])
     true_file = None if truth is None else sources.pop()
     if reading.labels and not reading.labels.knows_members:
+        files = list(map(path_of, paths))
         called = list(zip(member_names(files), map(str, files), strict=True))
         reading = replace(reading, labels=reading.labels.for_members(called))
     if true_file is None:

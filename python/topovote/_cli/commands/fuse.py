@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import topovote
 from topovote._cli import options
 from topovote._cli.messages import command_messages
 from topovote._cli.options import PATH
@@ -101,8 +100,10 @@ def fuse(members: tuple[Path, ...], **given: Any) -> None:
     the first member. Large zarr, OME-Zarr and tiled TIFF files are streamed.
     To carry on with an interrupted run, give the same command again.
     """
+    from topovote._pipeline.fuse_files import fuse_files
+
     with command_messages(given.pop("quiet")):
         chosen = take_vote(given) | options.take_reading(given, len(members))
-        cases = topovote.fuse_files(members, measure=False, **given, **chosen)
+        cases = fuse_files(members, measure=False, **given, **chosen)
     if any(case["status"] == "failed" for case in cases):
         raise SystemExit(1)

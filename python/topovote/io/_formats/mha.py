@@ -1,17 +1,20 @@
-"""MetaImage, through SimpleITK."""
+"""MetaImage. SimpleITK reads and writes the header, and quicker libraries the compressed voxels."""
 
+import contextlib
+import math
 import os
 import re
-import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+import imagecodecs
 import numpy as np
 from isal import isal_zlib
 
 from topovote.io._errors import FileError
-from topovote.io._image import LPS_TO_RAS, Image, spacing_of
+from topovote.io._image import LPS_TO_RAS, Array, Image, spacing_of
 from topovote.io._streams import check_size, file_beside
 
 _HEADER_END = re.compile(rb"(?m)^ElementDataFile *= *(.+?) *(?:\r?\n|\Z)")
@@ -20,7 +23,7 @@ _ELEMENT_TYPE = re.compile(r"MET_(U?(CHAR|SHORT|INT|LONG|LONG_LONG)|FLOAT|DOUBLE
 # How many numbers a field holds, as a power of the number of axes.
 _NUMBERS = dict.fromkeys(("DimSize", "ElementSpacing", "Offset", "CenterOfRotation"), 1)
 _NUMBERS |= {"TransformMatrix": 2}
-_CHUNK = 1 << 20
+_HEADER_BYTES = 1 << 20
 
 
 def _simpleitk() -> Any:
@@ -43,17 +46,27 @@ def _is_sound(fields: dict[str, str]) -> bool:
     )
 
 
+def _is_true(value: str) -> bool:
+    return value.startswith(("T", "t", "1"))
+
+
+class _Voxels(NamedTuple):
+    """Their file, where they start in it, and how many bytes they take if they are compressed."""
+
+    path: Path
+    offset: int
+    packed: int | None
+    is_big_endian: bool
+
+
 def voxel_file(path: Path) -> Path:
-    return _find_voxels(path)[0]
+    return _find_voxels(path).path
 
 
-def _find_voxels(path: Path) -> tuple[Path, int, int | None]:
-    """The file of the voxels, where they start, and how many bytes they take if compressed.
-
-    Given a damaged header, ITK prints its own lines or reads on with zeros.
-    """
+def _find_voxels(path: Path) -> _Voxels:
+    """Given a damaged header, ITK prints its own lines or reads on with zeros."""
     with open(path, "rb") as file:
-        start = file.read(_CHUNK)
+        start = file.read(_HEADER_BYTES)
     end = _HEADER_END.search(start)
     if end is None:
         raise ValueError("no MetaImage header with voxels after it")
@@ -68,32 +81,43 @@ def _find_voxels(path: Path) -> tuple[Path, int, int | None]:
             file_beside(path, os.fsdecode(end[1])),
             max(int(fields.get("HeaderSize", 0)), 0),
         )
-    if not fields.get("CompressedData", "").startswith(("T", "t", "1")):
-        return path, offset, None
-    if offset and "CompressedDataSize" not in fields:
-        raise FileError("is compressed but states no CompressedDataSize, which ITK needs")
-    return path, offset, int(fields.get("CompressedDataSize", path.stat().st_size))
+    packed = None
+    if _is_true(fields.get("CompressedData", "")):
+        if offset and "CompressedDataSize" not in fields:
+            raise FileError("is compressed but states no CompressedDataSize, which ITK needs")
+        packed = int(fields.get("CompressedDataSize", path.stat().st_size))
+    order = fields.get("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", ""))
+    return _Voxels(path, offset, packed, _is_true(order))
 
 
-def _check_voxels(path: Path, offset: int, packed: int | None, size: int) -> None:
+def _inflated(voxels: _Voxels, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """ITK returns wrong voxels from a damaged stream, and only prints a complaint."""
-    found = path.stat().st_size - offset
-    if packed is not None:
-        if packed > found:
-            raise EOFError("the compressed data end early")
-        inflater, found = isal_zlib.decompressobj(32 + 15), 0
-        with open(path, "rb") as file:
-            file.seek(offset)
-            while not inflater.eof and found <= size:
-                data = inflater.unconsumed_tail or file.read(
-                    min(_CHUNK, offset + packed - file.tell())
-                )
-                count = len(inflater.decompress(data, _CHUNK))
-                if not (data or count or inflater.eof):
-                    raise EOFError("the compressed data end early")
-                found += count
-    if found < size or (packed is not None and found > size):
+    path, offset, packed, is_big_endian = voxels
+    if packed is None or packed > path.stat().st_size - offset:
+        raise EOFError("the compressed data end early")
+    array = np.empty(math.prod(shape), dtype.newbyteorder(">" if is_big_endian else "<"))
+    with open(path, "rb") as file:
+        file.seek(offset)
+        # No compressor doubles its data, so the rest of a longer file is not part of them.
+        stream = file.read(min(packed, 2 * array.nbytes + _HEADER_BYTES))
+    inflate = imagecodecs.gzip_decode if stream[:2] == b"\x1f\x8b" else imagecodecs.deflate_decode
+    _check_count(len(inflate(stream, out=array.view(np.uint8).data)), array.nbytes)
+    return array.astype(dtype, copy=False).reshape(shape, order="F")
+
+
+def _check_count(found: int, size: int) -> None:
+    if found < size:
         raise EOFError(f"it holds {found:,} bytes of voxels, not {size:,}")
+
+
+def _uncompressed(reader: Any, voxels: _Voxels, size: int) -> Array:
+    _check_count(voxels.path.stat().st_size - voxels.offset, size)
+    try:
+        array: Array = _simpleitk().GetArrayFromImage(reader.Execute()).T
+    except RuntimeError as error:
+        # ITK starts with the place in its own source.
+        raise ValueError(str(error).rpartition("): ")[2]) from error
+    return array
 
 
 def read(path: Path, max_bytes: int) -> Image:
@@ -105,36 +129,33 @@ def read(path: Path, max_bytes: int) -> Image:
     reader.ReadImageInformation()
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
     shape = (reader.GetNumberOfComponents(), *reader.GetSize())
-    check_size(shape[shape[0] == 1 :], dtype, max_bytes)
-    _check_voxels(*voxels, int(np.prod(shape)) * dtype.itemsize)
-    try:
-        volume = reader.Execute()
-    except RuntimeError as error:
-        # ITK starts with the place in its own source.
-        raise ValueError(str(error).rpartition("): ")[2]) from error
-    ndim = volume.GetDimension()
+    stored = shape[shape[0] == 1 :]
+    check_size(stored, dtype, max_bytes)
+    if voxels.packed is None:
+        array = _uncompressed(reader, voxels, math.prod(shape) * dtype.itemsize)
+    else:
+        array = _inflated(voxels, stored, dtype)
+    ndim = reader.GetDimension()
     spatial = min(ndim, 3)
-    steps = np.reshape(volume.GetDirection(), (ndim, ndim)) * volume.GetSpacing()
+    steps = np.reshape(reader.GetDirection(), (ndim, ndim)) * reader.GetSpacing()
     lps = np.eye(4)
     lps[:spatial, :spatial] = steps[:spatial, :spatial]
-    lps[:spatial, 3] = volume.GetOrigin()[:spatial]
-    names = [name for name in volume.GetMetaDataKeys() if not name.startswith("ITK_")]
+    lps[:spatial, 3] = reader.GetOrigin()[:spatial]
+    names = [name for name in reader.GetMetaDataKeys() if not name.startswith("ITK_")]
     return Image(
-        sitk.GetArrayFromImage(volume).T,
+        array,
         axes="xyz",
         affine=LPS_TO_RAS @ lps,
         spacing=spacing_of(lps, ndim),
-        header={name: value for name in names if (value := volume.GetMetaData(name))},
+        header={name: value for name in names if (value := reader.GetMetaData(name))},
         channel_axis=0 if shape[0] > 1 else 3 if ndim > 3 and shape[4] > 1 else None,
     )
 
 
-def write(file: IO[bytes], suffix: str, image: Image) -> None:
-    sitk = _simpleitk()
-    array = image.array
-    if array.ndim > 3:
-        raise FileError(".mha is written in 2D and 3D only; write .nii.gz instead")
-    volume = sitk.GetImageFromArray(array.T, isVector=False)
+def _header_of_one_voxel(image: Image) -> bytes:
+    """What ITK writes before the compressed data of the image's first voxel."""
+    sitk, array = _simpleitk(), image.array
+    volume = sitk.GetImageFromArray(array[(slice(1),) * array.ndim], isVector=False)
     if image.spacing:
         volume.SetSpacing(image.spacing)
     if image.affine is not None:
@@ -146,10 +167,22 @@ def write(file: IO[bytes], suffix: str, image: Image) -> None:
     # ITK writes to a named file only, and does not always notice a full disk.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "volume.mha")
-        try:
-            sitk.WriteImage(volume, str(path), True, 1)
-            _check_voxels(*_find_voxels(path), array.nbytes)
-        except (RuntimeError, EOFError, ValueError) as error:
-            raise FileError(f"no complete copy could be made in {path.parents[1]}") from error
-        with open(path, "rb") as written:
-            shutil.copyfileobj(written, file)
+        with contextlib.suppress(RuntimeError):
+            sitk.WriteImage(volume, str(path), True)
+            if end := _HEADER_END.search(content := path.read_bytes()):
+                return content[: end.end()]
+        raise FileError(f"its header could not be made in {path.parents[1]}")
+
+
+def write(file: IO[bytes], suffix: str, image: Image) -> None:
+    array = image.array
+    if array.ndim > 3:
+        raise FileError(".mha is written in 2D and 3D only; write .nii.gz instead")
+    array = np.asfortranarray(array, array.dtype.newbyteorder("="))
+    header = _header_of_one_voxel(replace(image, array=array))
+    packed = isal_zlib.compress(array.T.data, 2)
+    sizes = {"DimSize": " ".join(map(str, array.shape)), "CompressedDataSize": len(packed)}
+    for name, value in sizes.items():
+        header = re.sub(f"(?m)^{name} = .*".encode(), f"{name} = {value}".encode(), header)
+    file.write(header)
+    file.write(packed)

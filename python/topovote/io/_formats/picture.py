@@ -15,7 +15,6 @@ from topovote.io._streams import check_size, read_array
 _PILLOW_FORMATS = ("PNG", "GIF", "BMP", "PPM", "JPEG")
 _KEPT_INFO = ("dpi", "icc_profile", "transparency")
 _ORIENTATION = 274
-_TAIL = 1 << 16
 _pixel_limit_lock = threading.Lock()
 
 
@@ -37,7 +36,9 @@ def _netpbm_maximum(picture: Any) -> int:
     return arguments[1] if codec.startswith("ppm") and picture.mode != "1" else 0
 
 
-def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Array:
+def _pixels(
+    picture: Any, path: Path, chunks: png.Chunks | None, shape: tuple[int, ...], deep: bool
+) -> Array:
     codec, _, offset, _ = picture.tile[0]
     if _netpbm_maximum(picture) > 1:
         with open(path, "rb") as file:
@@ -47,11 +48,9 @@ def _pixels(picture: Any, path: Path, shape: tuple[int, ...], deep: bool) -> Arr
             return np.array(file.read().split(), np.uint16 if deep else np.uint8).reshape(shape)
     is_plain = picture.tile[0].args in ("L", "RGB", "RGBA", "I;16B")
     is_plain &= "transparency" not in picture.info
-    if picture.format == "PNG" and (is_plain or (deep and len(shape) == 3)):
+    if chunks and (is_plain or (deep and len(shape) == 3)):
         # Pillow is several times slower, and keeps only the high byte of 16-bit colour.
-        return png.decode(
-            path.read_bytes(), shape, deep, is_plain and not picture.info.get("interlace")
-        )
+        return png.decode(chunks, shape, deep, is_plain and not picture.info.get("interlace"))
     if picture.mode == "1":
         return np.asarray(picture).view(np.uint8) != 0  # type: ignore[no-any-return]
     if picture.mode == "CMYK":
@@ -80,17 +79,13 @@ def read(path: Path, max_bytes: int) -> Image:
         deep = picture.mode[0] == "I" or _netpbm_maximum(picture) > 255
         deep |= picture.format == "PNG" and ";16" in str(picture.tile[0].args)
         check_size(shape, "f4" if picture.mode == "F" else "u2" if deep else "u1", max_bytes)
-        # Decoding alone skips the checksums of a PNG.
-        picture.verify()
-    with _open(path) as picture:
+        chunks = png.Chunks(path.read_bytes()) if picture.format == "PNG" else None
         if picture.format in ("GIF", "PNG") and picture.is_animated:
             raise FileError("holds several frames; save a stack as TIFF")
-        array = _pixels(picture, path, shape, deep)
+        array = _pixels(picture, path, chunks, shape, deep)
         palette, opacity = _palette(picture)
         # Pillow finds a PNG's EXIF after the pixels only by decoding them.
-        has_exif = "exif" in picture.info or (
-            picture.format == "PNG" and b"eXIf" in path.read_bytes()[-_TAIL:]
-        )
+        has_exif = "exif" in picture.info or (chunks is not None and b"eXIf" in chunks.names)
         return Image(
             array,
             axes="zyx",

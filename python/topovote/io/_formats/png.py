@@ -1,9 +1,8 @@
-"""The pixels of a PNG, by quicker compressors than Pillow's. Pillow handles all else in it."""
+"""The pixels and checksums of a PNG, by quicker code than Pillow's, which handles all else."""
 
 import contextlib
 import math
 import struct
-from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -18,16 +17,27 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_BYTES = 1 << 30
 
 
-def _pixel_chunks(content: bytes) -> Iterator[memoryview]:
-    at, name = len(_SIGNATURE), b""
-    while name != b"IEND":
-        length, name = struct.unpack_from(">I4s", content, at)
-        if name == b"IDAT":
-            yield memoryview(content)[at + 8 : at + 8 + length]
-        at += length + 12
+class Chunks:
+    """The chunks of a file, of which every checksum is tested. Decoding alone would skip those."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.names: set[bytes] = set()
+        self.pixels: list[memoryview] = []
+        at, view = len(_SIGNATURE), memoryview(content)
+        while (name := content[at + 4 : at + 8]) != b"IEND":
+            end = at + 8 + int.from_bytes(content[at : at + 4])
+            if end + 4 > len(content):
+                raise EOFError("the file ends before its last chunk")
+            if isal_zlib.crc32(view[at + 4 : end]) != int.from_bytes(content[end : end + 4]):
+                raise ValueError(f"the checksum of the chunk at byte {at:,} is wrong")
+            self.names.add(name)
+            if name == b"IDAT":
+                self.pixels.append(view[at + 8 : end])
+            at = end + 4
 
 
-def decode(content: bytes, shape: tuple[int, ...], deep: bool, is_plain: bool) -> Array:
+def decode(chunks: Chunks, shape: tuple[int, ...], deep: bool, is_plain: bool) -> Array:
     """`is_plain` rows hold just the pixels, in order. libpng reads any others, and odd streams."""
     import imagecodecs
 
@@ -36,12 +46,12 @@ def decode(content: bytes, shape: tuple[int, ...], deep: bool, is_plain: bool) -
     if is_plain:
         rows = np.empty((shape[0], 1 + shape[1] * pixel_bytes), np.uint8)
         with contextlib.suppress(imagecodecs.DeflateError):
-            stream = b"".join(_pixel_chunks(content))
+            stream = b"".join(chunks.pixels)
             if len(imagecodecs.deflate_decode(stream, out=rows.ravel().data)) == rows.size:
                 pictures.unfilter(rows, pixel_bytes)
                 pixels = np.frombuffer(rows, dtype, math.prod(shape)).reshape(shape)
                 return pixels.astype(dtype.newbyteorder("="), copy=False)
-    return imagecodecs.png_decode(content)
+    return imagecodecs.png_decode(chunks.content)
 
 
 def write(file: IO[bytes], array: Array, options: dict[str, Any]) -> None:

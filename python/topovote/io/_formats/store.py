@@ -256,8 +256,10 @@ def create(folder: Path, path: Path, image: Image, chunks: Sequence[int]) -> lis
 
 def write(folder: Path, path: Path, image: Image) -> None:
     array = image.array
-    side = math.floor(_CHUNK_PIXELS ** (1 / array.ndim) + 0.5)
-    for level in create(folder, path, image, [1 << side.bit_length() - 1] * array.ndim):
+    side = 2 ** round(math.log2(_CHUNK_PIXELS) / array.ndim)
+    # Equal chunks, as one that juts out of the image is padded and compressed whole.
+    chunks = [math.ceil(length / math.ceil(length / side)) for length in array.shape]
+    for level in create(folder, path, image, chunks):
         array = pyramids.shrunk(array, level.shape)
         level[()] = array
 

@@ -21,6 +21,8 @@ from topovote.io._image import Array, Image
 from topovote.io._streams import check_size
 
 _ORIENTATION = 274
+# Quicker than the usual level of compression, for files that are only a little larger.
+_LEVEL = 3
 _ASIDES = ("label", "label image", "macro", "macro image", "overview", "thumbnail")
 # tifffile's letters for time, channels, samples, wavelengths and separate images.
 _NOT_SPACE = "TCSER"
@@ -261,7 +263,7 @@ def write(
         with tifffile.TiffWriter(
             file, bigtiff=array.nbytes >= 2**32 and not imagej, ome=ome, imagej=imagej
         ) as tiff:
-            tiff.write(array, **options)
+            tiff.write(array, compressionargs={"level": _LEVEL}, **options)
             if has_mask:
                 tiff.write(
                     valid, photometric="mask", subfiletype=4, metadata=None, compression="zlib"

@@ -15,7 +15,7 @@ from topovote.io._errors import FileError
 from topovote.io._image import Array, Image
 from topovote.io._label_table import TRUTH
 from topovote.io._palettes import is_two_valued, match_colours
-from topovote.io._parts import Parts, Source, files_of
+from topovote.io._parts import Parts, Source, files_of, path_of
 from topovote.io._sources import absence, channels, names, nnunet
 from topovote.io._sources.gathering import Gathered, gather
 from topovote.io._sources.member import check_key, read_classes, read_mask
@@ -179,7 +179,7 @@ def load(
 ) -> Ensemble:
     """The members that are present, as they are. `kind` stays empty if only values can tell."""
     present = absence.present(sources, reading)
-    paths, count = tuple(map(Path, present.values())), len(present)
+    paths, count = tuple(map(path_of, present.values())), len(present)
     models = _models(present, reading)
     gathered = _read(present, truth, models, reading, threads)
     if not models:
