@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/members.hpp"
+#include "fusion/rater_tally.hpp"
 #include "fusion/staple.hpp"
 #include "simd/curve_kernels.hpp"
 
@@ -182,6 +183,26 @@ py::tuple decide_labels(const Keys& keys, const py::dtype& dtype, const Weights&
                         to_numpy(std::move(tied)));
 }
 
+py::tuple tally(const Keys& keys, const Counts& counts, const py::dtype& dtype, int labels,
+                int members, const Flags& flags) {
+  require(members > 0 && members <= max_members && labels > 0, "too few or too many");
+  const PatternView patterns = view_of(keys, &counts);
+  require(std::accumulate(patterns.counts, patterns.counts + patterns.size, 0.0) <= 0x1p53,
+          "bad counts");
+  const Weights equal(members, 1.0);
+  const Silent silent = silent_of(flags, patterns, equal);
+  const Dtype code = dtype_of(dtype);
+  if (code == Dtype::boolean) {
+    check_bits(patterns, equal);
+    require(labels == 2, "bits are two labels");
+  } else {
+    check_codes(patterns, dtype, labels, equal);
+  }
+  RaterTally found = without_gil([&] { return tally_raters(patterns, silent, code, labels); });
+  return py::make_tuple(to_numpy(std::move(found.both)), to_numpy(std::move(found.said)),
+                        to_numpy(std::move(found.shares)), to_numpy(std::move(found.observed)));
+}
+
 void add_rise(const Table<float>& values, const Table<float>& knots, const Table<float>& slopes,
               Table<float> total) {
   require(values.size() == total.size() && knots.size() == slopes.size() + 1, "bad curve");
@@ -203,6 +224,7 @@ void register_patterns(py::module_ module) {
   module.def("fit_labels", fit_labels);
   module.def("decide_binary", decide_binary);
   module.def("decide_labels", decide_labels);
+  module.def("tally", tally);
   module.def("add_rise", add_rise, py::arg("values"), py::arg("knots"), py::arg("slopes"),
              py::arg("total").noconvert());
 }

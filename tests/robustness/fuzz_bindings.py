@@ -202,6 +202,8 @@ def staple(dice):
     keys, counts = patterns.count(e.core, e.threads)
     silent = e.flags(len(keys))
     keys = keys if silent is None else keys[:, : -e.n // 64].copy()
+    code, labels = (np.dtype(bool), 2) if e.kind == "binary" else (e.dtype, 128)
+    dice.call(patterns.tally, keys, counts, code, labels, e.n, silent)
     stopping = patterns.Stopping(dice.choice([0, 1e-3, np.nan]), dice.choice([-1, 0, 1, 3]), 1e9)
     if e.kind == "binary":
         model, *_ = dice.call(

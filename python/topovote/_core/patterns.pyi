@@ -64,3 +64,6 @@ def decide_labels(
 def add_rise(
     values: NDArray[Any], knots: NDArray[Any], slopes: NDArray[Any], total: NDArray[Any]
 ) -> None: ...
+def tally(
+    keys: _Keys, counts: _Counts, code: np.dtype[Any], labels: int, members: int, silent: _Silent, /
+) -> tuple[_Counts, _Counts, _Floats, _Floats]: ...

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topovote._core import patterns as core
 from topovote._docstrings import documented
 from topovote._fusion import patterns
 from topovote._fusion.batches import Gives, on_masks
@@ -14,7 +15,7 @@ from topovote._fusion.method import Engine
 from topovote._fusion.options import DEFAULT_CUTOFF
 from topovote._fusion.patterns import Histogram
 from topovote._fusion.run import given_vote, on_engine
-from topovote._fusion.staple import labels_in
+from topovote._fusion.staple import labels_in, numbered
 from topovote._fusion.table import ARITHMETIC
 from topovote._fusion.voters import Voters
 from topovote._inputs.kinds import KindName
@@ -73,25 +74,16 @@ class Tally(NamedTuple):
     def of(cls, voters: Voters, histogram: Histogram) -> Tally:
         held = np.arange(2) if histogram.is_binary else labels_in(histogram)
         labels, members = np.union1d(held, np.zeros(1, held.dtype)), voters.members
-        both, said = np.zeros((2, len(labels), members.total, members.total))
-        shares, observed = np.zeros((2, len(labels)))
-        for rows, votes in histogram.blocks():
-            codes, pixels = labels.searchsorted(votes.T), histogram.pixels[rows]
-            silent = histogram.silent(rows)
-            voting = np.ones(codes.shape, bool) if silent is None else ~silent.T
-            turnout = voting.sum(axis=0)
-            # A pixel with one vote says nothing of agreement.
-            per_vote = np.where(turnout > 1, pixels / turnout.clip(1), 0)
-            per_pair = per_vote / (turnout - 1).clip(1)
-            for j, (number, own) in enumerate(zip(members.numbers, codes, strict=True)):
-                # If all vote everywhere, one row stands for all.
-                meets = voting[:1] if silent is None else voting & voting[j]
-                agrees = meets & (codes == own)
-                both[:, number, members.numbers] += _sums_by(own, len(labels), agrees * pixels)
-                said[:, number, members.numbers] += _sums_by(own, len(labels), meets * pixels)
-                dissent = (turnout - agrees.sum(axis=0)) * per_pair
-                parts = _sums_by(own, len(labels), voting[j] * np.array([per_vote, dissent]))
-                shares, observed = shares + parts[:, 0], observed + parts[:, 1]
+        keys, code = histogram.keys[:, : histogram.vote_words], histogram.dtype
+        if not histogram.is_binary:
+            keys, code = numbered(histogram, labels)
+        *counts, shares, observed = core.tally(
+            keys, histogram.pixels, code, len(labels), len(members), histogram.silent()
+        )
+        both, said = tables = np.zeros((2, len(labels), members.total, members.total))
+        rows, columns = np.ix_(members.numbers, members.numbers)
+        for table, counted in zip(tables, counts, strict=True):
+            table[:, rows, columns] = counted.reshape(-1, len(members), len(members))
         expected = shares * (1 - _ratio(shares, shares.sum(), np.nan))
         return cls(labels, both, said, observed, expected)
 
@@ -126,11 +118,6 @@ def _ratio(part: Array | float, whole: Array | float, if_nothing: float) -> Arra
     ratios = np.full(np.shape(part), float(if_nothing))
     np.divide(part, whole, out=ratios, where=whole != 0)
     return ratios
-
-
-def _sums_by(codes: Array, count: int, rows: Array) -> Array:
-    """``[code, row]`` is the sum of that row where `codes` has that code."""
-    return np.array([np.bincount(codes, row, count) for row in rows]).T
 
 
 @documented
