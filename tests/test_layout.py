@@ -19,7 +19,7 @@ LAYERS = [
     {"_fusion", "reference"},
     {"_hausdorff", "_runtime", "_inputs"},
     {"_tensors"},
-    {"_blas", "_core", "_docstrings", "_errors", "_text"},
+    {"_blas", "_boxes", "_core", "_docstrings", "_errors", "_text"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 MODULES = {

@@ -5,16 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._core import shapes as core
 from topovote._inputs.members import Array
-
-
-def memory_order(array: Array) -> Literal["C", "F"]:
-    return "F" if abs(array.strides[0]) < abs(array.strides[-1]) else "C"
 
 
 def _axes(mask: Array, order: str) -> list[int]:
@@ -33,7 +30,7 @@ class Shapes:
     """The labels of one mask, prepared for many distance queries."""
 
     def __init__(self, mask: Array, spacing: Sequence[float]) -> None:
-        self.order = memory_order(mask)
+        self.order = order_of(mask)
         self.mask, self.spacing = mask, np.array(spacing, float)
         self._traced: dict[tuple[np.dtype[Any], str], core.Outlines] = {}
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topovote._boxes import Box
 from topovote._core import consensus
 from topovote._core import fusion as core
 from topovote._fusion import instances, sums
 from topovote._fusion.in_memory import InMemory
-from topovote._fusion.method import Box, Engine, Results, Vote
+from topovote._fusion.method import Engine, Results, Vote
 from topovote._fusion.voters import CORE_PRODUCTS, Product, Voters
 from topovote._inputs.kinds import Kind
 from topovote._inputs.members import Array

@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
+from topovote._boxes import Box
 from topovote._errors import InputError, Option, OptionError
 from topovote._fusion.options import BOUNDED_DISTANCES, DEFAULTS, OPTIONS
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Kind
 from topovote._inputs.members import Array, scaled_weights
 
-Box: TypeAlias = tuple[slice, ...]
 Results: TypeAlias = dict[Product, Any]
 # Fills the targets from the members of an image or of one chunk, and from a model of the whole.
 Painter: TypeAlias = Callable[[Voters, Any, Mapping[Product, Array]], None]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._core.shapes import Pieces
-from topovote._hausdorff import memory_order
 from topovote._inputs.members import Array, is_chunked
 
 
@@ -49,7 +49,7 @@ class _Box(NamedTuple):
 def extent_of(mask: Array) -> Any:
     """The `Extent`, as the one entry of a list or of a lazy array."""
     if not is_chunked(mask):
-        return [_pieces(mask.T if memory_order(mask) == "F" else mask)[0]]
+        return [_pieces(mask.T if order_of(mask) == "F" else mask)[0]]
     import dask.array as da
 
     from topovote._fusion.chunked import graphs

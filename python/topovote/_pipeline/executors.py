@@ -12,7 +12,7 @@ from typing import TypeVar
 from topovote._pipeline.job import run_job
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._runtime import memory_limit
-from topovote.io import FileError, Reading, read_case
+from topovote.io import Ensemble, FileError
 from topovote.io._parts import Source, files_of
 
 Item = TypeVar("Item")
@@ -22,21 +22,26 @@ Result = TypeVar("Result")
 _HEADROOM = 4
 _MANY_CASES = 40
 _SMALL_CASE_BYTES = 2 << 20
-TRIED_CASES = 3
+_TRIED_CASES = 3
 
 
-def stored_bytes(paths: Sequence[Source]) -> int:
+def _stored_bytes(paths: Sequence[Source]) -> int:
     with contextlib.suppress(OSError):
         return sum(file.stat().st_size for path in paths for file in files_of(path))
     return 0
 
 
-def bytes_of_largest(cases: Sequence[Sequence[Source]], reading: Reading, threads: int) -> int:
-    """Reads the largest case. That sizes the work, and has no say in any result."""
-    for paths in sorted(cases, key=stored_bytes, reverse=True)[:TRIED_CASES]:
+def read_largest(
+    cases: Iterable[Item],
+    sources_of: Callable[[Item], Sequence[Source]],
+    read: Callable[[Item], Ensemble],
+) -> tuple[Item, Ensemble] | None:
+    """The largest case that can be read. It sizes the work, and has no say in any result."""
+    by_size = sorted(cases, key=lambda case: _stored_bytes(sources_of(case)), reverse=True)
+    for case in by_size[:_TRIED_CASES]:
         with contextlib.suppress(FileError):
-            return read_case(paths, reading, threads=threads).nbytes
-    return 0
+            return case, read(case)
+    return None
 
 
 def share_cores(

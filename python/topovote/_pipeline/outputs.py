@@ -30,19 +30,15 @@ def images_to_write(ensemble: Ensemble, fused: Fused, job: Job) -> dict[Path, Im
     if fused.has_tie_label:
         template = replace(template, holds_labels=False)
     files = {p: path for p, path in job.outputs.items() if p not in job.structure_suffixes}
-    images = {
-        path: template.map_image(fused.images[product], path, product == "probability")
-        for product, path in files.items()
-        if product != "mask"
-    }
-    if (
-        (pieces := fused.pieces.get("probability"))
-        and "probability" in files
-        and format_of(files["probability"]) is DICOM
-    ):
-        images[files["probability"]] = template.shares_image(pieces, files["probability"])
-    if path := files.get("mask"):
-        images[path] = template.mask_image(fused.images["mask"], path)
+    images = {}
+    for product, path in files.items():
+        is_probability = product == "probability"
+        if is_probability and fused.pieces.get(product) and format_of(path) is DICOM:
+            images[path] = template.shares_image(fused.pieces[product], path)
+        elif product != "mask":
+            images[path] = template.map_image(fused.images[product], path, is_probability)
+    if "mask" in files:
+        images[files["mask"]] = template.mask_image(fused.images["mask"], files["mask"])
     return images
 
 

@@ -1,15 +1,15 @@
 """The jobs of `fuse_files` once they are planned: their order, and what is said of them."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from topovote._inputs.kinds import Meaning
 from topovote._inputs.runs import meaning_of
 from topovote._pipeline import routes
-from topovote._pipeline.executors import TRIED_CASES, Executor, stored_bytes
+from topovote._pipeline.executors import Executor, read_largest
 from topovote._pipeline.images import MEMORY_FACTOR
 from topovote._pipeline.job import read_members_of
 from topovote._pipeline.progress import Progress, counted, log
@@ -17,7 +17,6 @@ from topovote._pipeline.report.request import Request
 from topovote._pipeline.run_file import RunFile
 from topovote._pipeline.settings import Job, Outcome, Settings
 from topovote._pipeline.summary import Summary, summaries_of
-from topovote.io import FileError
 from topovote.io._atomic import remove_parts
 from topovote.io._label_table import LabelTable
 from topovote.io._study import Study
@@ -83,16 +82,15 @@ def _sized(
     That case keeps what was read, and goes first.
     """
     whole = [job for job in jobs if not (job.problem or job.streams)]
-    by_size = sorted(whole, key=lambda job: stored_bytes(job.sources), reverse=True)
-    for job in by_size[: TRIED_CASES if len(whole) > 1 else 0]:
-        with contextlib.suppress(FileError):
-            ensemble = read_members_of(job, replace(settings, threads=executor.cores))
-            factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
-            executor = replace(executor, case_bytes=factor * ensemble.nbytes)
-            if executor.stays_in_this_process(len(whole)):
-                jobs = [replace(job, read=[ensemble]), *(each for each in jobs if each is not job)]
-            return list(jobs), executor, ensemble.description if ensemble.finding.is_clear else None
-    return list(jobs), executor, None
+    read = partial(read_members_of, settings=replace(settings, threads=executor.cores))
+    if len(whole) < 2 or not (largest := read_largest(whole, lambda job: job.sources, read)):
+        return list(jobs), executor, None
+    job, ensemble = largest
+    factor = MEMORY_FACTOR if settings.vote.method.needs_images else 1
+    executor = replace(executor, case_bytes=factor * ensemble.nbytes)
+    if executor.stays_in_this_process(len(whole)):
+        jobs = [replace(job, read=[ensemble]), *(each for each in jobs if each is not job)]
+    return list(jobs), executor, ensemble.description if ensemble.finding.is_clear else None
 
 
 def _fuse_folders(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from topovote._boxes import Box
 from topovote._fusion.method import Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.voters import Product
@@ -12,7 +13,7 @@ from topovote._inputs.kinds import KnownMasks
 from topovote.io import Ensemble, Segment
 from topovote.io._blanks import blank_layers
 from topovote.io._image import Array
-from topovote.io._pieces import Box, Piece, boxes_of
+from topovote.io._pieces import Piece, boxes_of
 
 _DTYPES: dict[Product, type] = {"mask": bool, "probability": np.float32}
 PRODUCTS = set(_DTYPES)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topovote._boxes import Box
 from topovote._fusion import consensus, sums
 from topovote._fusion.in_memory import InMemory
-from topovote._fusion.method import Box, Results, Vote
+from topovote._fusion.method import Results, Vote
 from topovote._fusion.run import run
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.kinds import Kind, KnownMasks

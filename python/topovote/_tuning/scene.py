@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topovote._boxes import Box
 from topovote._core import consensus as core_consensus
 from topovote._core import correction as core
 from topovote._fusion import consensus, sums
-from topovote._fusion.method import Box, Vote
+from topovote._fusion.method import Vote
 from topovote._fusion.table import WEIGHTED
 from topovote._fusion.voters import Voters
 from topovote._inputs.kinds import Kind

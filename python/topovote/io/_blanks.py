@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote.io._image import Array
 
 
@@ -21,7 +22,3 @@ def blank_layers(count: int, like: Array, dtype: Any) -> Array:
     if order_of(like) == "F":
         return np.moveaxis(blank((*like.shape, count), dtype, "F"), -1, 0)
     return blank((count, *like.shape), dtype)
-
-
-def order_of(values: Array) -> Literal["C", "F"]:
-    return "F" if values.strides[0] < values.strides[-1] else "C"

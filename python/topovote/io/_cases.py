@@ -1,6 +1,7 @@
 """The cases in one folder: a file each, or a subfolder each."""
 
 import contextlib
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -64,9 +65,10 @@ def list_cases(folder: Path) -> Listing:
 def pick(name: str, folder: Path, files: Listing) -> Path:
     """The one file or subfolder of a case, whose name may differ by a constant ending."""
     found = files.get(name)
-    for own in () if found is not None else endings([name]):
-        others = (files.get(name.removesuffix(own) + ending) for ending in endings(files))
-        found = found or next(filter(None, others), None)
+    if found is None:
+        both = itertools.product(endings([name]), endings(files))
+        others = (files.get(name.removesuffix(own) + ending) for own, ending in both)
+        found = next(filter(None, others), None)
     if not found:
         raise FileError(f"missing from {folder}")
     if len(found) > 1:

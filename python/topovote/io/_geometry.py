@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._errors import Option, Part
 from topovote.io import _lattice as lattice
 from topovote.io import _places as places
 from topovote.io import _resampling as resampling
-from topovote.io._blanks import blank, order_of
+from topovote.io._blanks import blank
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image
 from topovote.io._lattice import OffGrid, Placement, extent, in_place, three
@@ -70,6 +71,10 @@ class Grid:
             if as_stored > 2 * as_stated:
                 raise lattice.misplaced(image, first, doubt)
         return placement
+
+    def layers_of(self, image: Array) -> list[Array]:
+        """Those of a result, which has them along a first axis if it has several."""
+        return list(image) if image.ndim > len(self.shape) else [image]
 
     def holding(self, start: Sequence[int] | Array, stop: Sequence[int] | Array) -> "Grid":
         """This grid, grown to hold a box."""

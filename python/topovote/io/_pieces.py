@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from topovote.io._blanks import blank, blank_layers, order_of
+from topovote._boxes import Box, box_of, order_of
+from topovote.io._blanks import blank, blank_layers
 from topovote.io._image import Array, Segment
 from topovote.io._segments import folded, with_unnamed
-
-Box = tuple[slice, ...]
 
 
 class Piece(NamedTuple):
@@ -64,21 +63,6 @@ class Piece(NamedTuple):
         image = blank(shape, marks.dtype, order)
         image[self.box] = marks
         return image
-
-
-def box_of(values: Array) -> Box:
-    """The least box round all that is not 0. Only the first step reads the whole image."""
-    box = [slice(0, length) for length in values.shape]
-    if not values.size:
-        return tuple(box)
-    values = values.view(np.uint8) if values.itemsize == 1 else values != 0
-    for axis in np.argsort(values.strides)[::-1].tolist():
-        others = tuple(other for other in range(values.ndim) if other != axis)
-        found = np.flatnonzero(values[tuple(box)].max(axis=others))
-        if not found.size:
-            return (slice(0, 0),) * values.ndim
-        box[axis] = slice(int(found[0]), int(found[-1]) + 1)
-    return tuple(box)
 
 
 def boxes_of(labels: Array, values: Sequence[int]) -> Iterator[Box]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from topovote._boxes import Box, box_of
 from topovote._core import grids as core
 from topovote.io._blanks import blank
 from topovote.io._image import Array, distinct
@@ -53,17 +54,10 @@ def linear(
     return out.reshape(shape)
 
 
-def box_of_marks(values: Array) -> tuple[slice, ...] | None:
+def box_of_marks(values: Array) -> Box | None:
     """The box round all that is not 0, with the margin that the core looks at."""
-    box = [slice(None)] * 3
-    for axis in _slowest_first(values):
-        others = tuple(other for other in range(3) if other != axis)
-        bits = values[tuple(box)].view(f"u{values.itemsize}")
-        marked = np.flatnonzero(bits.max(axis=others))
-        if not marked.size:
-            return None
-        box[axis] = slice(max(marked[0] - 2, 0), marked[-1] + 3)
-    return tuple(box)
+    box = box_of(values)
+    return tuple(slice(max(s.start - 2, 0), s.stop + 2) for s in box) if values[box].size else None
 
 
 def _keep_every_label(values: Array, mapping: Array, out: Array) -> None:

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._errors import Option
-from topovote.io._blanks import blank_layers, order_of
+from topovote.io._blanks import blank_layers
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image, Segment, distinct
 

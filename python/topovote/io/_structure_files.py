@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._errors import Option
-from topovote.io._blanks import blank, order_of
+from topovote.io._blanks import blank
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Segment
 from topovote.io._parts import file_name

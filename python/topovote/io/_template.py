@@ -233,7 +233,7 @@ class Template:
 
     def structures(self, image: Array) -> list[Piece]:
         """The structures of a fused mask, or of a map with a layer for each."""
-        layers = list(image) if image.ndim > len(self.grid.shape) else [image]
+        layers = self.grid.layers_of(image)
         if self.kind == "labels":
             return pieces_of(self.segments or (), layers)
         marks = (layer if layer.dtype.kind == "f" else layer != 0 for layer in layers)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._core import shapes as core
-from topovote._hausdorff import as_volume, memory_order
+from topovote._hausdorff import as_volume
 from topovote._inputs.members import Array
 
 # Jaccard indices from 0.5 to 0.95, in twentieths, so that they are compared exactly.
@@ -48,7 +49,7 @@ class Matches(NamedTuple):
     @classmethod
     def of(cls, mask: Array, truth: Array) -> Matches:
         """Of two instance masks."""
-        return cls.between(*(Objects(each, None, memory_order(truth)) for each in (mask, truth)))
+        return cls.between(*(Objects(each, None, order_of(truth)) for each in (mask, truth)))
 
     def by_label(self) -> dict[int, Matches]:
         """Those among the components of each label."""

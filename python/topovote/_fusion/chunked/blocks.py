@@ -9,10 +9,10 @@ import dask.array as da
 import numpy as np
 from dask.layers import ArraySliceDep
 
+from topovote._boxes import Box
 from topovote._fusion import regions
 from topovote._fusion.chunked import graphs, layout
 from topovote._fusion.chunked.layout import Chunks, Lazy
-from topovote._fusion.method import Box
 from topovote._fusion.options import radius_per_axis
 from topovote._inputs.abstaining import is_masked
 from topovote._inputs.members import Members, is_chunked

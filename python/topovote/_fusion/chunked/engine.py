@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from topovote._boxes import Box
 from topovote._errors import InputError, Option
 from topovote._fusion.chunked import graphs, seams
 from topovote._fusion.chunked.blocks import Blocks
 from topovote._fusion.chunked.layout import Lazy, with_layers
 from topovote._fusion.chunked.reader import Known, Reader
-from topovote._fusion.method import Box, Measure, Painter, Results, Vote
+from topovote._fusion.method import Measure, Painter, Results, Vote
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.evidence import Evidence
 from topovote._inputs.kinds import Kind, are_logits

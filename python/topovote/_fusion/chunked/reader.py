@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topovote._boxes import Box
 from topovote._core.fusion import UnexpectedValue
 from topovote._errors import AmbiguousError, InputError, Member, Option
-from topovote._fusion.method import Box, Vote
+from topovote._fusion.method import Vote
 from topovote._fusion.voters import Voters
 from topovote._inputs.abstaining import checked_value
 from topovote._inputs.decide import (

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from dask.task_spec import List, Task, TaskRef
 
+from topovote._boxes import Box
 from topovote._fusion.chunked.blocks import Blocks
 from topovote._fusion.chunked.graphs import from_tasks, new_name
 from topovote._fusion.chunked.layout import Lazy, with_layers
 from topovote._fusion.chunked.packing import Packed
 from topovote._fusion.chunked.reader import Known, Reader
-from topovote._fusion.method import Box, Measure
+from topovote._fusion.method import Measure
 from topovote._fusion.voters import Product, Voters
 from topovote._inputs.members import Array
 

@@ -1,13 +1,14 @@
 """The cases that have a truth, for `evaluate` and `tune`."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from topovote._errors import InputError, Option
 from topovote._fusion.method import Images
 from topovote._pipeline.evaluation.truths import Truths
-from topovote._pipeline.executors import bytes_of_largest, share_cores
+from topovote._pipeline.executors import read_largest, share_cores
 from topovote._pipeline.images import ImageFiles, read_images
 from topovote._pipeline.progress import counted, log
 from topovote.io import Case, Ensemble, FileError, Meaning, Reading, read_case, survey
@@ -95,6 +96,16 @@ class Labelled:
         return read_images(ensemble, paths, self.reading.max_bytes, threads)
 
 
+def _bytes_of_largest(cases: Sequence[Case], reading: Reading, threads: int) -> int:
+    """0 where there is only one case, so that nothing need be sized."""
+    if len(cases) < 2:
+        return 0
+    largest = read_largest(
+        cases, lambda case: case.paths, lambda case: read_case(case.paths, reading, threads=threads)
+    )
+    return largest[1].nbytes if largest else 0
+
+
 def find_labelled(
     study: Study,
     truths: Truths,
@@ -106,8 +117,7 @@ def find_labelled(
 ) -> Labelled:
     """Decide what the files mean. `study` has the cases that have a truth."""
     cases = study.cases
-    readable = [case.paths for case in cases if not case.problem]
-    case_bytes = bytes_of_largest(readable, reading, threads) if len(readable) > 1 else 0
+    case_bytes = _bytes_of_largest([case for case in cases if not case.problem], reading, threads)
     # Scores are averaged over the cases, so all must be read as one kind.
     meaning = survey(cases, reading, threads=share_cores(threads, len(cases), case_bytes)[0])
     labelled = Labelled(study, truths, reading, meaning, invert_truth, ignore, case_bytes)

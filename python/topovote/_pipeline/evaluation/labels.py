@@ -12,17 +12,13 @@ from topovote._pipeline import quality
 from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.progress import log
 from topovote.io import Ensemble, FileError
-from topovote.io._image import Array, Segment
+from topovote.io._image import Segment
 from topovote.io._segments import folded
 from topovote.io._sources.names import with_listed_names
 
 # A layer of a mask, and a value in it.
 Place: TypeAlias = tuple[int, int]
 BACKGROUND = (0, 0)
-
-
-def layers_of(ensemble: Ensemble, mask: Array) -> list[Array]:
-    return [mask] if mask.shape == ensemble.grid.shape else list(mask)
 
 
 def named_segments(ensemble: Ensemble) -> tuple[Segment, ...]:
@@ -91,7 +87,8 @@ def _is_held(word: str, ensemble: Ensemble) -> bool:
     assert ensemble.truth is not None
     masks = (ensemble.truth, *quality.own_masks(ensemble, None, None))
     places = _places(word, ensemble)
-    return any((layers_of(ensemble, own)[k] == value).any() for own in masks for k, value in places)
+    layered = map(ensemble.grid.layers_of, masks)
+    return any((layers[k] == value).any() for layers in layered for k, value in places)
 
 
 def check_regions(regions: Sequence[Region], labelled: Labelled) -> None:

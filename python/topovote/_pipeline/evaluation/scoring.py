@@ -19,7 +19,7 @@ from topovote._pipeline.case import comparable, fuse_case, spacing_of
 from topovote._pipeline.evaluation.asked import Asked, check_form, form_of
 from topovote._pipeline.evaluation.contenders import Contender
 from topovote._pipeline.evaluation.labelled import Labelled
-from topovote._pipeline.evaluation.labels import BACKGROUND, Place, layers_of, named_segments
+from topovote._pipeline.evaluation.labels import BACKGROUND, Place, named_segments
 from topovote._pipeline.names import label_name
 from topovote.io import Case, Ensemble
 from topovote.io._errors import as_error
@@ -99,7 +99,7 @@ class Scorer:
         self.rules, self.steps = _rules(asked), spacing_per_axis(spacing, len(ensemble.grid.shape))
         self.ignored = ensemble.ignored
         if self.ignored is not None:
-            self.ignored = np.logical_or.reduce(layers_of(ensemble, self.ignored))
+            self.ignored = np.logical_or.reduce(ensemble.grid.layers_of(self.ignored))
         self.truth = self._prepared(ensemble.truth)
         self.regions = {"0": [BACKGROUND]} if asked.background else {}
         self.regions |= {region.name: region.places(ensemble) for region in asked.regions}
@@ -110,7 +110,7 @@ class Scorer:
         has_ids = self.ensemble.kind == "instances"
         return [
             Structures(blanked(each, self.ignored), self.steps, self.ignored, has_ids)
-            for each in layers_of(self.ensemble, mask)
+            for each in self.ensemble.grid.layers_of(mask)
         ]
 
     @property

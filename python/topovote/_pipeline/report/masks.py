@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from topovote._fusion.method import Vote
 from topovote._pipeline import quality
-from topovote._pipeline.evaluation.labels import Place, layers_of
+from topovote._pipeline.evaluation.labels import Place
 from topovote._pipeline.report.view import View
 from topovote.io import Ensemble
 from topovote.io._image import Array
@@ -71,7 +71,7 @@ class Masks:
             truth = None if truth is None else _numbered_like(truth, fused)
 
         def turned(mask: Array | None) -> Layers:
-            return [] if mask is None else list(map(view.turned, layers_of(ensemble, mask)))
+            return [] if mask is None else list(map(view.turned, ensemble.grid.layers_of(mask)))
 
         members = [list(map(view.turned, own)) for own in members]
         return cls(ensemble, view, turned(fused), members, turned(truth), turned(ensemble.ignored))

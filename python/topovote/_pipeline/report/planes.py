@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from topovote._boxes import box_of
 from topovote._pipeline.report.masks import Cut
 from topovote._pipeline.report.painting import Sheet
 from topovote._pipeline.report.view import View
 from topovote.io._image import Array
-from topovote.io._pieces import box_of
 
 # A larger slice is cropped and never shrunk, which would lose what is thin.
 _MOST_PIXELS = 1200

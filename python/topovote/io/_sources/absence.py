@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._errors import Option
 from topovote._inputs.evidence import Values
 from topovote._inputs.shades import full_scale
-from topovote.io._blanks import blank, order_of
+from topovote.io._blanks import blank
 from topovote.io._declared import Reading
 from topovote.io._ensemble import Ensemble
 from topovote.io._errors import FileError
@@ -81,7 +82,7 @@ def refuse_vanished(ensemble: Ensemble, mask: Array) -> None:
     """Of two members, the one that does not list a structure may have voted it away."""
     if ensemble.missing or len(ensemble.unlisted) != 2 or not any(ensemble.unlisted):
         return
-    layers = list(mask) if len(ensemble.stacks) > 1 else [mask]
+    layers = ensemble.grid.layers_of(mask)
     for index, unlisted in enumerate(ensemble.unlisted):
         for segment in unlisted:
             drawn, fused = ensemble.stacks[segment.layer][1 - index], layers[segment.layer]

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from topovote._boxes import order_of
 from topovote._errors import Option
 from topovote._inputs.members import Members
 from topovote._inputs.shades import full_scale, is_scaled
-from topovote.io._blanks import order_of
 from topovote.io._coding import Coded
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Segment

@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topovote._boxes import box_of, order_of
 from topovote._errors import Option
 from topovote._inputs.shades import full_scale
 from topovote._runtime import in_threads
 from topovote.io import _places as places
-from topovote.io._blanks import blank, order_of
+from topovote.io._blanks import blank
 from topovote.io._coding import Coded
 from topovote.io._declared import Reading
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Segment
 from topovote.io._parts import Part, Parts, files_of
-from topovote.io._pieces import Piece, box_of, pieces_of
+from topovote.io._pieces import Piece, pieces_of
 from topovote.io._segments import folded
 from topovote.io._sources.placing import is_layered, on_a_real_grid, together
 

@@ -11,6 +11,7 @@ from pydicom import Dataset
 from pydicom.uid import generate_uid
 
 import topovote
+from topovote._boxes import Box, box_of
 from topovote._errors import Option
 from topovote.io._errors import FileError
 from topovote.io._formats.dicom import finding
@@ -19,7 +20,6 @@ from topovote.io._formats.dicom.seg_grid import turned
 from topovote.io._formats.dicom.series import SLACK, Plane, Reference, Series
 from topovote.io._formats.dicom.study import REQUIRED, Study, folder_of
 from topovote.io._image import LPS_TO_RAS, Array, Image, Segment, distinct
-from topovote.io._pieces import Box, box_of
 from topovote.io._segments import with_unnamed
 
 MAKER = "topovote"

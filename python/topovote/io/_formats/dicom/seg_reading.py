@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.pixels.processing import apply_color_lut
 
+from topovote._boxes import box_of
 from topovote.io._errors import FileError
 from topovote.io._formats.dicom import finding, seg_grid
 from topovote.io._formats.dicom.datasets import damaged, first, items, text
@@ -18,7 +19,6 @@ from topovote.io._formats.dicom.series import Groups, Reference
 from topovote.io._formats.dicom.study import Source, Study
 from topovote.io._formats.dicom.terms import Terms, from_lab
 from topovote.io._image import Array, Image, Segment
-from topovote.io._pieces import box_of
 from topovote.io._streams import check_size
 
 BACKGROUND = "DCM^125040^Background"
