@@ -20,13 +20,15 @@ PatternIndex::PatternIndex(PatternView patterns) : words_(patterns.words) {
 
 Histogram merge_histograms(const std::vector<PatternView>& parts) {
   struct Entry {
-    uint64_t first_word;  // which nearly always decides, without a visit to the key
+    // These nearly always decide the order, without a visit to the key.
+    uint64_t first_word, hash_of_rest;
     uint32_t part, number;
   };
   const int words = parts.at(0).words;
   const auto key = [&](const Entry& entry) { return parts[entry.part].key(entry.number); };
   const auto precedes = [&](const Entry& a, const Entry& b) {
     if (a.first_word != b.first_word) return a.first_word < b.first_word;
+    if (a.hash_of_rest != b.hash_of_rest) return a.hash_of_rest < b.hash_of_rest;
     return std::lexicographical_compare(key(a) + 1, key(a) + words, key(b) + 1, key(b) + words);
   };
 
@@ -37,7 +39,8 @@ Histogram merge_histograms(const std::vector<PatternView>& parts) {
   for (uint32_t part = 0; part < parts.size(); ++part) {
     for (Index number = 0; number < parts[part].size; ++number) {
       if (parts[part].counts[number] == 0) continue;
-      entries.push_back({*parts[part].key(number), part, uint32_t(number)});
+      const uint64_t* own = parts[part].key(number);
+      entries.push_back({own[0], hash_of(own + 1, words - 1), part, uint32_t(number)});
     }
   }
   uint32_t comparisons = 0;

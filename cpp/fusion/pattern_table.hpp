@@ -30,7 +30,13 @@ struct Histogram {
   PatternView view() const { return {keys.data(), counts.data(), Index(counts.size()), words}; }
 };
 
-// The sum of the parts, sorted, so that it does not depend on how the image was divided.
+inline uint64_t hash_of(const uint64_t* key, int words) {
+  uint64_t hash = 0;
+  for (int w = 0; w < words; ++w) hash = (hash ^ hash >> 29 ^ key[w]) * 0x9E3779B97F4A7C15;
+  return hash;
+}
+
+// The sum of the parts, in an order that does not depend on how the image was divided.
 Histogram merge_histograms(const std::vector<PatternView>& parts);
 
 // Finds a pattern's number among keys that it does not own.
@@ -43,11 +49,7 @@ class PatternIndex {
 
   Index room() const { return Index(slots_.size()) / 2; }
 
-  Index home(const uint64_t* key) const {
-    uint64_t hash = 0;
-    for (int w = 0; w < words_; ++w) hash = (hash ^ hash >> 29 ^ key[w]) * 0x9E3779B97F4A7C15;
-    return Index(hash >> shift_);
-  }
+  Index home(const uint64_t* key) const { return Index(hash_of(key, words_) >> shift_); }
 
   // The slot that holds the number of `key`, or the absent one where it belongs.
   Index find(const uint64_t* key, const uint64_t* keys) const {

@@ -37,7 +37,16 @@ class Adder {
       D::store(places + p, ours * (bins_ * below_one));
     }
     if (!bins_ || !D::any(any_difference)) return;
-    for (int p = 0; p < lanes; ++p) gaps_[places[p]] += differences[p];
+    int32_t other_bins = 0;
+    for (const int32_t place : places) other_bins |= place ^ places[0];
+    if (other_bins) {
+      for (int p = 0; p < lanes; ++p) gaps_[places[p]] += differences[p];
+      return;
+    }
+    // Most blocks lie in one bin, where each addition would wait for the one before.
+    double sum = 0;
+    for (const double difference : differences) sum += difference;
+    gaps_[places[0]] += sum;
   }
 
   TV_INLINE void add_to(ScoreSums& sums) const {
