@@ -1,9 +1,11 @@
 #include "fusion/uncertainty.hpp"
 
+#include <array>
 #include <cmath>
-#include <unordered_map>
+#include <utility>
 
 #include "base/segments.hpp"
+#include "fusion/label_index.hpp"
 #include "fusion/scanner.hpp"
 
 namespace tv {
@@ -18,15 +20,39 @@ struct Share {
   double share;
 };
 
+struct Shares {
+  const Share *first, *last;
+  const Share* begin() const { return first; }
+  const Share* end() const { return last; }
+};
+
 // A hard member is sure of itself, so the mutual information is all of the entropy.
-float measure_of(const std::vector<Share>& shares, Uncertainty measure) {
-  double total = 0;
-  for (const auto& [label, share] : shares) {
-    if (share <= 0) continue;
-    total += measure == Uncertainty::variance ? share * (1 - share) / 2 : -share * std::log2(share);
+class ShareMeasure {
+ public:
+  explicit ShareMeasure(Uncertainty measure) : measure_(measure) {}
+
+  float operator()(Shares shares) {
+    double total = 0;
+    for (const Share& each : shares) total += term_of(each.share);
+    return float(total);
   }
-  return float(total);
-}
+
+ private:
+  // The same few shares come up again and again, and a logarithm is slow.
+  double term_of(double share) {
+    if (measure_ == Uncertainty::variance) return share * (1 - share) / 2;
+    Term& term = known_[size_t(share * (known_.size() - 1))];
+    if (term.share != share) term = {share, share > 0 ? -share * std::log2(share) : 0};
+    return term.value;
+  }
+
+  struct Term {
+    double share, value;
+  };
+
+  const Uncertainty measure_;
+  std::array<Term, 1025> known_{};
+};
 
 // The shares of the labels at the pixels of a segment of hard masks.
 class ShareReader {
@@ -35,7 +61,9 @@ class ShareReader {
       : scanner(ensemble, {}, max_length),
         ensemble_(ensemble),
         weights_(weights),
-        positions_(round_up(max_length, chunk) + lanes) {}
+        positions_(round_up(max_length, chunk) + lanes),
+        numbers_(ensemble.size()),
+        shares_(ensemble.size()) {}
 
   // Calls visit(x, shares) where the members of the loaded segment differ.
   template <class Visit>
@@ -61,25 +89,34 @@ class ShareReader {
 
  private:
   template <class LabelOf>
-  const std::vector<Share>& tally(const Segment& segment, int x, LabelOf label_of) {
-    shares_.clear();
+  Shares tally(const Segment& segment, int x, LabelOf label_of) {
+    if (index_.size() > most_labels_kept) index_ = {};
+    sums_.resize(index_.size() + ensemble_.size());
     const uint8_t* speaks = ensemble_.silence ? ensemble_.silence.at(segment, x) : nullptr;
     double turnout = 0;
+    int count = 0;
     for (int k = 0; k < ensemble_.size(); ++k) {
       if (!(weights_[k] > 0) || (speaks && !speaks[k])) continue;
-      const uint64_t label = label_of(k, x);
-      auto own = shares_.begin();
-      while (own != shares_.end() && own->label != label) ++own;
-      if (own == shares_.end()) own = shares_.insert(own, {label, 0});
-      own->share += weights_[k], turnout += weights_[k];
+      const Index number = index_.find_or_add(label_of(k, x));
+      // Without a branch, as it is hard to foresee whether a label is new to this pixel.
+      numbers_[count] = number;
+      count += sums_[number] == 0;
+      sums_[number] += weights_[k], turnout += weights_[k];
     }
-    for (Share& each : shares_) each.share /= turnout;
-    return shares_;
+    for (int i = 0; i < count; ++i) {
+      shares_[i] = {index_.label(numbers_[i]), std::exchange(sums_[numbers_[i]], 0) / turnout};
+    }
+    return {shares_.data(), shares_.data() + count};
   }
+
+  static constexpr Index most_labels_kept = 1 << 12;
 
   const Ensemble& ensemble_;
   const std::vector<double>& weights_;
   Buffer<int32_t> positions_;
+  LabelIndex index_;
+  std::vector<double> sums_;  // by a label's number, and 0 between pixels
+  std::vector<Index> numbers_;
   std::vector<Share> shares_;
 };
 
@@ -92,8 +129,8 @@ class HardMeasurer {
     const bool are_equal = std::equal(weights.begin() + 1, weights.end(), &weights[0]);
     if (ensemble.kind != Kind::binary || n > 255 || !are_equal || ensemble.silence) return;
     for (int heads = 0; heads <= n; ++heads) {
-      by_heads_.push_back(
-          measure_of({{0, 1 - double(heads) / n}, {1, double(heads) / n}}, measure));
+      const Share both[] = {{0, 1 - double(heads) / n}, {1, double(heads) / n}};
+      by_heads_.push_back(measure_({both, both + 2}));
     }
   }
 
@@ -106,13 +143,12 @@ class HardMeasurer {
     }
     reader_.scanner.load(segment);
     std::fill_n(row, segment.length, 0.0f);
-    reader_.each_contested(
-        segment, [&](int x, const auto& shares) { row[x] = measure_of(shares, measure_); });
+    reader_.each_contested(segment, [&](int x, Shares shares) { row[x] = measure_(shares); });
   }
 
  private:
   ShareReader reader_;
-  const Uncertainty measure_;
+  ShareMeasure measure_;
   const Array& out_;
   std::vector<float> by_heads_;
 };
@@ -169,7 +205,10 @@ class SharePainter {
         dtype_(ensemble.kind == Kind::binary ? Dtype::u8 : ensemble.dtype),
         agreed_(round_up(max_length, chunk) * item_size(dtype_)) {
     for (size_t layer = 0; layer < labels.size(); ++layer) {
-      if (labels[layer]) layers_[*labels[layer]] = Index(layer);
+      if (!labels[layer]) continue;
+      const Index number = wanted_.find_or_add(*labels[layer]);
+      layers_.resize(wanted_.size());
+      layers_[number] = Index(layer);
     }
   }
 
@@ -179,7 +218,7 @@ class SharePainter {
     with_bits(dtype_, [&](auto type) {
       paint_agreed(segment, reinterpret_cast<const decltype(type)*>(agreed_.data()));
     });
-    reader_.each_contested(segment, [&](int x, const std::vector<Share>& shares) {
+    reader_.each_contested(segment, [&](int x, Shares shares) {
       for (const auto& [label, share] : shares) paint(segment, x, label, float(share));
     });
   }
@@ -201,8 +240,8 @@ class SharePainter {
   }
 
   void paint(const Segment& segment, int x, uint64_t label, float share) const {
-    const auto found = layers_.find(label);
-    if (found != layers_.end()) floats_at(out_, segment, found->second)[x] = share;
+    const Index number = wanted_.find(label);
+    if (number != LabelIndex::absent) floats_at(out_, segment, layers_[number])[x] = share;
   }
 
   ShareReader reader_;
@@ -210,7 +249,8 @@ class SharePainter {
   const Array& out_;
   const Dtype dtype_;
   Buffer<char> agreed_;
-  std::unordered_map<uint64_t, Index> layers_;
+  LabelIndex wanted_;
+  std::vector<Index> layers_;  // by a wanted label's number
 };
 
 template <class Worker, class Wanted>

@@ -62,6 +62,17 @@ def test_shares_are_those_of_the_members_that_speak():
     assert_allclose(shares[:, 0], [[0, 0, 0, 1], [1 / 3, 0.5, 0, 0], [2 / 3, 0.5, 1, 0]])
 
 
+def test_entropy_of_thousands_of_labels_and_weights_that_are_nearly_equal():
+    rng = np.random.default_rng(0)
+    labels = 2**40 * (3 * np.arange(60 * 150).reshape(60, 150) + rng.integers(1, 4, (7, 60, 150)))
+    weights = 1 + rng.random(7) / 1000
+    # For each member, the share of the weight that is behind its label.
+    behind = np.einsum("jkyx,k->jyx", labels[:, None] == labels, weights / weights.sum())
+    expected = np.average(-np.log2(behind), axis=0, weights=weights)
+    found = tv.uncertainty(labels, kind="labels", weights=weights, threads=1)
+    assert_allclose(found, expected, atol=1e-6)
+
+
 def test_classes_against_scipy():
     maps = np.random.default_rng(0).dirichlet([0.1, 0.3, 1, 0.02], (5, 40, 50))
     total = stats.entropy(maps.mean(axis=0), base=2, axis=-1)
