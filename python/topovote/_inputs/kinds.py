@@ -121,12 +121,15 @@ class Meaning:
         The integer members that hold probabilities in some case.
     agreed : frozenset of int
         The labels on which the members agree in some case.
+    has_labels : bool
+        Whether the fused masks are label maps, as those of per-class probabilities are.
     """
 
     kind: str
     description: str
     shaded: frozenset[int] = frozenset()
     agreed: frozenset[int] = frozenset()
+    has_labels: bool = False
 
 
 class KnownMasks(list[NDArray[Any]]):

@@ -15,11 +15,12 @@ class Finding(NamedTuple):
     is_clear: bool
     shaded: tuple[int, ...]
     agreed: tuple[int, ...]
+    has_labels: bool = False
 
     @classmethod
     def of(cls, decision: Decision, description: str) -> "Finding":
-        kind = decision.kind.option
-        return cls(kind, description, decision.is_clear, decision.shaded, decision.agreed)
+        shown = decision.is_clear, decision.shaded, decision.agreed
+        return cls(decision.kind.option, description, *shown, decision.kind.has_labels)
 
 
 def meaning_of(
@@ -49,4 +50,5 @@ def meaning_of(
         min((each.description for each in found if each.kind == kind), default=kind.description),
         frozenset(member for finding in clear for member in finding.shaded),
         frozenset(label for each in clear if each.kind == kind for label in each.agreed),
+        any(each.has_labels for each in found if each.kind == kind),
     )

@@ -25,7 +25,7 @@ _HOLDERS, _LACKING = 9, 0.02
 _LEAST_GAP = 0.2
 
 
-class Finding(NamedTuple):
+class Remark(NamedTuple):
     case: int
     flag: str
     said: str
@@ -40,14 +40,14 @@ def review(cases: Sequence[Figures], members: Sequence[str]) -> list[dict[str, s
         for label in case["labels"]:
             tables[f"label {label['label']}"][index] = label
     labels = tables if len(tables) > 1 else {}
-    findings = [*_outliers(_WHOLE, dict(enumerate(cases)), len(cases), 1)]
+    remarks = [*_outliers(_WHOLE, dict(enumerate(cases)), len(cases), 1)]
     for name, table in labels.items():
-        findings += _outliers(name, table, len(cases), len(labels))
-    findings += _camps(cases, members)
+        remarks += _outliers(name, table, len(cases), len(labels))
+    remarks += _camps(cases, members)
 
     said: list[dict[str, list[str]]] = [defaultdict(list) for _ in cases]
-    for finding in findings:
-        said[finding.case][finding.flag].append(finding.said)
+    for remark in remarks:
+        said[remark.case][remark.flag].append(remark.said)
     return [{flag: _sentence(parts) for flag, parts in own.items()} for own in said]
 
 
@@ -56,12 +56,12 @@ def _sentence(parts: Sequence[str]) -> str:
     return "; ".join(parts[:2]) + more
 
 
-def _outliers(name: str, table: Mapping[int, Figures], total: int, tests: int) -> Iterator[Finding]:
+def _outliers(name: str, table: Mapping[int, Figures], total: int, tests: int) -> Iterator[Remark]:
     """Empty results would make the others look odd, so only their rarity is judged."""
     filled = {index: row for index, row in table.items() if row["size"]}
     if len(filled) >= _HOLDERS and total - len(filled) <= max(1, _LACKING * total):
         said = f"{name} is empty, which it is not in {len(filled)} of {total} cases"
-        yield from (Finding(k, "unusual_size", said) for k in range(total) if k not in filled)
+        yield from (Remark(k, "unusual_size", said) for k in range(total) if k not in filled)
 
     def far(key: str, scale: Any) -> Iterator[tuple[int, float, float]]:
         """The cases whose figure is far from the median on that scale, with both."""
@@ -75,18 +75,18 @@ def _outliers(name: str, table: Mapping[int, Figures], total: int, tests: int) -
         if own <= usual - _LEAST_DROP:
             topic = "" if name == _WHOLE else f" on {name}"
             said = f"the members' agreement{topic} is {own:.2f}, and usually {usual:.2f}"
-            yield Finding(index, "unusual_agreement", said)
+            yield Remark(index, "unusual_agreement", said)
     in_ml = all(row["volume_ml"] is not None for row in filled.values())
     key, unit, digits = ("volume_ml", "mL", ".4g") if in_ml else ("size", "pixels", ".0f")
     for index, own, usual in far(key, np.log):
         if max(own / usual, usual / own) >= _LEAST_SIZE_RATIO:
             said = f"{name} has {own:{digits}} {unit}, and usually {usual:{digits}}"
-            yield Finding(index, "unusual_size", said)
+            yield Remark(index, "unusual_size", said)
     # A speck or two beside an organ are common, so a count of 1 is given some room.
     for index, own, usual in far("components", np.log):
         if own >= _LEAST_COMPONENT_RATIO * (usual + 1):
             said = f"{name} has {own} components, and usually {usual:g}"
-            yield Finding(index, "unusual_components", said)
+            yield Remark(index, "unusual_components", said)
 
 
 def _log_odds(shares: Array) -> Array:
@@ -103,7 +103,7 @@ def _are_far(values: Array, tests: int) -> Array:
     return np.asarray(deviations > limit * 1.4826 * np.median(deviations))
 
 
-def _camps(cases: Sequence[Figures], members: Sequence[str]) -> Iterator[Finding]:
+def _camps(cases: Sequence[Figures], members: Sequence[str]) -> Iterator[Remark]:
     """Members that are alike in most cases, such as two runs of one model, make no news."""
     matrices = np.array([case["pairwise"] for case in cases], float)
     filled = np.ma.masked_invalid(matrices[[bool(case["labels"]) for case in cases]])
@@ -121,7 +121,7 @@ def _camps(cases: Sequence[Figures], members: Sequence[str]) -> Iterator[Finding
                 f"the members split into ({one}) and ({other}), with an agreement of "
                 f"{within:.2f} within these camps and {between:.2f} between them"
             )
-            yield Finding(index, "camps", said)
+            yield Remark(index, "camps", said)
 
 
 def _pairs(matrix: Array, side: Array) -> tuple[Array, Array]:

@@ -62,8 +62,8 @@ def _for_a_stand_in(reading: Reading, meaning: Meaning | None) -> Reading:
         return plain
     kind = meaning.kind if meaning else reading.kind
     if kind == "probabilities":
-        has_classes = meaning is not None and "class" in meaning.description
-        kind = "labels" if has_classes else "binary"
+        has_labels = meaning.has_labels if meaning else reading.class_axis is not None
+        kind = "labels" if has_labels else "binary"
     return replace(plain, kind=kind, class_axis=None)
 
 

@@ -33,6 +33,11 @@ def with_unnamed(segments: Sequence[Segment], layers: Sequence[Array]) -> tuple[
     )
 
 
+def is_placeholder(name: str) -> bool:
+    """Whether a segment is called so only for want of a name."""
+    return re.fullmatch(r"Label_-?\d+", name) is not None
+
+
 def _terms(segment: Segment) -> dict[int, tuple[str, str]]:
     """The code and the meaning of each part of its terminology that says anything."""
     entry = _TERMINOLOGY.search(segment.fields.get("Tags", ""))

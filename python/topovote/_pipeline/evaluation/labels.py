@@ -2,7 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from topovote._pipeline.evaluation.labelled import Labelled
 from topovote._pipeline.progress import log
 from topovote.io import Ensemble, FileError
 from topovote.io._image import Segment
-from topovote.io._segments import folded
+from topovote.io._segments import folded, is_placeholder
 from topovote.io._sources.names import with_listed_names
 
 # A layer of a mask, and a value in it.
@@ -53,11 +54,22 @@ def _places(word: str, ensemble: Ensemble) -> list[Place]:
     return [(0, int(word))]
 
 
+def has_truths_numbers(ensemble: Ensemble) -> bool:
+    """Whether its labels are numbered as the truth's file has them, and so as in other cases."""
+    is_missed = len(ensemble.absent) == len(ensemble.paths)
+    return len(ensemble.stacks) == 1 and (is_missed or not ensemble.truth_is_named)
+
+
 class Region(NamedTuple):
-    """One label or several, from text such as ``2``, ``liver`` or ``whole=1,2,4``."""
+    """One label or several, from text such as ``2``, ``liver`` or ``whole=1,2,4``.
+
+    Attributes:
+        numbers: What its names stand for in truths that have none, as other cases have shown.
+    """
 
     name: str
     text: str
+    numbers: Mapping[str, list[Place]] = MappingProxyType({})
 
     @classmethod
     def of(cls, given: str) -> Self:
@@ -73,8 +85,28 @@ class Region(NamedTuple):
 
     def places(self, ensemble: Ensemble) -> list[Place]:
         # The name of one segment may hold commas.
-        parts = (place for word in self.words for place in _places(word, ensemble))
-        return _places(self.text, ensemble) or list(dict.fromkeys(parts))
+        parts = (place for word in self.words for place in self._places_of(word, ensemble))
+        return self._places_of(self.text, ensemble) or list(dict.fromkeys(parts))
+
+    def _places_of(self, word: str, ensemble: Ensemble) -> list[Place]:
+        if (own := _places(word, ensemble)) or ensemble.truth_is_named:
+            return own
+        taken = {each.value for each in named_segments(ensemble) if not is_placeholder(each.name)}
+        return [place for place in self.numbers.get(word, ()) if place[1] not in taken]
+
+    def check_known_in(self, ensemble: Ensemble) -> None:
+        """A name that is found nowhere would get a perfect score, whatever the truth holds."""
+        assert ensemble.truth is not None
+        has_names = named_segments(ensemble) or ensemble.model
+        if has_names or self._places_of(self.text, ensemble):
+            return
+        unknown = [word for word in self.words if not self._places_of(word, ensemble)]
+        if unknown and ensemble.truth.any():
+            raise InputError(
+                f"this case's files name no label, so any may be {unknown[0]!r}; give ",
+                Option("structure"),
+                " its number",
+            )
 
 
 def _readable(labelled: Labelled) -> Iterator[Ensemble]:
@@ -91,25 +123,34 @@ def _is_held(word: str, ensemble: Ensemble) -> bool:
     return any((layers[k] == value).any() for layers in layered for k, value in places)
 
 
-def check_regions(regions: Sequence[Region], labelled: Labelled) -> None:
-    """A mistyped label is in no mask and no truth, and so would get a perfect score."""
-    absent = {region: region.words for region in regions}
+def _object_to(region: Region, absent: list[str]) -> None:
+    listed = ", ".join(absent)
+    # A few cases may well lack one part of a region, but a name that none has is a slip.
+    if absent == region.words or not all(word.lstrip("-").isdecimal() for word in absent):
+        raise InputError(Option("structure", region.name), f": no member or truth holds {listed}")
+    log.warning("No member or truth holds %s, which is part of %s.", listed, region.name)
+
+
+def checked_regions(regions: Sequence[Region], labelled: Labelled) -> list[Region]:
+    """The same with their `numbers`. A mistyped label would get a perfect score, so is refused."""
+    absent = {region.name: region.words for region in regions}
+    texts = {region.name: region.text for region in regions}
+    numbers: dict[str, list[Place]] = {}
     is_any_read = False
     for ensemble in _readable(labelled):
         is_any_read = True
+        for name, words in absent.items() if has_truths_numbers(ensemble) else ():
+            found = {word: _places(word, ensemble) for word in [texts[name], *words]}
+            numbers |= {word: places for word, places in found.items() if places}
         absent = {
-            region: missing
-            for region, words in absent.items()
+            name: missing
+            for name, words in absent.items()
             if (missing := [word for word in words if not _is_held(word, ensemble)])
-            and not _is_held(region.text, ensemble)
+            and not _is_held(texts[name], ensemble)
         }
         if not absent:
-            return
-    for region, words in absent.items() if is_any_read else ():
-        listed = ", ".join(words)
-        # A few cases may well lack one part of a region, but a name that none has is a slip.
-        if words == region.words or not all(word.lstrip("-").isdecimal() for word in words):
-            raise InputError(
-                Option("structure", region.name), f": no member or truth holds {listed}"
-            )
-        log.warning("No member or truth holds %s, which is part of %s.", listed, region.name)
+            break
+    for region in regions if is_any_read else ():
+        if region.name in absent:
+            _object_to(region, absent[region.name])
+    return [region._replace(numbers=numbers) for region in regions]

@@ -11,7 +11,8 @@ from topovote._pipeline.evaluation import printing, saving
 from topovote._pipeline.evaluation.asked import Asked, form_of
 from topovote._pipeline.evaluation.contenders import Choice, Contender
 from topovote._pipeline.evaluation.labelled import Labelled
-from topovote._pipeline.evaluation.labels import check_regions
+from topovote._pipeline.evaluation.labels import checked_regions
+from topovote._pipeline.evaluation.renaming import under_one_name
 from topovote._pipeline.evaluation.scoring import Evaluation, Scored
 from topovote._pipeline.evaluation.table import ScoreTable
 from topovote._pipeline.executors import as_finished, share_cores
@@ -77,7 +78,7 @@ def evaluate_files(
         contenders.append(Contender("recipe", recipe_vote(recipe, study.names, reading)[0]))
     metrics = _metrics(asked, labelled)
     if asked.regions:
-        check_regions(asked.regions, labelled)
+        asked = replace(asked, regions=checked_regions(asked.regions, labelled))
     at_once, threads = share_cores(cores, len(labelled.cases), labelled.case_bytes, jobs)
     evaluation = Evaluation(labelled, contenders, asked, metrics, choice.spacing, threads)
     results = _score_all(evaluation, at_once)
@@ -86,6 +87,7 @@ def evaluate_files(
     scored = [case for case in results if not case.error]
     if not scored:
         raise InputError("no case could be scored")
+    scored = scored if asked.regions else under_one_name(scored)
     table = ScoreTable(study.names, contenders, asked, metrics, scored, confidence)
     show(printing.text(table, per_label or bool(asked.regions), full, len(failed)))
     for path in output:

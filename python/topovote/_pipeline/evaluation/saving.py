@@ -66,7 +66,7 @@ def as_json(table: ScoreTable, failed: Mapping[str, str]) -> bytes:
             "interval": "studentised bootstrap",
             "distance_unit": table.unit,
             "options": dict(table.asked.rules),
-            "labels": dict(table.asked.regions),
+            "labels": {region.name: region.text for region in table.asked.regions},
             "rows": _all_rows(table),
             "cases": [case.name for case in table.cases],
             "empty_truths": [case.name for case in table.cases if not case.in_truth],

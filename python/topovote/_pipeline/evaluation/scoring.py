@@ -19,7 +19,12 @@ from topovote._pipeline.case import comparable, fuse_case, spacing_of
 from topovote._pipeline.evaluation.asked import Asked, check_form, form_of
 from topovote._pipeline.evaluation.contenders import Contender
 from topovote._pipeline.evaluation.labelled import Labelled
-from topovote._pipeline.evaluation.labels import BACKGROUND, Place, named_segments
+from topovote._pipeline.evaluation.labels import (
+    BACKGROUND,
+    Place,
+    has_truths_numbers,
+    named_segments,
+)
 from topovote._pipeline.names import label_name
 from topovote.io import Case, Ensemble
 from topovote.io._errors import as_error
@@ -59,6 +64,7 @@ class Scored:
         labels: Those in whose rows this case counts.
         in_truth: The labels that its truth holds.
         label_names: What the files call labels that go by their number.
+        numbers: The number of each label in the truth's file, if that is known.
     """
 
     name: str
@@ -67,6 +73,7 @@ class Scored:
     labels: list[str] = field(default_factory=list)
     in_truth: list[str] = field(default_factory=list)
     label_names: dict[str, str] = field(default_factory=dict)
+    numbers: dict[str, int] = field(default_factory=dict)
     pairwise: Array | None = None
     axes: int = 0
     in_millimetres: bool = False
@@ -105,6 +112,7 @@ class Scorer:
         self.regions |= {region.name: region.places(ensemble) for region in asked.regions}
         # A dict for its order: the labels that the truth has been seen to hold.
         self.in_truth: dict[str, None] = {}
+        self.numbers: dict[str, int] = {}
 
     def _prepared(self, mask: Array) -> list[Structures]:
         has_ids = self.ensemble.kind == "instances"
@@ -174,6 +182,9 @@ class Scorer:
             scores[name] = Score(overall, kept)
         overlaps = named(lambda pair: pair.overlaps)
         self.in_truth |= dict.fromkeys(name for name, own in overlaps.items() if own.true)
+        if has_truths_numbers(self.ensemble):
+            held = (label for layer in layers for label in layer.overlaps)
+            self.numbers |= {label_name(self.ensemble, label): label for label in held}
         holders = {name: bool(own.found) + bool(own.true) for name, own in overlaps.items()}
         return Result(scores, {name: n for name, n in holders.items() if name not in skipped})
 
@@ -234,6 +245,8 @@ class Evaluation:
         try:
             for metric in self.metrics:
                 check_form(metric, form_of(ensemble))
+            for region in self.asked.regions:
+                region.check_known_in(ensemble)
             if self.asked.in_millimetres and spacing is None:
                 raise InputError("a tolerance in mm needs voxel sizes; use ", Option("spacing"))
         except InputError as error:
@@ -260,6 +273,7 @@ class Evaluation:
             label_names={}
             if ensemble.segments
             else {str(s.value): s.name for s in named_segments(ensemble)},
+            numbers=scorer.numbers,
             pairwise=quality.pairwise(comparable(ensemble), None, self.threads),
             axes=len(ensemble.grid.shape),
             in_millimetres=spacing is not None,

@@ -10,7 +10,7 @@ from topovote._inputs.evidence import ON_VALUES
 from topovote.io._coding import Coded
 from topovote.io._errors import FileError
 from topovote.io._image import Array, Image, Segment, distinct
-from topovote.io._segments import folded, match_segments, match_shares
+from topovote.io._segments import folded, is_placeholder, match_segments, match_shares
 from topovote.io._sources import nnunet
 
 
@@ -94,7 +94,7 @@ def unlisted_in(segments: Sequence[Segment], image: Image) -> tuple[Segment, ...
         return ()
     listed = {folded(segment.name) for segment in image.segments}
     # Values without a name are those of a plain map, which has its say on all.
-    named = (segment for segment in segments if not segment.name.startswith("Label_"))
+    named = (segment for segment in segments if not is_placeholder(segment.name))
     return tuple(segment for segment in named if folded(segment.name) not in listed)
 
 
