@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from topovote.io import FileError
+from topovote.io._sheets import text_of
 
 _MAX_BYTES = 16 << 20
 _LARGEST_LABEL = 65535
@@ -37,10 +38,7 @@ def _lines(path: Path) -> list[tuple[int, list[str]]]:
     """The cells of each line that holds any, with its number."""
     if path.stat().st_size > _MAX_BYTES:
         raise FileError("is over 16 MB; give so many seeds as an image")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise FileError("is not UTF-8 text; save it as CSV UTF-8") from None
+    text = text_of(path)
     last = text.strip().rpartition("\n")[2]
     delimiter = max("\t;,", key=lambda mark: min(last.count(mark), 2))
     reader = csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True)

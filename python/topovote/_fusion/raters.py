@@ -111,7 +111,8 @@ def kappa_of(observed: Array | float, expected: Array | float) -> Array:
 
 def mean_of_known(values: Array) -> Array:
     """Along the last axis, without NaN. It is NaN where all are."""
-    return _ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1), np.nan)
+    known = ~np.isnan(values)
+    return _ratio(np.where(known, values, 0).sum(axis=-1), known.sum(axis=-1), np.nan)
 
 
 def _ratio(part: Array | float, whole: Array | float, if_nothing: float) -> Array:

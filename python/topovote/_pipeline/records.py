@@ -40,7 +40,8 @@ class Record:
     def save(self, path: Path) -> None:
         with Staging() as staging:
             with staging.open(path, is_record=True) as file:
-                file.write(json_bytes({"version": VERSION, **vars(self)}))
+                # On one line, as Python takes several times as long to write indented JSON.
+                file.write(json_bytes({"version": VERSION, **vars(self)}, indent=None))
             staging.commit()
 
 

@@ -68,6 +68,13 @@ def _rows(text: str, needed: Sequence[str], optional: Sequence[str]) -> Iterator
         yield number, {name: row[name] for name in columns}
 
 
+def text_of(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise FileError("is not UTF-8 text; save it as CSV UTF-8") from None
+
+
 def read_sheet(
     path: Path, needed: Sequence[str], optional: Sequence[str] = ()
 ) -> list[tuple[int, Row]]:
@@ -75,10 +82,7 @@ def read_sheet(
     with reading(path):
         if path.stat().st_size > _MAX_BYTES:
             raise FileError(f"is over {_MAX_BYTES >> 20} MB")
-        try:
-            rows = list(_rows(path.read_text(encoding="utf-8-sig"), needed, optional))
-        except UnicodeDecodeError:
-            raise FileError("is not UTF-8 text; save it as CSV UTF-8") from None
+        rows = list(_rows(text_of(path), needed, optional))
         if not rows:
             raise FileError("has no rows below its header")
     return rows

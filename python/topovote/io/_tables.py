@@ -34,5 +34,5 @@ def csv_bytes(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> byte
     return content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace")
 
 
-def json_bytes(document: Any) -> bytes:
-    return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
+def json_bytes(document: Any, indent: int | None = 2) -> bytes:
+    return (json.dumps(document, indent=indent, allow_nan=False) + "\n").encode()
