@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
 #include "base/segments.hpp"
@@ -205,10 +206,7 @@ class SharePainter {
         dtype_(ensemble.kind == Kind::binary ? Dtype::u8 : ensemble.dtype),
         agreed_(round_up(max_length, chunk) * item_size(dtype_)) {
     for (size_t layer = 0; layer < labels.size(); ++layer) {
-      if (!labels[layer]) continue;
-      const Index number = wanted_.find_or_add(*labels[layer]);
-      layers_.resize(wanted_.size());
-      layers_[number] = Index(layer);
+      if (labels[layer]) layers_[*labels[layer]] = Index(layer);
     }
   }
 
@@ -240,8 +238,8 @@ class SharePainter {
   }
 
   void paint(const Segment& segment, int x, uint64_t label, float share) const {
-    const Index number = wanted_.find(label);
-    if (number != LabelIndex::absent) floats_at(out_, segment, layers_[number])[x] = share;
+    const auto found = layers_.find(label);
+    if (found != layers_.end()) floats_at(out_, segment, found->second)[x] = share;
   }
 
   ShareReader reader_;
@@ -249,8 +247,7 @@ class SharePainter {
   const Array& out_;
   const Dtype dtype_;
   Buffer<char> agreed_;
-  LabelIndex wanted_;
-  std::vector<Index> layers_;  // by a wanted label's number
+  std::unordered_map<uint64_t, Index> layers_;
 };
 
 template <class Worker, class Wanted>

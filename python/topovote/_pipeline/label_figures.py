@@ -55,9 +55,8 @@ class Layer(NamedTuple):
 
 def rounded(values: Any) -> Any:
     """For JSON: a number or nested lists, with None for NaN."""
-    values = np.asarray(values, float).round(_DIGITS)
-    unknown = np.isnan(values)
-    return (np.where(unknown, np.array(None), values) if unknown.any() else values).tolist()
+    values = np.round(np.asarray(values, float), _DIGITS)
+    return np.where(np.isnan(values), np.array(None), values).tolist()
 
 
 def millilitres(pixels: int, voxel: float | None) -> float | None:

@@ -3,8 +3,8 @@
 import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from types import MappingProxyType
-from typing import NamedTuple, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -60,7 +60,8 @@ def has_truths_numbers(ensemble: Ensemble) -> bool:
     return len(ensemble.stacks) == 1 and (is_missed or not ensemble.truth_is_named)
 
 
-class Region(NamedTuple):
+@dataclass(frozen=True)
+class Region:
     """One label or several, from text such as ``2``, ``liver`` or ``whole=1,2,4``.
 
     Attributes:
@@ -69,7 +70,7 @@ class Region(NamedTuple):
 
     name: str
     text: str
-    numbers: Mapping[str, list[Place]] = MappingProxyType({})
+    numbers: Mapping[str, list[Place]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, given: str) -> Self:
@@ -133,24 +134,23 @@ def _object_to(region: Region, absent: list[str]) -> None:
 
 def checked_regions(regions: Sequence[Region], labelled: Labelled) -> list[Region]:
     """The same with their `numbers`. A mistyped label would get a perfect score, so is refused."""
-    absent = {region.name: region.words for region in regions}
-    texts = {region.name: region.text for region in regions}
+    absent = {region: region.words for region in regions}
     numbers: dict[str, list[Place]] = {}
     is_any_read = False
     for ensemble in _readable(labelled):
         is_any_read = True
-        for name, words in absent.items() if has_truths_numbers(ensemble) else ():
-            found = {word: _places(word, ensemble) for word in [texts[name], *words]}
-            numbers |= {word: places for word, places in found.items() if places}
+        if has_truths_numbers(ensemble):
+            sought = (word for region, words in absent.items() for word in (region.text, *words))
+            numbers |= {word: places for word in sought if (places := _places(word, ensemble))}
         absent = {
-            name: missing
-            for name, words in absent.items()
+            region: missing
+            for region, words in absent.items()
             if (missing := [word for word in words if not _is_held(word, ensemble)])
-            and not _is_held(texts[name], ensemble)
+            and not _is_held(region.text, ensemble)
         }
         if not absent:
             break
-    for region in regions if is_any_read else ():
-        if region.name in absent:
-            _object_to(region, absent[region.name])
-    return [region._replace(numbers=numbers) for region in regions]
+    if is_any_read:
+        for region, words in absent.items():
+            _object_to(region, words)
+    return [replace(region, numbers=numbers) for region in regions]
